@@ -1,0 +1,53 @@
+"""Fast, exact support vector machines.
+
+`train`, `Model` and `load` need only NumPy. The estimators load scikit-learn on first use.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from . import kernels
+from ._model import Model, load
+from ._resources import build_config
+from ._training import train
+from ._version import __version__
+
+if TYPE_CHECKING:
+    from sklearn.exceptions import ConvergenceWarning
+
+    from ._estimators.kernel import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+
+_LOADED_ON_USE = {
+    "ConvergenceWarning": "sklearn.exceptions",
+    "NuSVC": "._estimators.kernel",
+    "NuSVR": "._estimators.kernel",
+    "OneClassSVM": "._estimators.kernel",
+    "SVC": "._estimators.kernel",
+    "SVR": "._estimators.kernel",
+}
+
+__all__ = [
+    "SVC",
+    "SVR",
+    "ConvergenceWarning",
+    "Model",
+    "NuSVC",
+    "NuSVR",
+    "OneClassSVM",
+    "__version__",
+    "build_config",
+    "kernels",
+    "load",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LOADED_ON_USE:
+        raise AttributeError(f"module 'svmcore' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(_LOADED_ON_USE[name], __name__), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

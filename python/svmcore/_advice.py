@@ -1,0 +1,111 @@
+"""Warnings about a fit: what fell short, the likely cause, and the remedy."""
+
+import math
+import os
+import sys
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from . import _data
+from ._report import Report
+from ._settings import Settings
+
+_SCALE = "Scale the features, for example with sklearn.preprocessing.StandardScaler."
+_SLOW_STEPS_PER_ROW = 30
+_SLOW_STEPS = 20_000
+_UNEVEN_SCALES = 100
+
+
+@dataclass(frozen=True)
+class Advice:
+    message: str
+    about_convergence: bool
+
+    def warn(self) -> None:
+        """Raise the warning at the first line outside this package."""
+        category: type[Warning] = UserWarning
+        if self.about_convergence:
+            from sklearn.exceptions import ConvergenceWarning
+
+            category = ConvergenceWarning
+        frame: Any = sys._getframe()
+        level = 1
+        while frame and frame.f_code.co_filename.startswith(os.path.dirname(__file__) + os.sep):
+            frame, level = frame.f_back, level + 1
+        warnings.warn(self.message, category, stacklevel=level)
+
+
+def _scaling_fault(X: Any) -> str | None:
+    if not _data.is_sparse(X) and not (isinstance(X, np.ndarray) and X.dtype.kind == "f"):
+        return None
+    sample = X[:: max(1, X.shape[0] // 1000)]
+    if _data.is_sparse(X):
+        sample = sample[:, np.unique(sample.indices)]
+        high, low = (np.ravel(m.toarray()) for m in (sample.max(axis=0), sample.min(axis=0)))
+    else:
+        high, low = np.ravel(sample.max(axis=0)), np.ravel(sample.min(axis=0))
+    ranges = (high - low)[high > low]
+    if len(ranges) == 0:
+        return None
+    if ranges.max() > _UNEVEN_SCALES * min(float(np.quantile(ranges, 0.25)), 2):
+        return f"the features are badly scaled: their ranges are {ranges.min():.3g} to {ranges.max():.3g}"
+    if np.abs(high).max() > _UNEVEN_SCALES * ranges.max():
+        return (
+            f"the features are badly scaled: they lie as far as {np.abs(high).max():.3g} from zero"
+        )
+    return None
+
+
+def _cause_and_remedy(report: Report, settings: Settings) -> str:
+    go_on = "A warm start goes on from this model."
+    match report.status:
+        case "max_iter":
+            return f"it reached max_iter={settings.max_iter}. Raise max_iter. {go_on}"
+        case "max_time":
+            return f"it reached max_time. Raise max_time. {go_on}"
+        case "stopped":
+            return f"the callback stopped it. {go_on}"
+        case "no_margin" if settings.task == "nu_svc":
+            return (
+                f"the margin vanishes at nu={settings.nu:g}, because the classes overlap by more "
+                "than that. Raise nu, or use a more flexible kernel."
+            )
+        case "no_margin":
+            return (
+                "the classes are not separable with this kernel, or only by a margin too thin to "
+                "compute, so there is no hard margin. Use a finite C."
+            )
+        case "rounding" if report.precision == "float32":
+            return "float32 rounding errors are as large as tol. Use precision='auto'."
+        case "rounding":
+            return (
+                "float64 rounding errors are as large as tol, because the kernel values or the "
+                "coefficients are huge. Scale the data, lower C, gamma or degree, or raise tol."
+            )
+    if math.inf == settings.C:
+        return "with C=inf no solution may exist. Use a finite C."
+    return (
+        f"the problem is so ill-conditioned that {report.iterations} steps were not enough. "
+        "Scale the data, lower C, gamma or degree, or set a larger max_iter."
+    )
+
+
+def advise(report: Report, settings: Settings, X: Any, rows: int) -> Advice | None:
+    """`X` is None if it holds no features to scale."""
+    slow = max(report.iterations_by_problem) > max(_SLOW_STEPS, _SLOW_STEPS_PER_ROW * rows)
+    if report.converged and not slow:
+        return None
+    fault = _scaling_fault(X)
+    if report.converged:
+        message = f"The fit needed {report.iterations} steps, probably because {fault}. {_SCALE}"
+        return Advice(message, about_convergence=False) if fault else None
+    message = (
+        f"The fit is not known to be optimal: its gap is {report.gap:.3g} and tol is "
+        f"{report.tol:g}. The cause: {_cause_and_remedy(report, settings)}"
+    )
+    return Advice(
+        f"{message} Also, {fault}. {_SCALE}" if fault else message, about_convergence=True
+    )

@@ -1,0 +1,85 @@
+"""Fits Platt's sigmoids to cross-validated decision values."""
+
+import dataclasses
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from . import _pairs
+from ._probability import Sigmoids, fit_sigmoids
+from ._settings import Settings
+from ._solver import Solution, Solver
+from ._training_set import TrainingSet
+
+FOLDS = 5
+# The folds' values only place a sigmoid. An error of this size in them, on a scale where the
+# margin is 1, is far below the noise of the sampling.
+_FOLD_TOL = 0.05
+
+
+def decision_values(data: TrainingSet, solution: Solution) -> np.ndarray:
+    """Each member's decision value in each of its pairs, as [slot, member]."""
+    pairs = _pairs.pair_in_slot(len(data.class_factors))[:, data.codes]
+    return np.asarray(solution.coefficients.kernel_sums + solution.intercepts[pairs])
+
+
+def sigmoids_from(data: TrainingSet, values: np.ndarray) -> Sigmoids:
+    """`values` are held-out decision values, as [slot, member]."""
+    classes = len(data.class_factors)
+    weights = np.where(data.weights > 0, data.sample_weights, 0)
+    # Weights that were scaled to a small sum are not counts. Each member is at least one row.
+    weights *= max(1, np.count_nonzero(weights) / weights.sum())
+    slope, offset = fit_sigmoids(
+        values.ravel(),
+        _pairs.is_positive(classes)[:, data.codes].ravel(),
+        np.tile(weights, classes - 1),
+        _pairs.pair_in_slot(classes)[:, data.codes].ravel(),
+        _pairs.pair_count(classes),
+    )
+    return Sigmoids(slope, offset, data.class_totals() > 0)
+
+
+def calibrate(
+    solver: Solver,
+    settings: Settings,
+    full: Solution,
+    *,
+    seed: int,
+    deadline: float,
+    observer: Callable[..., object] | None,
+) -> Sigmoids:
+    """Each fold starts from the full solution, with the bounds of its held-out rows set to zero."""
+    data = solver.data
+    classes = len(data.class_factors)
+    shuffled = np.random.RandomState(seed).permutation(len(data))
+    fold_of = np.empty(len(data), np.int64)
+    fold_of[shuffled[np.argsort(data.codes[shuffled], kind="stable")]] = (
+        np.arange(len(data)) % FOLDS
+    )
+
+    # A class with fewer rows than folds gives held-out values that say more about the missing row
+    # than about the model. Its pairs keep their training values.
+    small = np.diff(data.class_starts) < FOLDS
+    first, second = np.triu_indices(classes, 1)
+    validated = ~(small[first] | small[second])[_pairs.pair_in_slot(classes)[:, data.codes]]
+    values = decision_values(data, full)
+    for fold in range(FOLDS if validated.any() else 0):
+        relaxed = dataclasses.replace(
+            settings,
+            tol=max(settings.tol, _FOLD_TOL),
+            max_time=(deadline - time.perf_counter()) / (FOLDS - fold),
+            audit=False,
+        )
+        if relaxed.max_time <= 0:
+            break
+        held_out = fold_of == fold
+        solution = solver.solve(
+            relaxed,
+            np.where(held_out, 0, data.weights),
+            start=full.coefficients,
+            keep_kernel_sums=True,
+            observer=observer,
+        )
+        np.copyto(values, decision_values(data, solution), where=validated & held_out)
+    return sigmoids_from(data, values)

@@ -1,0 +1,93 @@
+"""The bytes of a model file: a JSON header, raw arrays and a checksum. See docs/model-file.md."""
+
+import hashlib
+import json
+import math
+import re
+import struct
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+MAGIC = b"\x89svmcore\r\n\x1a\n"
+VERSION = 1
+_PREAMBLE = struct.Struct("<12sIQQ")  # magic, version, header bytes, total bytes
+_DIGEST_BYTES = 32
+_DTYPE = re.compile(
+    r"\|b1|\|[iu]1|<[iu][248]|<f[248]|<U[1-9]\d{0,6}|\|S[1-9]\d{0,6}|<[mM]8\[\w{1,8}]"
+)
+
+
+class FormatError(ValueError):
+    """What is wrong with a file, as the rest of a sentence that begins with its name."""
+
+
+def can_hold(dtype: np.dtype) -> bool:
+    return _DTYPE.fullmatch(dtype.newbyteorder("<").str) is not None
+
+
+def pieces(content: Any, arrays: list[np.ndarray]) -> Iterator[bytes | memoryview]:
+    """The file, piece by piece. `content` is JSON that refers to `arrays` by position."""
+    arrays = [np.asarray(a, a.dtype.newbyteorder("<"), order="C") for a in arrays]
+    listed = [{"dtype": a.dtype.str, "shape": a.shape} for a in arrays]
+    header = json.dumps({"arrays": listed, "model": content}, allow_nan=False).encode()
+    header += b" " * (-len(header) % 8)
+    body: list[bytes | memoryview] = [header]
+    for array in arrays:
+        body += [array.reshape(-1).view(np.uint8).data, bytes(-array.nbytes % 8)]
+    total = _PREAMBLE.size + sum(map(len, body)) + _DIGEST_BYTES
+    digest = hashlib.sha256()
+    for piece in (_PREAMBLE.pack(MAGIC, VERSION, len(header), total), *body):
+        digest.update(piece)
+        yield piece
+    yield digest.digest()
+
+
+def check_start(start: bytes) -> None:
+    if not start or not MAGIC.startswith(start[: len(MAGIC)]):
+        raise FormatError("is not an svmcore model file")
+
+
+def _read_array(entry: Any, body: memoryview) -> np.ndarray:
+    shape, dtype = entry["shape"], entry["dtype"]
+    if not _DTYPE.fullmatch(dtype) or len(shape) > 8:
+        raise FormatError("is damaged: it lists an array of an unknown type")
+    if not all(type(n) is int and 0 <= n < 2**48 for n in shape):
+        raise FormatError("is damaged: an array has an impossible shape")
+    count = math.prod(shape)
+    if count * np.dtype(dtype).itemsize > len(body):
+        raise FormatError("is damaged: an array is larger than the file")
+    array = np.frombuffer(body, dtype, count).reshape(shape)
+    if array.dtype.kind == "U" and count and array.reshape(-1).view("<u4").max() > 0x10FFFF:
+        raise FormatError("is damaged: it holds text that is not Unicode")
+    return np.require(array, array.dtype.newbyteorder("="), "A")
+
+
+def parse(data: bytes) -> tuple[Any, list[np.ndarray]]:
+    check_start(data)
+    if len(data) < _PREAMBLE.size + _DIGEST_BYTES:
+        raise FormatError(f"is truncated: it has only {len(data)} bytes")
+    _, version, header_bytes, total = _PREAMBLE.unpack_from(data)
+    if version > VERSION:
+        raise FormatError(
+            f"has format version {version}, which is newer than this svmcore reads "
+            f"({VERSION}): upgrade svmcore"
+        )
+    if len(data) < total:
+        raise FormatError(f"is truncated: it has {len(data)} of {total} bytes")
+    signed = memoryview(data)[:-_DIGEST_BYTES]
+    if len(data) > total or hashlib.sha256(signed).digest() != data[-_DIGEST_BYTES:]:
+        raise FormatError("is damaged or was altered: its checksum does not match")
+    body = signed[_PREAMBLE.size :]
+    if version < 1 or header_bytes > len(body):
+        raise FormatError("is damaged: its first bytes are inconsistent")
+    header = json.loads(bytes(body[:header_bytes]))
+    body = body[header_bytes:]
+    arrays = []
+    for entry in header["arrays"]:
+        arrays.append(_read_array(entry, body))
+        body = body[arrays[-1].nbytes + -arrays[-1].nbytes % 8 :]
+    if len(body):
+        raise FormatError("is damaged: it has bytes that belong to no array")
+    return header["model"], arrays

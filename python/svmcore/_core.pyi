@@ -1,0 +1,63 @@
+"""The compiled part of svmcore. src/cpp/bindings/convert.hpp describes tables and programs."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Floats: TypeAlias = NDArray[np.float64]
+_Integers: TypeAlias = NDArray[np.int64]
+_Table: TypeAlias = NDArray[Any] | tuple[Any, ...]
+_Tables: TypeAlias = tuple[_Table, ...]
+_Program: TypeAlias = tuple[list[tuple[int, str]], list[tuple[str, int, float, float]]]
+
+compiler: str
+
+def simd_level() -> str: ...
+def simd_levels() -> list[str]: ...
+def first_non_finite_row(table: _Table, threads: int, /) -> int: ...
+def entry_variance(table: _Table, rows: _Integers, weights: _Floats, threads: int, /) -> float: ...
+def distinct_rows(
+    table: _Table, targets: _Floats, weights: _Floats, by_target: bool, threads: int, /
+) -> tuple[_Integers, _Integers]: ...
+def gram_matrix(left: _Tables, right: _Tables, program: _Program, threads: int, /) -> _Floats: ...
+def vote(values: _Floats, classes: int, /) -> tuple[_Floats, _Floats]: ...
+
+class KernelStore:
+    def __init__(
+        self,
+        tables: _Tables,
+        program: _Program,
+        rows: _Integers,
+        class_starts: _Integers,
+        cache_bytes: int,
+        strategy: str,
+        threads: int,
+        /,
+    ) -> None: ...
+    def solve(
+        self,
+        settings: object,
+        targets: _Floats,
+        weights: _Floats,
+        start: object | None,
+        keep_kernel_sums: bool,
+        callback: Callable[..., object] | None,
+        threads: int,
+        /,
+    ) -> dict[str, Any]: ...
+    def cache_bytes(self) -> int: ...
+
+class Predictor:
+    def __init__(
+        self,
+        tables: _Tables,
+        program: _Program,
+        rows: _Integers,
+        class_starts: _Integers,
+        coefficients: _Floats,
+        threads: int,
+        /,
+    ) -> None: ...
+    def decide(self, tables: _Tables, threads: int, /) -> _Floats: ...

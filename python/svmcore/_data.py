@@ -1,0 +1,249 @@
+"""The one path by which features, labels and weights come in. The caller's data is never changed.
+
+Some messages contain phrases that scikit-learn's estimator checks look for.
+"""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from . import _checks, _core
+
+_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+def is_sparse(X: Any) -> bool:
+    # Without SciPy loaded there can be no sparse matrix, so this need not import it.
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and sparse.issparse(X)
+
+
+def count_rows(X: Any) -> int:
+    return int(X.shape[0]) if hasattr(X, "shape") else len(X)
+
+
+def take_rows(X: Any, rows: np.ndarray | slice) -> Any:
+    if hasattr(X, "iloc"):
+        return X.iloc[rows]
+    if isinstance(X, list) and not isinstance(rows, slice):
+        return [X[row] for row in rows.tolist()]
+    return X[rows]
+
+
+def feature_names(X: Any) -> tuple[str, ...] | None:
+    columns = getattr(X, "columns", None)
+    if columns is None or not all(isinstance(name, str) for name in columns):
+        return None
+    return tuple(columns)
+
+
+def table(X: Any) -> Any:
+    """Checked features, in the form that the compiled core reads."""
+    return X if isinstance(X, np.ndarray) else (X.data, X.indices, X.indptr, X.shape[1])
+
+
+def _as_floats(values: Any, name: str) -> np.ndarray:
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked entries; fill or drop them first.")
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a rectangular array of numbers: {error}") from None
+    if array.dtype in _FLOATS:
+        return array
+    if array.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {name} must be real.")
+    if array.dtype.kind in "mMV":
+        raise ValueError(f"{name} must hold numbers, not {array.dtype}.")
+    small = array.dtype.kind in "biuf" and array.dtype.itemsize <= 2  # float32 holds these exactly
+    try:
+        return array.astype(np.float32 if small else np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"{name} must hold numbers, with none missing: {error}") from None
+
+
+def _as_csr(X: Any, name: str) -> Any:
+    import scipy.sparse as sp
+
+    if X.format in ("csr", "csc"):
+        # SciPy's own routines trust these arrays, and would crash on them.
+        minor = X.shape[1 if X.format == "csr" else 0]
+        used = X.indices[: X.indptr[-1]]
+        rising = X.indptr[0] == 0 and (X.indptr[1:] >= X.indptr[:-1]).all()
+        whole = (
+            len(X.indptr) == sum(X.shape) - minor + 1 and len(X.data) >= len(used) == X.indptr[-1]
+        )
+        if not (rising and whole) or (len(used) and not 0 <= used.min() <= used.max() < minor):
+            raise ValueError(f"{name} is a corrupt sparse matrix: an index is out of range.")
+    if X.dtype.kind == "b":  # repeated entries of a boolean matrix mean "or"
+        X = X.tocsr(copy=True)
+        X.sum_duplicates()
+    csr = X.tocsr()
+    index_type = np.int32 if csr.indices.dtype == csr.indptr.dtype == np.int32 else np.int64
+    # A new object over the same memory. The caller's may claim an order that it no longer has.
+    view = (sp.csr_array if isinstance(X, sp.sparray) else sp.csr_matrix)(csr.shape)
+    view.data = np.require(_as_floats(csr.data, name), requirements="CA")
+    view.indices = np.require(csr.indices, index_type, "CA")
+    view.indptr = np.require(csr.indptr, index_type, "CA")
+    if not view.has_canonical_format:
+        view = view.copy()
+        view.sum_duplicates()
+    return view
+
+
+def _check_shape(shape: tuple[int, ...], name: str) -> None:
+    if len(shape) != 2:
+        raise ValueError(
+            f"{name} must be a 2D array, with one row for each sample, but its shape is {shape}. "
+            "Reshape your data with reshape(-1, 1) if it has one feature, or with reshape(1, -1) "
+            "if it is one sample."
+        )
+    for count, what in zip(shape, ("sample", "feature"), strict=True):
+        if count == 0:
+            raise ValueError(
+                f"{name} is empty: found 0 {what}(s) (shape={shape}) while a minimum of 1 is "
+                "required."
+            )
+
+
+def vectors(X: Any, name: str = "X", threads: int = 1) -> Any:
+    """X as a finite float array with adjacent entries in each row, or as canonical CSR."""
+    if type(X) is not np.ndarray and is_sparse(X):
+        _check_shape(X.shape, name)
+        X = _as_csr(X, name)
+    else:
+        if type(X) is not np.ndarray or X.dtype not in _FLOATS:
+            X = _as_floats(X, name)
+        _check_shape(X.shape, name)
+        if X.strides[1] != X.itemsize or X.strides[0] % X.itemsize or not X.flags.aligned:
+            X = np.array(X, order="C")
+    row = _core.first_non_finite_row(table(X), threads)
+    if row >= 0:
+        entries = X[[row]].toarray()[0] if is_sparse(X) else X[row]
+        column = int(np.argmin(np.isfinite(entries)))
+        what = "NaN" if np.isnan(entries[column]) else "infinity"
+        raise ValueError(
+            f"Input {name} contains {what} in row {row}, column {column}. All values must be "
+            "finite: fill or drop the missing ones first."
+        )
+    return X
+
+
+def objects(X: Any, name: str = "X") -> Any:
+    """X as any sequence of samples that `take_rows` can index."""
+    if is_sparse(X):
+        return vectors(X, name)
+    if isinstance(X, str | bytes | Mapping) or not hasattr(X, "__len__"):
+        raise ValueError(f"{name} must be a sequence of samples, not {type(X).__name__}.")
+    if len(X) == 0:
+        raise ValueError(f"{name} is empty: found 0 sample(s) while a minimum of 1 is required.")
+    return X if isinstance(X, np.ndarray | list) or hasattr(X, "iloc") else list(X)
+
+
+def _one_per_row(values: np.ndarray, rows: int, name: str) -> np.ndarray:
+    if values.ndim == 2 and values.shape[1] == 1 and name == "y":
+        values = values[:, 0]
+    if values.ndim != 1:
+        raise ValueError(
+            f"{name} should be a 1d array, got an array of shape {values.shape} instead."
+        )
+    if len(values) != rows:
+        raise ValueError(
+            f"X and {name} have inconsistent numbers of samples: {rows} and {len(values)}."
+        )
+    return values
+
+
+def _check_finite(values: np.ndarray, name: str) -> None:
+    finite = np.isfinite(values)
+    if not finite.all():
+        row = int(np.argmin(finite))
+        what = "NaN" if np.isnan(values[row]) else "infinity"
+        raise ValueError(f"Input {name} contains {what} in row {row}. All values must be finite.")
+
+
+def _require_y(y: Any) -> None:
+    if y is None:
+        raise ValueError("This task requires y to be passed, but the target y is None.")
+
+
+def numbers(values: Any, rows: int, name: str = "y") -> np.ndarray:
+    """One finite float64 for each row."""
+    _require_y(values)
+    array = _one_per_row(_as_floats(values, name), rows, name).astype(np.float64, copy=False)
+    _check_finite(array, name)
+    return array
+
+
+def labels(y: Any, rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and each row's position among them."""
+    _require_y(y)
+    array = np.asarray(y)
+    if array.dtype.kind in "US" and isinstance(y, list | tuple):
+        # NumPy would quietly turn 1 into "1".
+        array = array if len({isinstance(v, str | bytes) for v in y}) == 1 else np.array(y, object)
+    array = _one_per_row(array, rows, "y")
+    if array.dtype.kind == "c":
+        raise ValueError("Complex data not supported: y must be real.")
+    if array.dtype.kind == "f":
+        _check_finite(array, "y")
+    try:
+        classes, codes = np.unique(array, return_inverse=True)
+    except TypeError as error:
+        raise ValueError(
+            f"The labels in y must be of one sortable type, with none missing: {error}"
+        ) from None
+    if array.dtype.kind in "OmM" and any(label is None or label != label for label in classes):  # noqa: PLR0124
+        raise ValueError("Input y contains NaN or None. No label may be missing.")
+    if array.dtype.kind == "f" and (classes != np.round(classes)).any():
+        raise ValueError(
+            "Unknown label type: continuous. y has fractional values, which are not classes; "
+            "use regression, or turn the labels into integers or strings."
+        )
+    if len(classes) < 2:
+        raise ValueError(
+            f"The number of classes has to be greater than one; y has 1 class, {classes[0]!r}."
+        )
+    return classes, codes.astype(np.int64, copy=False)
+
+
+def sample_weights(sample_weight: Any, rows: int) -> np.ndarray:
+    if sample_weight is None:
+        return np.ones(rows)
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(rows, sample_weight)
+    weights = numbers(sample_weight, rows, "sample_weight")
+    if weights.min() < 0:
+        row = int(np.argmin(weights))
+        raise ValueError(f"sample_weight must not be negative, but row {row} has {weights[row]:g}.")
+    if weights.max() == 0:
+        raise ValueError("sample_weight must contain at least one non-zero weight: all are zero.")
+    if weights.max() > 1e300 / rows:
+        raise ValueError("sample_weight is too large: its sum overflows. Scale it down.")
+    return weights
+
+
+def class_weights(class_weight: Any, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """The factor of each class, given the total sample weight of each."""
+    if class_weight is None:
+        return np.ones(len(classes))
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        present = totals > 0
+        return np.where(present, totals.sum() / (present.sum() * np.where(present, totals, 1)), 1.0)
+    if not isinstance(class_weight, Mapping):
+        raise _checks.refuse("class_weight", "None, 'balanced' or a dict", class_weight)
+    known = classes.tolist()
+    unknown = [label for label in class_weight if label not in known]
+    # A key without a class is fine when every class has one: a fold may lack a class.
+    if unknown and any(label not in class_weight for label in known):
+        raise ValueError(f"class_weight names {unknown}, which are not among the classes {known}.")
+    factors = np.array(
+        [_checks.number(f"class_weight[{c!r}]", class_weight.get(c, 1), at_least=0) for c in known]
+    )
+    if not (factors * totals).any():
+        raise ValueError(
+            "class_weight and sample_weight together leave every row a weight of zero."
+        )
+    return factors

@@ -1,0 +1,233 @@
+"""The one type of trained model."""
+
+import os
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import numpy as np
+
+from . import _core, _data, _model_file
+from ._expansion import Expansion
+from ._probability import Sigmoids
+from ._report import Report
+from ._resources import Threads
+from .kernels import Kernel, Linear
+
+_VALUES_AT_ONCE = 2**21
+_DOT_PRODUCT = Linear()._program().code
+
+
+def _freeze(*arrays: Any) -> None:
+    for array in arrays:
+        if isinstance(array, np.ndarray):
+            array.flags.writeable = False
+        elif _data.is_sparse(array):
+            _freeze(array.data, array.indices, array.indptr)
+
+
+class Model:
+    """A trained model. It is immutable; `svmcore.train` and `svmcore.load` make one.
+
+    Each decision function is f(x) = Σ dual_coef·k(support vector, x) + intercept. With two
+    classes, a positive value means `classes[1]`. With more there is one function for each pair
+    (0, 1), (0, 2) ..., and a positive value means the pair's first class.
+
+    Attributes
+    ----------
+    task : str
+    classes : ndarray of shape (n_classes,), or None
+    n_features : int, or None if the samples are not vectors
+    feature_names : tuple of str, or None
+    intercept : ndarray of shape (n_functions,)
+    report : Report
+        How the fit ended.
+    """
+
+    task: str
+    classes: np.ndarray | None
+    n_features: int | None
+    feature_names: tuple[str, ...] | None
+    intercept: np.ndarray
+    report: Report
+    _expansion: Expansion | None
+    _coef: np.ndarray | None  # w for each function; if present, predictions use it
+    _sigmoids: Sigmoids | None
+
+    def __init__(
+        self,
+        *,
+        task: str,
+        classes: np.ndarray | None,
+        n_features: int | None,
+        feature_names: tuple[str, ...] | None,
+        intercept: np.ndarray,
+        report: Report,
+        expansion: Expansion | None = None,
+        coef: np.ndarray | None = None,
+        sigmoids: Sigmoids | None = None,
+    ) -> None:
+        vars(self).update(
+            task=task,
+            classes=classes,
+            n_features=n_features,
+            feature_names=feature_names,
+            intercept=intercept,
+            report=report,
+            _expansion=expansion,
+            _coef=coef,
+            _sigmoids=sigmoids,
+        )
+        _freeze(classes, intercept, coef)
+        for part in (expansion, sigmoids):
+            _freeze(*(vars(part).values() if part else ()))
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"A Model is immutable: {name!r} cannot be set.")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"A Model is immutable: {name!r} cannot be deleted.")
+
+    def __repr__(self) -> str:
+        facts = [self.task, repr(self.kernel)]
+        if self.classes is not None:
+            facts.append(f"{len(self.classes)} classes")
+        if self._expansion is not None:
+            facts.append(f"{len(self.support)} support vectors")
+        return f"<svmcore.Model: {', '.join(facts)}, {self.report.status}>"
+
+    @property
+    def _vectors(self) -> Expansion:
+        if self._expansion is None:
+            raise AttributeError("This model holds w itself, and has no support vectors.")
+        return self._expansion
+
+    @property
+    def kernel(self) -> Kernel:
+        """The kernel, with the values that its data-driven defaults came to."""
+        return Linear() if self._expansion is None else self._expansion.kernel
+
+    @property
+    def support(self) -> np.ndarray:
+        """The support vectors' row numbers in the training data, class after class."""
+        return self._vectors.support
+
+    @property
+    def support_vectors(self) -> Any:
+        """Those rows, dense or sparse as they came. Empty for a precomputed kernel."""
+        return self._vectors.vectors
+
+    @property
+    def n_support(self) -> np.ndarray:
+        """The number of support vectors of each class."""
+        return self._vectors.n_support
+
+    @property
+    def dual_coef(self) -> np.ndarray:
+        """Shape (n_classes - 1, n_support_vectors): each one's coefficient against each rival."""
+        return self._vectors.dual_coef
+
+    @property
+    def coef(self) -> np.ndarray:
+        """w, of shape (n_functions, n_features). Only a linear kernel has it."""
+        if self._coef is not None:
+            return self._coef
+        if not isinstance(self.kernel, Linear):
+            raise AttributeError("coef is only available when using a linear kernel.")
+        return self._vectors.linear_coef()
+
+    def _accept(self, X: Any, threads: int) -> Any:
+        if self.feature_names is not None:
+            names = _data.feature_names(X)
+            if names is not None and names != self.feature_names:
+                raise ValueError(
+                    f"X has the columns {list(names)}, but the model was trained on "
+                    f"{list(self.feature_names)}, in this order."
+                )
+        kernel = self.kernel
+        X = kernel._accept(X, "X", threads)
+        width = kernel._width(X)
+        if width != self.n_features and None not in (width, self.n_features):
+            raise ValueError(
+                f"X has {width} features, but the model is expecting {self.n_features} features "
+                "as input."
+            )
+        return X
+
+    def _values(self, X: Any, threads: int) -> np.ndarray:
+        if self._coef is None:
+            values = self._vectors.sums(X, threads)
+        else:
+            values = _core.gram_matrix((_data.table(X),), (self._coef,), _DOT_PRODUCT, threads)
+        values += self.intercept
+        return values
+
+    def _evaluate(
+        self, X: Any, n_jobs: int | None, finish: Callable[[np.ndarray], np.ndarray]
+    ) -> np.ndarray:
+        """finish(decision values), in slices of X: many classes have very many pairs."""
+        with Threads(n_jobs) as threads:
+            X = self._accept(X, threads)
+            rows = _data.count_rows(X)
+            step = max(_VALUES_AT_ONCE // len(self.intercept), 64)
+            if rows <= step:
+                return finish(self._values(X, threads))
+            slices = (_data.take_rows(X, slice(at, at + step)) for at in range(0, rows, step))
+            return np.concatenate([finish(self._values(part, threads)) for part in slices])
+
+    def _class_scores(self, values: np.ndarray) -> np.ndarray:
+        """Votes, plus less than a third for the summed margins, which only breaks ties."""
+        votes, margins = _core.vote(values, len(self.n_support))
+        return votes + margins / (3 * (np.abs(margins) + 1))
+
+    def _predictions(self, values: np.ndarray) -> np.ndarray:
+        if self.task == "one_class":
+            return np.where(values[:, 0] > 0, 1, -1)
+        if self.classes is None:
+            return values[:, 0]
+        if self._sigmoids is not None:
+            winners = self._sigmoids.probabilities(values).argmax(axis=1)
+        elif len(self.classes) == 2:
+            winners = (values[:, 0] > 0).view(np.int8)
+        else:
+            winners = _core.vote(values, len(self.classes))[0].argmax(axis=1)
+        return self.classes.take(winners)
+
+    def decision_function(self, X: Any, *, n_jobs: int | None = None) -> np.ndarray:
+        """f(x) for each sample: shape (n_samples,), or (n_samples, n_functions) for many classes."""
+        return self._evaluate(X, n_jobs, lambda f: f[:, 0] if f.shape[1] == 1 else f)
+
+    def predict(self, X: Any, *, n_jobs: int | None = None) -> np.ndarray:
+        """Labels; numbers for regression; or +1 for inliers and -1 for outliers."""
+        return self._evaluate(X, n_jobs, self._predictions)
+
+    def predict_proba(self, X: Any, *, n_jobs: int | None = None) -> np.ndarray:
+        """Probabilities of shape (n_samples, n_classes), if trained with `probability=True`."""
+        if self._sigmoids is None:
+            raise ValueError("This model has no probabilities: train it with probability=True.")
+        return self._evaluate(X, n_jobs, self._sigmoids.probabilities)
+
+    def _parts(self) -> dict[str, Any]:
+        return {name.lstrip("_"): value for name, value in vars(self).items()}
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to a file, atomically. `svmcore.load` reads it back exactly."""
+        _model_file.save(self._parts(), path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, _model_file.to_pickle(self._parts())
+
+
+# Stored pickles name this function: it must keep its module, its name and its arguments.
+def _unpickle(content: bytes, attachments: list[Any]) -> Model:
+    return Model(**_model_file.from_bytes(content, attachments))
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Read a model that `Model.save` wrote. No code in the file is run, and none of it is trusted.
+
+    Raises
+    ------
+    ValueError
+        If the file is not a model, is damaged, or is of a newer format.
+    """
+    return Model(**_model_file.load(path))

@@ -1,0 +1,94 @@
+"""Whether the parts that a file holds make a model. A checksum proves nothing about that."""
+
+from typing import Any
+
+import numpy as np
+
+from . import _data, _pairs
+from ._container import FormatError
+from ._expansion import Expansion
+from ._probability import Sigmoids
+from ._report import STATUSES, Report
+from ._settings import CLASSIFYING, TASKS
+from .kernels import Kernel
+from .kernels._external import Function, Precomputed
+
+_REQUIRED = {"task", "classes", "n_features", "feature_names", "intercept", "report"}
+_OPTIONAL = {"expansion", "coef", "sigmoids"}
+
+
+def expect(holds: Any, what: str) -> None:
+    if not holds:
+        raise FormatError(f"is damaged: {what} is not valid")
+
+
+def expect_array(array: Any, kind: str, shape: tuple[Any, ...], what: str) -> None:
+    expect(isinstance(array, np.ndarray) and array.dtype == kind and array.shape == shape, what)
+    expect(np.isfinite(array).all(), what)
+
+
+def _check_expansion(expansion: Expansion, classes: int, n_features: int | None) -> None:
+    kernel, count = expansion.kernel, len(expansion.support)
+    expect(isinstance(kernel, Kernel), "the kernel")
+    kernel._program()
+    expect_array(expansion.support, "i8", (count,), "the list of support vectors")
+    expect_array(expansion.dual_coef, "f8", (max(classes - 1, 1), count), "dual_coef")
+    expect_array(expansion.n_support, "i8", (classes,), "n_support")
+    counts = expansion.n_support.tolist()
+    expect(min(counts) >= 0 and sum(counts) == count, "n_support")
+    expect(expansion.support.min(initial=0) >= 0, "the list of support vectors")
+    if isinstance(kernel, Precomputed):
+        expect(expansion.support.max(initial=0) < (n_features or 0), "the list of support vectors")
+        return
+    expect(not isinstance(kernel, Function) or callable(kernel.function), "the kernel")
+    vectors = expansion.vectors
+    expect(_data.count_rows(vectors) == count, "the number of support vectors")
+    if count:
+        kernel._accept(vectors, "the table of support vectors", 1)
+    expect(kernel._width(vectors) == n_features, "the width of the support vectors")
+
+
+def _check_report(report: Any, functions: int) -> None:
+    expect(isinstance(report, Report) and report.status in STATUSES, "the report")
+    expect(len(report.iterations_by_problem) in (1, functions), "the report")
+    words = ("status", "precision", "iterations_by_problem")
+    numbers = [value for name, value in vars(report).items() if name not in words]
+    expect(
+        all(type(v) in (int, float) for v in (*numbers, *report.iterations_by_problem)),
+        "the report",
+    )
+
+
+def check_parts(parts: dict[str, Any]) -> None:
+    unknown = sorted(parts.keys() - _REQUIRED - _OPTIONAL)
+    if unknown:
+        raise FormatError(f"has parts that this svmcore does not know, {unknown}: upgrade it")
+    expect(parts.keys() >= _REQUIRED, "the list of parts")
+    expect(parts["task"] in TASKS, "the task")
+    classes, n_features, names = parts["classes"], parts["n_features"], parts["feature_names"]
+    if parts["task"] in CLASSIFYING:
+        expect(
+            isinstance(classes, np.ndarray) and classes.ndim == 1 and len(classes) > 1, "classes"
+        )
+    else:
+        expect(classes is None, "classes")
+    class_count = 1 if classes is None else len(classes)
+    functions = _pairs.pair_count(class_count)
+    expect(n_features is None or (type(n_features) is int and n_features > 0), "n_features")
+    if names is not None:
+        expect(type(names) is tuple and all(isinstance(n, str) for n in names), "feature_names")
+    expect_array(parts["intercept"], "f8", (functions,), "the intercept")
+    _check_report(parts["report"], functions)
+
+    expansion, coef, sigmoids = (parts.get(name) for name in ("expansion", "coef", "sigmoids"))
+    if coef is not None:
+        expect_array(coef, "f8", (functions, n_features), "coef")
+    if expansion is not None or coef is None:
+        expect(isinstance(expansion, Expansion), "the list of support vectors")
+        _check_expansion(parts["expansion"], class_count, n_features)
+    if sigmoids is not None:
+        expect(isinstance(sigmoids, Sigmoids) and class_count > 1, "the calibration")
+        expect_array(sigmoids.slope, "f8", (functions,), "the calibration")
+        expect_array(sigmoids.offset, "f8", (functions,), "the calibration")
+        expect_array(sigmoids.present, "?", (class_count,), "the calibration")
+        expect(sigmoids.present.any(), "the calibration")

@@ -1,0 +1,75 @@
+"""Progress of a running fit: for the caller's callback, and as a bar."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from . import _checks
+
+
+@dataclass(frozen=True, kw_only=True)
+class Progress:
+    """What the `callback` of `train` is shown.
+
+    Attributes
+    ----------
+    gap : float
+        The current gap of the problem that reported last.
+    support_vectors : int
+        That problem's current number of support vectors.
+    iterations : int
+        Steps so far, in all problems.
+    fraction : float
+        An estimate of the share of the work that is done.
+    seconds : float
+        Time in the solver so far.
+    """
+
+    gap: float
+    support_vectors: int
+    iterations: int
+    fraction: float
+    seconds: float
+
+
+def progress_bar(description: str) -> Any:
+    """A bar from 0 to 1, in a terminal or a notebook."""
+    from tqdm.auto import tqdm
+
+    layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}, about {remaining} left{postfix}"
+    return tqdm(desc=description, total=1.0, bar_format=layout, miniters=0, smoothing=0)
+
+
+@contextmanager
+def observing(
+    verbose: bool, callback: Callable[[Progress], object] | None = None, title: str = "svmcore"
+) -> Iterator[Callable[..., object] | None]:
+    """The observer that the core calls with the fields of its Progress; None if nobody listens."""
+    if callback is not None and not callable(callback):
+        raise _checks.refuse("callback", "None or a function of one argument", callback)
+    bar = progress_bar(title) if verbose else None
+
+    def observe(problems: int, done: int, fraction: float, *facts: Any) -> object:
+        gap, support_vectors, iterations, seconds = facts
+        share = min(1.0, (done + fraction) / problems)
+        if bar is not None:
+            bar.set_postfix_str(f"gap {gap:.2g}, {support_vectors} support vectors", refresh=False)
+            bar.update(max(0.0, 0.99 * share - bar.n))
+        return callback is not None and callback(
+            Progress(
+                gap=gap,
+                support_vectors=support_vectors,
+                iterations=iterations,
+                fraction=share,
+                seconds=seconds,
+            )
+        )
+
+    try:
+        yield None if bar is None and callback is None else observe
+        if bar is not None:
+            bar.n = 1.0
+    finally:
+        if bar is not None:
+            bar.close()

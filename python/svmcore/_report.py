@@ -1,0 +1,77 @@
+"""What a fit says of itself."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+# In the order of Status in src/cpp/base/monitor.hpp.
+STATUSES = ("optimal", "max_iter", "max_time", "stopped", "work_limit", "rounding", "no_margin")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """How a fit ended. With many classes, gaps are the worst of all pairs and the rest are sums.
+
+    Attributes
+    ----------
+    status : str
+        "optimal", or why the fit stopped short: "max_iter", "max_time", "stopped" (by the
+        callback), "work_limit" (the built-in limit on steps), "rounding" (errors as large as
+        `tol`) or "no_margin" (a hard or nu margin vanishes).
+    gap : float
+        The violation of the optimality conditions by the worst pair of rows.
+    tol : float
+        The gap that was asked for.
+    dual_objective : float
+        The dual objective as LIBSVM prints it: minimised, and so usually negative.
+    primal_objective, duality_gap : float
+        The primal objective, and its sum with `dual_objective`. The true optimum lies no further
+        than `duality_gap` below `primal_objective`.
+    iterations : int
+        Steps of the solver. `iterations_by_problem` has them for each pair of classes.
+    kernel_values : int
+        Kernel values computed.
+    cache_hit_rate : float
+        The share of kernel values that came from the cache. It is 0 where recomputing is faster.
+    precision : str
+        "float32" or "float64": what the kernel was computed in at the end.
+    seconds : float
+        The time that the fit took.
+    """
+
+    status: str
+    gap: float
+    tol: float
+    dual_objective: float
+    primal_objective: float
+    duality_gap: float
+    iterations: int
+    iterations_by_problem: tuple[int, ...] = field(repr=False)
+    kernel_values: int
+    cache_hit_rate: float
+    precision: str
+    seconds: float
+
+    @property
+    def converged(self) -> bool:
+        return self.status == "optimal"
+
+
+def summarise(
+    reports: dict[str, Any], *, tol: float, seconds: float, computed: int = 0, reused: int = 0
+) -> Report:
+    """One Report from the core's table, which has a row for each problem."""
+    dual, duality_gap = float(reports["dual_objective"].sum()), float(reports["duality_gap"].sum())
+    return Report(
+        status=STATUSES[reports["status"].max()],
+        gap=float(reports["gap"].max()),
+        tol=tol,
+        dual_objective=dual,
+        primal_objective=duality_gap - dual,
+        duality_gap=duality_gap,
+        iterations=int(reports["iterations"].sum()),
+        iterations_by_problem=tuple(reports["iterations"].tolist()),
+        kernel_values=computed,
+        cache_hit_rate=reused / max(computed + reused, 1),
+        precision="float64" if reports["float64"].all() else "float32",
+        seconds=seconds,
+    )

@@ -1,0 +1,121 @@
+"""One kernel on one training set, ready to be solved many times over a shared cache."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from . import _core, _data, _resources
+from ._expansion import Expansion
+from ._model import Model
+from ._report import Report
+from ._settings import Settings
+from ._training_set import Coefficients, TrainingSet
+from .kernels import Kernel, Linear
+from .kernels._external import Precomputed
+
+_LARGE_OFFSET = 100  # times the spread of the features
+
+
+@dataclass(frozen=True)
+class Solution:
+    coefficients: Coefficients
+    intercepts: np.ndarray
+    boxes: np.ndarray
+    reports: dict[str, np.ndarray]
+    computed: int
+    reused: int
+    serial_seconds: float
+
+
+def _large_offset(data: TrainingSet) -> np.ndarray | None:
+    """The centre of dense data that lies so far from the origin that x·z would lose its digits."""
+    if _data.is_sparse(data.X):
+        return None
+    sample = data.X[data.rows[:: max(1, len(data) // 64)]].astype(np.float64)
+    centre: np.ndarray = sample.mean(axis=0)
+    far = np.abs(centre).max() > _LARGE_OFFSET * np.abs(sample - centre).max()
+    return centre if far else None
+
+
+class Solver:
+    def __init__(
+        self,
+        data: TrainingSet,
+        kernel: Kernel,
+        task: str,
+        *,
+        cache_size: float | None,
+        threads: int,
+        strategy: str = "auto",
+    ) -> None:
+        self.data = data
+        self.kernel = data.resolve(kernel, threads)
+        self._task = task
+        program = self.kernel._program()
+        self._threads = program.limit_threads(threads)
+        # Where the coefficients sum to zero, moving the origin changes only a linear intercept.
+        movable = isinstance(kernel, Linear) and task != "one_class"
+        self._origin = _large_offset(data) if movable else None
+        X = data.X if self._origin is None else data.X - self._origin
+        self.store = _core.KernelStore(
+            program.tables(X, X),
+            program.code,
+            data.rows,
+            data.class_starts,
+            _resources.cache_bytes(cache_size, len(data)),
+            strategy,
+            self._threads,
+        )
+
+    def solve(
+        self,
+        settings: Settings,
+        weights: np.ndarray | None = None,
+        *,
+        start: Coefficients | None = None,
+        keep_kernel_sums: bool = False,
+        observer: Callable[..., object] | None = None,
+    ) -> Solution:
+        """Solve with these weights by member. A member of weight zero is held out."""
+        found = self.store.solve(
+            settings,
+            self.data.targets,
+            self.data.weights if weights is None else weights,
+            start,
+            keep_kernel_sums,
+            observer,
+            self._threads,
+        )
+        by_member = Coefficients(*(found.pop(key) for key in ("support", "values", "kernel_sums")))
+        return Solution(by_member, **found)
+
+    def model(self, solution: Solution, report: Report, **parts: Any) -> Model:
+        data = self.data
+        support, values = data.to_rows(solution.coefficients, solution.boxes)
+        precomputed = isinstance(self.kernel, Precomputed)
+        expansion = Expansion(
+            kernel=self.kernel,
+            support=support,
+            vectors=np.empty((0, 0)) if precomputed else _data.take_rows(data.X, support),
+            n_support=np.bincount(data.row_codes[support], minlength=len(data.class_factors)),
+            dual_coef=values,
+        )
+        coef, intercept = None, solution.intercepts
+        if self._origin is not None:
+            coef = expansion.linear_coef(self._origin)
+            intercept = intercept - coef @ self._origin
+        elif isinstance(self.kernel, Linear) and expansion.collapses_well():
+            coef = expansion.linear_coef()
+        return Model(
+            task=self._task,
+            classes=data.classes,
+            n_features=self.kernel._width(data.X),
+            feature_names=data.feature_names,
+            expansion=expansion,
+            coef=coef,
+            intercept=intercept,
+            report=report,
+            **parts,
+        )

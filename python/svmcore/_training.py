@@ -1,0 +1,254 @@
+"""`train`: from data and parameters to a Model."""
+
+import dataclasses
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from . import _checks, _pairs
+from ._advice import Advice, advise
+from ._calibration import calibrate
+from ._model import Model
+from ._progress import Progress, observing
+from ._report import summarise
+from ._resources import Threads
+from ._settings import CLASSIFYING, Settings
+from ._solver import Solver
+from ._training_set import Coefficients, TrainingSet
+from .kernels import Kernel
+from .kernels._external import Precomputed
+from .kernels._names import as_kernel
+
+
+def train(
+    X: Any,
+    y: Any = None,
+    *,
+    task: str = "svc",
+    kernel: Any = "rbf",
+    C: float = 1.0,
+    nu: float = 0.5,
+    epsilon: float = 0.1,
+    gamma: float | str = "scale",
+    degree: int = 3,
+    coef0: float = 0.0,
+    sample_weight: Any = None,
+    class_weight: Any = None,
+    probability: bool = False,
+    random_state: Any = None,
+    tol: float = 1e-3,
+    max_iter: int | None = None,
+    max_time: float | None = None,
+    warm_start: Model | None = None,
+    precision: str = "auto",
+    shrinking: bool = True,
+    cache_size: float | None = None,
+    n_jobs: int | None = None,
+    verbose: bool = False,
+    callback: Callable[[Progress], object] | None = None,
+) -> Model:
+    """Train a support vector machine.
+
+    The result meets `tol` when its gap is recomputed in float64, or a `ConvergenceWarning` says
+    that it does not, and why.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        With `kernel="precomputed"`, the kernel matrix. With a kernel function, any sequence.
+    y : array-like of shape (n_samples,)
+        Labels of any sortable type, or numbers for regression. The one-class task ignores it.
+    task : {"svc", "nu_svc", "svr", "nu_svr", "one_class"}
+        The formulation. Many classes are trained one against one.
+    kernel : str, kernel object or function
+        "linear", "poly", "rbf", "sigmoid" or "precomputed"; an object from `svmcore.kernels`; or
+        a function that takes two blocks of samples and returns their kernel values.
+    C : float
+        The factor of the summed loss beside ½‖w‖². `inf` gives the hard margin.
+    nu : float
+        For the nu tasks and one-class: at most this share of the rows are errors, and at least
+        this share are support vectors.
+    epsilon : float
+        For "svr": errors up to this size cost nothing.
+    gamma, degree, coef0
+        Parameters of a kernel given by name. `gamma="scale"` is 1 / (n_features · variance of X),
+        and `"auto"` is 1 / n_features.
+    sample_weight : array-like of shape (n_samples,), optional
+        A weight of k means k copies of the row.
+    class_weight : dict or "balanced", optional
+        Factors for the weights of each class's rows.
+    probability : bool
+        Fit class probabilities by cross-validation. `predict` is then their argmax.
+    random_state : int or NumPy generator, optional
+        Chooses the folds for `probability`. Nothing else is random.
+    tol : float
+        The largest gap that counts as optimal.
+    max_iter, max_time : optional
+        Limits on the steps for each pair of classes, and on the seconds for the whole fit.
+    warm_start : Model, optional
+        An earlier model to start from. Its rows should be the first rows of X.
+    precision : {"auto", "float32", "float64"}
+        What the kernel is computed in during training. The gap is checked in float64 regardless.
+    shrinking : bool
+        Set aside rows that are unlikely to matter until the end.
+    cache_size : float, optional
+        The most megabytes for cached kernel rows. By default, a quarter of the available memory.
+    n_jobs : int, optional
+        Threads; by default all available cores. The result does not depend on it.
+    verbose : bool
+        Show a progress bar.
+    callback : function, optional
+        Called as the fit goes with an object that has `gap`, `support_vectors`, `iterations`,
+        `fraction` and `seconds`. If it returns true, the fit stops and its model is returned.
+
+    Returns
+    -------
+    Model
+    """
+    settings = Settings.checked(
+        task=task,
+        C=C,
+        nu=nu,
+        epsilon=epsilon,
+        tol=tol,
+        max_iter=max_iter,
+        max_time=max_time,
+        shrinking=shrinking,
+        precision=precision,
+    )
+    fit = fit_kernel_model(
+        X,
+        y,
+        settings,
+        as_kernel(kernel, gamma, degree, coef0),
+        sample_weight=sample_weight,
+        class_weight=class_weight,
+        probability=probability,
+        random_state=random_state,
+        warm_start=warm_start,
+        cache_size=cache_size,
+        n_jobs=n_jobs,
+        verbose=verbose,
+        callback=callback,
+    )
+    if fit.advice is not None:
+        fit.advice.warn()
+    return fit.model
+
+
+@dataclasses.dataclass(frozen=True)
+class Fit:
+    model: Model
+    data: TrainingSet
+    advice: Advice | None  # for the caller to raise or print
+
+
+def check_nu_is_feasible(data: TrainingSet, nu: float) -> None:
+    totals = data.class_totals()
+    present = np.flatnonzero(totals)
+    light, heavy = present[np.argmin(totals[present])], present[np.argmax(totals[present])]
+    most = 2 * totals[light] / (totals[light] + totals[heavy])
+    if nu > most * (1 + 1e-12) and data.classes is not None:
+        names = data.classes[[light, heavy]].tolist()
+        raise ValueError(
+            f"The specified nu is infeasible: nu={nu:g}, but the sizes of classes {names[0]!r} and "
+            f"{names[1]!r} allow at most {most:.6g}."
+        )
+
+
+def starting_coefficients(
+    earlier: Model, data: TrainingSet, settings: Settings
+) -> Coefficients | None:
+    """The earlier model's coefficients by member. Any start leads to the same optimum."""
+    if not isinstance(earlier, Model):
+        raise _checks.refuse("warm_start", "None or a Model", earlier)
+    expansion = earlier._expansion
+    same_classes = np.array_equal(np.asarray(earlier.classes), np.asarray(data.classes))
+    if expansion is None or earlier.task != settings.task or not same_classes:
+        return None
+    start = data.to_members(expansion.support, expansion.dual_coef)
+    if settings.task in ("svc", "svr") and math.inf > settings.C and len(start.support):
+        # Under a lower C, shrinking all coefficients of a pair alike keeps their sum at zero.
+        classes = len(data.class_factors)
+        pairs = _pairs.pair_in_slot(classes)[:, data.codes[start.support]]
+        bounds = settings.C * data.weights[start.support]
+        excess = np.ones(_pairs.pair_count(classes))
+        np.maximum.at(excess, pairs, np.abs(start.values) / np.where(bounds > 0, bounds, np.inf))
+        start = Coefficients(start.support, start.values / excess[pairs])
+    return start
+
+
+def fit_kernel_model(
+    X: Any,
+    y: Any,
+    settings: Settings,
+    kernel: Kernel,
+    *,
+    sample_weight: Any = None,
+    class_weight: Any = None,
+    probability: Any = False,
+    random_state: Any = None,
+    warm_start: Model | None = None,
+    cache_size: Any = None,
+    n_jobs: Any = None,
+    verbose: Any = False,
+    callback: Callable[[Progress], object] | None = None,
+) -> Fit:
+    began = time.perf_counter()
+    if cache_size is not None:
+        cache_size = _checks.number("cache_size", cache_size, above=0)
+    if not isinstance(verbose, bool | np.bool_):
+        _checks.integer("verbose", verbose, at_least=0)
+    if _checks.flag("probability", probability) and settings.task not in CLASSIFYING:
+        raise ValueError(f"probability=True applies to classification, not to {settings.task!r}.")
+    seed = _checks.seed(random_state)
+
+    with Threads(n_jobs) as threads:
+        data = TrainingSet(
+            X,
+            y,
+            task=settings.task,
+            kernel=kernel,
+            sample_weight=sample_weight,
+            class_weight=class_weight,
+            threads=threads,
+        )
+        if settings.task == "nu_svc":
+            check_nu_is_feasible(data, settings.nu)
+        start = None if warm_start is None else starting_coefficients(warm_start, data, settings)
+        with observing(bool(verbose), callback) as observer:
+            solver = Solver(data, kernel, settings.task, cache_size=cache_size, threads=threads)
+            deadline = began + settings.max_time
+            time_left = (deadline - time.perf_counter()) * (0.6 if probability else 1)
+            solution = solver.solve(
+                dataclasses.replace(settings, max_time=time_left),
+                start=start,
+                keep_kernel_sums=bool(probability),
+                observer=observer,
+            )
+        report = summarise(
+            solution.reports,
+            tol=settings.tol,
+            seconds=0.0,
+            computed=solution.computed,
+            reused=solution.reused,
+        )
+        sigmoids = None
+        if probability:
+            with observing(bool(verbose), title="probabilities") as observer:
+                sigmoids = calibrate(
+                    solver,
+                    settings,
+                    solution,
+                    seed=seed,
+                    deadline=0 if report.status == "stopped" else deadline,
+                    observer=observer,
+                )
+
+    report = dataclasses.replace(report, seconds=time.perf_counter() - began)
+    features = None if isinstance(kernel, Precomputed) else data.X
+    advice = advise(report, settings, features, len(data))
+    return Fit(solver.model(solution, report, sigmoids=sigmoids), data, advice)

@@ -1,0 +1,100 @@
+"""Kernels whose values come from the caller: as a matrix, or from a function."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import _data
+from ._base import Kernel, WeightedRows
+from ._program import Program, View
+
+_SYMMETRY_SAMPLE = 32
+
+
+def _check_symmetric(
+    block: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, what: str
+) -> None:
+    """No optimum is defined for an asymmetric kernel. A sample of the rows catches the mistake."""
+    sample = rows[:: max(1, len(rows) // _SYMMETRY_SAMPLE)]
+    values = block(sample)
+    skew = np.abs(values - values.T)
+    if skew.max() > 1e-4 * np.abs(values).max():
+        a, b = np.unravel_index(np.argmax(skew), skew.shape)
+        raise ValueError(
+            f"{what} must be symmetric, but rows {sample[a]} and {sample[b]} give "
+            f"{values[a, b]:g} one way and {values[b, a]:g} the other. Use (K + K.T) / 2."
+        )
+
+
+@dataclass(frozen=True)
+class Precomputed(Kernel):
+    """X holds kernel values: one row for each sample, one column for each training row."""
+
+    def _accept(self, X: Any, name: str, threads: int) -> Any:
+        if _data.is_sparse(X):
+            raise TypeError("Sparse precomputed kernels are not supported: pass a dense array.")
+        return _data.vectors(X, name, threads)
+
+    def _resolve(self, data: WeightedRows) -> Kernel:
+        rows, columns = data.X.shape
+        if rows != columns:
+            raise ValueError(
+                f"Precomputed matrix must be a square matrix, but X is a {rows}x{columns} matrix."
+            )
+        _check_symmetric(lambda s: data.X[np.ix_(s, s)], data.rows, "A precomputed kernel matrix")
+        return self
+
+    def _emit(self, program: Program, view: View) -> None:
+        program.push("similarity", view, "lookup")
+
+
+def _call(function: Callable[[Any, Any], Any], A: Any, B: Any) -> np.ndarray:
+    block = function(A, B)
+    values = np.asarray(block.toarray() if _data.is_sparse(block) else block, dtype=np.float64)
+    wanted = (_data.count_rows(A), _data.count_rows(B))
+    if values.shape != wanted:
+        raise ValueError(
+            f"The kernel function must return one value for each pair of samples: shape {wanted}, "
+            f"not {values.shape}."
+        )
+    if not np.isfinite(values).all():
+        raise ValueError("The kernel function returned NaN or infinity.")
+    return values
+
+
+@dataclass(frozen=True)
+class _Calls(View):
+    function: Callable[[Any, Any], Any]
+
+    def table(self, X: Any, others: Any) -> Any:
+        def block(own: np.ndarray, other: np.ndarray) -> np.ndarray:
+            return _call(self.function, _data.take_rows(X, own), _data.take_rows(others, other))
+
+        return block, _data.count_rows(X)
+
+
+@dataclass(frozen=True)
+class Function(Kernel):
+    """function(A, B) gives the kernel values between two blocks of samples of any kind."""
+
+    function: Callable[[Any, Any], Any]
+
+    def _accept(self, X: Any, name: str, threads: int) -> Any:  # noqa: ARG002
+        return _data.objects(X, name)
+
+    def _width(self, X: Any) -> int | None:
+        shape = getattr(X, "shape", ())
+        return int(shape[1]) if len(shape) == 2 else None
+
+    def _resolve(self, data: WeightedRows) -> Kernel:
+        def block(rows: np.ndarray) -> np.ndarray:
+            samples = _data.take_rows(data.X, rows)
+            return _call(self.function, samples, samples)
+
+        _check_symmetric(block, data.rows, "The kernel function")
+        return self
+
+    def _emit(self, program: Program, view: View) -> None:  # noqa: ARG002
+        program.push("similarity", _Calls(self.function), "callback")

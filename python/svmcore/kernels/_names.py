@@ -1,0 +1,33 @@
+"""The kernel that a `kernel` argument stands for."""
+
+from typing import Any
+
+from .. import _checks
+from ._base import Kernel
+from ._external import Function, Precomputed
+from ._vector import RBF, Linear, Polynomial, Sigmoid, check_gamma
+
+_NAMES = "'linear', 'poly', 'rbf', 'sigmoid', 'precomputed', a kernel object or a function"
+
+
+def as_kernel(kernel: Any, gamma: Any = "scale", degree: Any = 3, coef0: Any = 0.0) -> Kernel:
+    """`gamma`, `degree` and `coef0` complete a kernel that is given by name."""
+    gamma = check_gamma(gamma)
+    degree = _checks.integer("degree", degree, at_least=0)
+    coef0 = _checks.number("coef0", coef0)
+    if isinstance(kernel, Kernel):
+        return kernel
+    if callable(kernel) and not isinstance(kernel, type):
+        return Function(kernel)
+    match kernel if isinstance(kernel, str) else None:
+        case "rbf":
+            return RBF(gamma)
+        case "linear":
+            return Linear()
+        case "poly":
+            return Polynomial(degree, gamma, coef0)
+        case "sigmoid":
+            return Sigmoid(gamma, coef0)
+        case "precomputed":
+            return Precomputed()
+    raise _checks.refuse("kernel", _NAMES, kernel)

@@ -1,0 +1,15 @@
+#include <pybind11/stl.h>
+
+#include "bindings/convert.hpp"
+#include "simd/dispatch.hpp"
+
+PYBIND11_MODULE(_core, module) {  // NOLINT: pybind11's macro
+  using namespace svmcore;
+  module.doc() = "The compiled part of svmcore. Private: see _core.pyi.";
+  module.attr("compiler") = SVMCORE_COMPILER;
+  module.def("simd_level", [] { return simd::active_level().name; });
+  module.def("simd_levels", &simd::available_levels);
+  bindings::bind_data(module);
+  bindings::bind_training(module);
+  bindings::bind_prediction(module);
+}

@@ -1,0 +1,89 @@
+#include "bindings/convert.hpp"
+#include "predict/predictor.hpp"
+
+namespace svmcore::bindings {
+namespace {
+
+// A Predictor, and the Python objects that it reads.
+struct BoundPredictor {
+  py::tuple tables;
+  std::unique_ptr<Predictor> predictor;
+};
+
+BoundPredictor make_predictor(py::tuple tables, const py::tuple& program, const Array<Index>& rows,
+                              const Array<Index>& class_starts, const Array<double>& coefficients,
+                              Index threads) {
+  Inputs inputs = inputs_of(tables);
+  Expression expression = expression_of(program);
+  // A precomputed model has no vectors: its rows number the columns of each query.
+  const bool lookup = expression.measures.at(0).kind == Measure::Kind::lookup;
+  require(!lookup || expression.measures.size() == 1, "a precomputed kernel stands alone");
+  std::vector<Index> used =
+      rows_of(rows, lookup ? inputs[0].matrix.columns : inputs[0].matrix.rows);
+  const std::vector<Index> starts = class_starts_of(class_starts, std::ssize(used));
+  auto predictor = without_gil(threads, [&](Team& team) {
+    return std::make_unique<Predictor>(std::move(inputs), std::move(expression), std::move(used),
+                                       starts, span_of(coefficients), team);
+  });
+  return {std::move(tables), std::move(predictor)};
+}
+
+Array<double> decide(const BoundPredictor& self, const py::tuple& tables, Index threads) {
+  const Inputs queries = inputs_of(tables);
+  Array<double> values({queries[0].matrix.rows, self.predictor->layout().count()});
+  double* out = values.mutable_data();
+  without_gil(threads, [&](Team& team) { self.predictor->decide(queries, out, team); });
+  return values;
+}
+
+py::tuple count_votes(const Array<double>& values, Index classes) {
+  require(classes > 2 && values.ndim() == 2 && values.shape(1) == ClassPairs{classes}.count(),
+          "voting needs one column for each pair of three or more classes");
+  Array<double> votes({Index{values.shape(0)}, classes});
+  Array<double> margins({Index{values.shape(0)}, classes});
+  vote(values.data(), values.shape(0), classes, votes.mutable_data(), margins.mutable_data());
+  return py::make_tuple(votes, margins);
+}
+
+// out[a][b] = k(row a of `left`, row b of `right`). A callable's function is in `left`.
+Array<double> gram_matrix(const py::tuple& left, const py::tuple& right, const py::tuple& program,
+                          Index threads) {
+  constexpr Index kRowsAtOnce = 512;
+  const Inputs packed = inputs_of(left);
+  const Inputs streamed = inputs_of(right);
+  Expression expression = expression_of(program);
+  const Index rows = packed[0].matrix.rows;
+  const Index columns = streamed[0].matrix.rows;
+  Array<double> matrix({rows, columns});
+  double* out = matrix.mutable_data();
+  without_gil(threads, [&](Team& team) {
+    const KernelPlan plan(std::move(expression), streamed, index_range(0, columns));
+    require(!plan.uses(Measure::Kind::lookup), "a precomputed kernel cannot be evaluated");
+    plan.check_compatible(packed);
+    const Gram<double> gram(plan);
+    const Points<double> points = gram.points(streamed, index_range(0, columns), team);
+    for (Index first = 0; first < rows; first += kRowsAtOnce) {
+      const Panels<double> panels =
+          gram.panels(packed, index_range(first, std::min(rows, first + kRowsAtOnce)), team);
+      std::vector<double*> out_rows(panels.size());
+      for (Index r = 0; r < panels.size(); ++r) out_rows[r] = out + (first + r) * columns;
+      gram.split(columns, panels.size(), team, [&](Index begin, Index end) {
+        gram.scan(points, begin, end, panels, team,
+                  [&](const Block<double>& block) { block.write_transposed(0, out_rows.data()); });
+      });
+    }
+  });
+  return matrix;
+}
+
+}  // namespace
+
+void bind_prediction(py::module_& module) {
+  py::class_<BoundPredictor>(module, "Predictor")
+      .def(py::init(&make_predictor))
+      .def("decide", &decide);
+  module.def("vote", &count_votes);
+  module.def("gram_matrix", &gram_matrix);
+}
+
+}  // namespace svmcore::bindings

@@ -1,0 +1,116 @@
+#include "data/locality_tree.hpp"
+
+namespace svmcore {
+namespace {
+
+constexpr Index kLeafRows = 96;
+constexpr Index kSampleRows = 128;
+constexpr Index kParallelRows = 2048;
+constexpr std::uint8_t kDeepest = 200;
+constexpr std::uint8_t kInsideLeaf = 255;
+
+struct Builder {
+  const Matrix& matrix;
+  Team& team;
+  std::vector<Index> rows;
+  std::vector<Index> members;
+  std::vector<std::uint8_t>& depth;
+
+  // The widest feature of a sample, and its middle. A sample also keeps outliers from steering.
+  std::pair<Index, double> choose_cut(Index begin, Index end) const {
+    std::vector<double> low(matrix.columns, kInfinity);
+    std::vector<double> high(matrix.columns, -kInfinity);
+    const std::vector<Index> sample =
+        evenly_spaced(Indices(rows).subspan(begin, end - begin), kSampleRows);
+    matrix.with_view([&](const auto& view) {
+      for (const Index row : sample) {
+        for (Index k = 0; k < matrix.columns; ++k) {
+          low[k] = std::min(low[k], view.at(row, k));
+          high[k] = std::max(high[k], view.at(row, k));
+        }
+      }
+    });
+    Index widest = 0;
+    for (Index k = 1; k < matrix.columns; ++k) {
+      if (high[k] - low[k] > high[widest] - low[widest]) widest = k;
+    }
+    return {widest, low[widest] / 2 + high[widest] / 2};
+  }
+
+  Index partition(Index begin, Index end, Index column, double middle) {
+    std::vector<double> values(end - begin);
+    team.split(end - begin, 20, 1, [&](Index first, Index last) {
+      matrix.with_view([&](const auto& view) {
+        for (Index k = first; k < last; ++k) values[k] = view.at(rows[begin + k], column);
+      });
+    });
+    Index boundary = begin;
+    for (Index k = begin; k < end; ++k) {
+      // Swapping always, without a branch, moves a row of the right part within the right part.
+      std::swap(rows[k], rows[boundary]);
+      std::swap(members[k], members[boundary]);
+      boundary += values[k - begin] < middle ? 1 : 0;
+    }
+    return boundary;
+  }
+
+  void build(Index begin, Index end, std::uint8_t level) {
+    if (end - begin <= kLeafRows || level == kDeepest) return;
+    const auto [column, middle] = choose_cut(begin, end);
+    Index boundary = partition(begin, end, column, middle);
+    if (boundary == begin || boundary == end) boundary = (begin + end) / 2;
+    depth[boundary] = level;
+    const auto build_half = [&](Index half) {
+      build(half == 0 ? begin : boundary, half == 0 ? boundary : end, level + 1);
+    };
+    if (end - begin >= kParallelRows) {
+      team.run(2, build_half);
+    } else {
+      build_half(0);
+      build_half(1);
+    }
+  }
+};
+
+// `between[k]` is the depth at which the tree separates items k - 1 and k.
+void cut_range(const std::vector<std::uint8_t>& between, Index begin, Index end, Index longest,
+               std::vector<Index>& boundaries) {
+  if (end - begin <= longest) {
+    // A sliver joins the run before it: a run has a fixed cost that a sliver would not repay.
+    const Index count = std::ssize(boundaries);
+    const bool sliver = count > 1 && end - boundaries[count - 2] <= longest / 4;
+    if (sliver) boundaries.pop_back();
+    boundaries.push_back(end);
+    return;
+  }
+  const auto shallowest = std::min_element(between.begin() + begin + 1, between.begin() + end);
+  const Index middle =
+      *shallowest == kInsideLeaf ? (begin + end) / 2 : shallowest - between.begin();
+  cut_range(between, begin, middle, longest, boundaries);
+  cut_range(between, middle, end, longest, boundaries);
+}
+
+}  // namespace
+
+LocalityTree::LocalityTree(const Matrix& matrix, Indices rows, Team& team)
+    : depth_(rows.size(), kInsideLeaf), rank_(rows.size()) {
+  const Index count = std::ssize(rows);
+  Builder builder{matrix, team, {rows.begin(), rows.end()}, index_range(0, count), depth_};
+  builder.build(0, count, 0);
+  for (Index rank = 0; rank < count; ++rank) rank_[builder.members[rank]] = rank;
+}
+
+std::vector<Index> LocalityTree::cut(Indices ranks, Index longest) const {
+  std::vector<Index> boundaries{0};
+  if (ranks.empty()) return boundaries;
+  std::vector<std::uint8_t> between(ranks.size(), kInsideLeaf);
+  for (Index k = 1; k < std::ssize(ranks); ++k) {
+    for (Index rank = ranks[k - 1] + 1; rank <= ranks[k]; ++rank) {
+      between[k] = std::min(between[k], depth_[rank]);
+    }
+  }
+  cut_range(between, 0, std::ssize(ranks), longest, boundaries);
+  return boundaries;
+}
+
+}  // namespace svmcore

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "base/team.hpp"
+#include "data/matrix.hpp"
+
+namespace svmcore {
+
+// An order of rows in which neighbours are close in space: the leaves of a k-d tree, left to right.
+// Each node is cut in the middle of its widest feature, which separates one-hot columns first.
+class LocalityTree {
+ public:
+  LocalityTree(const Matrix& matrix, Indices rows, Team& team);
+
+  // Where rows[member] stands in the order.
+  Index rank(Index member) const { return rank_[member]; }
+
+  // Cuts a rising list of ranks into runs of at most `longest`, each as compact as the tree can
+  // make it. Returns the boundaries, from 0 to the list's length.
+  std::vector<Index> cut(Indices ranks, Index longest) const;
+
+ private:
+  // The depth of the node that was cut between ranks r - 1 and r is depth_[r]: this is the tree.
+  std::vector<std::uint8_t> depth_;
+  std::vector<Index> rank_;
+};
+
+}  // namespace svmcore

@@ -1,0 +1,182 @@
+#include "kernel/gram.hpp"
+
+#include <cmath>
+
+#include "simd/dispatch.hpp"
+
+namespace svmcore {
+namespace {
+
+constexpr Index kCallbackRows = 40 * kBlockRows;
+constexpr Index kRowGrain = 48;          // whole row groups, and whole padded vectors
+constexpr Index kWideSparseGrain = 480;  // each task builds the groups anew
+constexpr double kCheckpointCycles = 2e6;
+
+// s(x, x) + s(z, z) - 2 s(x, z) cancels when x and z are close. Where the kernel would show that
+// error, distances below this share of their operands are taken from the differences instead.
+constexpr double kCancelledShare = 1e-3;
+template <class T>
+constexpr double kHarmlessExponent = std::is_same_v<T, float> ? 1e4 : 200;
+
+// Runs an expression on one block.
+template <class T>
+class Evaluator {
+ public:
+  Evaluator(const KernelPlan& plan, const Points<T>& rows, const Panels<T>& panels, Index capacity)
+      : plan_(plan),
+        rows_(rows),
+        columns_(panels.points),
+        capacity_(capacity),
+        memory_((std::ssize(plan.frames()) + plan.stack_depth()) * capacity),
+        stack_(plan.stack_depth()) {}
+
+  T* measure(Index m) { return memory_.data() + m * capacity_; }
+
+  const T* evaluate(const Block<T>& block) {
+    Index size = 0;
+    Index normalization = 0;
+    for (const Node& node : plan_.expression().nodes) {
+      size += 1 - node.operands();
+      T* out = measure(std::ssize(plan_.frames()) + size - 1);
+      const T*& top = stack_[size - 1];
+      if (node.op == Node::Op::similarity) {
+        top = measure(node.measure);
+        continue;
+      }
+      if (node.operands() == 0) {
+        from_distance(node, block, out);
+      } else if (node.operands() == 2) {
+        const auto combine = node.op == Node::Op::add ? simd_.add : simd_.multiply;
+        combine(top, stack_[size], block.shape, out);
+      } else if (node.op == Node::Op::normalize) {
+        simd_.scale_both_ways(top, rows_.scales[normalization].data() + block.first_row,
+                              columns_.scales[normalization].data() + block.first_column,
+                              block.shape, out);
+        ++normalization;
+      } else {
+        transform(node, top, block.shape, out);
+      }
+      top = out;
+    }
+    return stack_[0];
+  }
+
+ private:
+  void transform(const Node& node, const T* in, simd::Shape shape, T* out) const {
+    const auto a = static_cast<T>(node.a);
+    if (node.op == Node::Op::exp) {
+      simd_.exp(in, a, shape, out);
+    } else if (node.op == Node::Op::affine) {
+      simd_.affine(in, a, static_cast<T>(node.b), shape, out);
+    } else if (node.op == Node::Op::tanh) {
+      simd_.tanh(in, shape, out);
+    } else if (node.a == 0.5) {
+      simd_.sqrt(in, shape, out);
+    } else if (node.a >= 0 && node.a < 1e15 && node.a == std::floor(node.a)) {
+      simd_.integer_power(in, static_cast<Index>(node.a), shape, out);
+    } else {
+      for (Index at = 0; at < shape.rows * shape.stride; ++at) out[at] = std::pow(in[at], a);
+    }
+  }
+
+  void from_distance(const Node& node, const Block<T>& block, T* out) {
+    const T* in = measure(node.measure);
+    const T* row_self = rows_.measures[node.measure].self.data() + block.first_row;
+    const T* column_self = columns_.measures[node.measure].self.data() + block.first_column;
+    const bool gaussian = node.op == Node::Op::gaussian;
+    if (gaussian) {
+      simd_.gaussian(in, row_self, column_self, static_cast<T>(node.a), block.shape, out);
+    } else {
+      simd_.distance(in, row_self, column_self, block.shape, out);
+    }
+
+    const Measure& source = plan_.frames()[node.measure].measure;
+    for (Index r = 0; r < block.shape.rows; ++r) {
+      if (gaussian && node.a * std::abs(row_self[r]) <= kHarmlessExponent<T>) continue;
+      for (Index c = 0; c < block.columns; ++c) {
+        const Index at = r * block.shape.stride + c;
+        const T operands = std::abs(row_self[r]) + std::abs(column_self[c]);
+        if (row_self[r] + column_self[c] - 2 * in[at] >= T{kCancelledShare} * operands) continue;
+        const double distance = direct_distance(
+            source.kind, (*rows_.inputs)[source.input].matrix, rows_.rows[block.first_row + r],
+            (*columns_.inputs)[source.input].matrix, columns_.rows[block.first_column + c]);
+        out[at] = static_cast<T>(gaussian ? std::exp(-node.a * distance) : distance);
+      }
+    }
+  }
+
+  const simd::Routines<T>& simd_ = simd::routines<T>();
+  const KernelPlan& plan_;
+  const Points<T>& rows_;
+  const Points<T>& columns_;
+  Index capacity_;
+  Buffer<T> memory_;
+  std::vector<const T*> stack_;
+};
+
+}  // namespace
+
+template <class T>
+void Gram<T>::split(Index rows, Index columns, Team& team,
+                    const std::function<void(Index, Index)>& task) const {
+  const bool rebuilds = std::ranges::any_of(plan_.frames(), is_wide_sparse);
+  Index grain = rebuilds ? kWideSparseGrain : kRowGrain;
+  if (plan_.uses(Measure::Kind::callback)) grain = kCallbackRows;
+  const auto lanes = static_cast<double>(round_up(columns, 8)) * sizeof(T) / sizeof(float);
+  team.split(rows, lanes * plan_.cycles_per_value(), grain, task);
+}
+
+template <class T>
+void Gram<T>::scan(const Points<T>& rows, Index begin, Index end, const Panels<T>& panels,
+                   Team& team, const std::function<void(const Block<T>&)>& use) const {
+  if (begin >= end || panels.size() == 0) return;
+  const Index lanes = simd::routines<T>().lanes;
+  const Index block_rows =
+      std::min(plan_.uses(Measure::Kind::callback) ? kCallbackRows : kBlockRows,
+               round_up(end - begin, simd::kRowGroup));
+  const Index widest = std::min(panels.group_width, round_up(panels.size(), lanes));
+  Evaluator<T> evaluator(plan_, rows, panels, block_rows * widest);
+  std::vector<MeasureBlocks<T>> measures;
+  measures.reserve(plan_.frames().size());
+  for (Index m = 0; m < std::ssize(plan_.frames()); ++m) {
+    measures.emplace_back(plan_, m, rows, panels);
+  }
+
+  double cycles = 0;
+  for (Index column = 0; column < panels.size(); column += panels.group_width) {
+    const Index columns = std::min(panels.group_width, panels.size() - column);
+    const Index vectors = ceil_div(columns, lanes);
+    for (MeasureBlocks<T>& measure : measures) measure.choose_group(column, columns);
+    for (Index row = begin; row < end; row += block_rows) {
+      const simd::Shape shape{std::min(block_rows, end - row), vectors, vectors * lanes};
+      for (Index m = 0; m < std::ssize(measures); ++m) {
+        measures[m].compute(row, shape, evaluator.measure(m));
+      }
+      Block<T> block{nullptr, shape, row, column, columns};
+      block.values = evaluator.evaluate(block);
+      use(block);
+      cycles += static_cast<double>(shape.rows * shape.stride) * plan_.cycles_per_value();
+      if (cycles < kCheckpointCycles) continue;
+      team.checkpoint();
+      cycles = 0;
+    }
+  }
+}
+
+template <class T>
+void Gram<T>::fill(const Points<T>& rows, const Panels<T>& panels, T* out, Index stride,
+                   Team& team) const {
+  split(rows.size(), panels.size(), team, [&](Index begin, Index end) {
+    scan(rows, begin, end, panels, team, [&](const Block<T>& block) {
+      for (Index r = 0; r < block.shape.rows; ++r) {
+        std::copy_n(block.row(r), block.columns,
+                    out + (block.first_row + r) * stride + block.first_column);
+      }
+    });
+  });
+}
+
+template class Gram<float>;
+template class Gram<double>;
+
+}  // namespace svmcore

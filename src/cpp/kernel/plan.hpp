@@ -1,0 +1,61 @@
+#pragma once
+
+#include "kernel/expression.hpp"
+#include "simd/routines.hpp"
+
+namespace svmcore {
+
+// How the rows of one measure are encoded. It follows from the data's values, not its container.
+struct Frame {
+  Measure measure;
+  bool dense = true;
+  Index columns = 0;  // of the caller's table
+  Index width = 0;    // of an encoded row
+  double nonzeros = 0;
+  // Dense rows lose this, which tames cancellation. Zeros unless only distances are used.
+  std::vector<double> centre;
+  // For a sparse table far wider than its data: the columns in use. All others share one more.
+  std::vector<Index> vocabulary;
+  bool renumbered = false;
+  // How fast the kernel falls with this measure's distance. Infinite under a root.
+  double steepness = 0;
+
+  simd::Term term() const { return static_cast<simd::Term>(measure.kind); }
+
+  // min(x, z) is zero for a missing entry only if the other is not negative, so the negative
+  // entries of a sparse table get columns of their own. That keeps the L1 distance.
+  bool splits_signs() const { return !dense && measure.kind == Measure::Kind::minimum; }
+};
+
+// A kernel, with the encodings that suit a given set of rows.
+class KernelPlan {
+ public:
+  KernelPlan(Expression expression, const Inputs& inputs, Indices rows);
+
+  const Expression& expression() const { return expression_; }
+  const std::vector<Frame>& frames() const { return frames_; }
+  Index stack_depth() const { return stack_depth_; }
+  Index normalizations() const;
+
+  // Throws unless `inputs` has the tables and columns that this plan was made for.
+  void check_compatible(const Inputs& inputs) const;
+
+  // Estimates in processor cycles, for float32. They are the same on every machine, so that the
+  // choices made from them are too.
+  double cycles_per_value() const { return cycles_per_value_; }
+  double cycles_per_row() const;
+  double elements_per_row() const;
+
+  bool uses(Measure::Kind kind) const;
+  bool is_external() const { return uses(Measure::Kind::lookup) || uses(Measure::Kind::callback); }
+  // Whether the kernel is exp(-gamma |x - z|^2) and nothing else.
+  bool is_plain_rbf() const;
+
+ private:
+  Expression expression_;
+  Index stack_depth_;
+  std::vector<Frame> frames_;
+  double cycles_per_value_ = 0;
+};
+
+}  // namespace svmcore

@@ -1,0 +1,156 @@
+#include "kernel/points.hpp"
+
+#include <cmath>
+
+#include "simd/dispatch.hpp"
+
+namespace svmcore {
+namespace {
+
+template <class T>
+Buffer<T> padded_zeros(Index count) {
+  return Buffer<T>(round_up(count, simd::kPadding), T{0});
+}
+
+template <class T>
+void encode_dense(const Frame& frame, const Matrix& matrix, Indices rows, Encoded<T>& encoded,
+                  Team& team) {
+  const Index width = frame.width;
+  encoded.values = Buffer<T>(std::ssize(rows) * width);
+  team.split(std::ssize(rows), 30 + static_cast<double>(width), 1, [&](Index begin, Index end) {
+    for (Index k = begin; k < end; ++k) {
+      matrix.prefetch_ahead(rows, k);
+      T* out = encoded.values.data() + k * width;
+      const double squares = centre_row(matrix, rows[k], frame.centre.data(), 1.0, out);
+      const bool is_product = frame.term() == simd::Term::product;
+      encoded.self[k] =
+          static_cast<T>(is_product ? squares : std::accumulate(out, out + width, 0.0));
+    }
+  });
+}
+
+Index encoded_column(const Frame& frame, Index column, double value) {
+  if (frame.renumbered) {
+    const auto found = std::ranges::lower_bound(frame.vocabulary, column);
+    const bool known = found != frame.vocabulary.end() && *found == column;
+    column = known ? found - frame.vocabulary.begin() : std::ssize(frame.vocabulary);
+  }
+  return frame.splits_signs() ? 2 * column + (value < 0 ? 1 : 0) : column;
+}
+
+template <class T>
+void encode_sparse(const Frame& frame, const Matrix& matrix, Indices rows, Encoded<T>& encoded,
+                   Team& team) {
+  const double row_cycles = 30 + 3 * matrix.stored_per_row();
+  std::vector<Index>& starts = encoded.starts;
+  starts.assign(rows.size() + 1, 0);
+  team.split(std::ssize(rows), row_cycles / 2, 1, [&](Index begin, Index end) {
+    for (Index k = begin; k < end; ++k) {
+      matrix.prefetch_ahead(rows, k);
+      starts[k + 1] = matrix.count_nonzeros(rows[k]);
+    }
+  });
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  encoded.values = Buffer<T>(starts.back());
+  encoded.columns = Buffer<std::uint32_t>(starts.back());
+  const bool is_product = frame.term() == simd::Term::product;
+  team.split(std::ssize(rows), row_cycles, 1, [&](Index begin, Index end) {
+    for (Index k = begin; k < end; ++k) {
+      matrix.prefetch_ahead(rows, k);
+      Index at = starts[k];
+      double self = 0;
+      matrix.for_each_nonzero(rows[k], [&](Index column, double value) {
+        if (at == starts[k + 1]) return;  // another thread is changing the caller's data
+        const auto entry = static_cast<T>(frame.splits_signs() ? std::abs(value) : value);
+        encoded.columns[at] = static_cast<std::uint32_t>(encoded_column(frame, column, value));
+        encoded.values[at++] = entry;
+        self += is_product ? double{entry} * entry : entry;
+      });
+      require(at == starts[k + 1], "X changed while it was being read");
+      encoded.self[k] = static_cast<T>(self);
+    }
+  });
+}
+
+// Calls visit(k, k(x, x), the scales of the normalize nodes) for each point.
+template <class T, class Visit>
+void for_each_diagonal(const KernelPlan& plan, const Points<T>& points, Visit visit) {
+  std::vector<double> self(points.measures.size());
+  std::vector<double> scales(plan.normalizations());
+  std::vector<double> stack(plan.stack_depth());
+  for (Index k = 0; k < points.size(); ++k) {
+    for (Index m = 0; m < std::ssize(self); ++m) self[m] = points.measures[m].self[k];
+    visit(k, plan.expression().diagonal(self.data(), scales.data(), stack.data()), scales);
+  }
+}
+
+}  // namespace
+
+template <class T>
+double centre_row(const Matrix& matrix, Index row, const double* centre, double scale, T* out) {
+  const simd::Routines<T>& routines = simd::routines<T>();
+  if (const auto* doubles = std::get_if<DenseView<double>>(&matrix.view)) {
+    return routines.centre_doubles(doubles->row(row), centre, scale, matrix.columns, out);
+  }
+  if (const auto* floats = std::get_if<DenseView<float>>(&matrix.view)) {
+    return routines.centre_floats(floats->row(row), centre, scale, matrix.columns, out);
+  }
+  thread_local std::vector<double> expanded;
+  expanded.assign(matrix.columns, 0.0);
+  matrix.for_each_nonzero(row, [](Index column, double value) { expanded[column] = value; });
+  return routines.centre_doubles(expanded.data(), centre, scale, matrix.columns, out);
+}
+
+template <class T>
+Points<T> gather(const KernelPlan& plan, const Inputs& inputs, std::vector<Index> rows,
+                 Team& team) {
+  Points<T> points{.inputs = &inputs, .rows = std::move(rows)};
+  for (const Frame& frame : plan.frames()) {
+    Encoded<T>& encoded = points.measures.emplace_back();
+    encoded.self = padded_zeros<T>(points.size());
+    if (frame.measure.external()) continue;
+    const auto encode = frame.dense ? encode_dense<T> : encode_sparse<T>;
+    encode(frame, inputs[frame.measure.input].matrix, points.rows, encoded, team);
+  }
+  if (plan.normalizations() == 0) return points;
+  for (Index s = 0; s < plan.normalizations(); ++s) {
+    points.scales.push_back(padded_zeros<T>(points.size()));
+  }
+  for_each_diagonal(plan, points, [&](Index k, double, const std::vector<double>& scales) {
+    for (Index s = 0; s < std::ssize(scales); ++s) points.scales[s][k] = static_cast<T>(scales[s]);
+  });
+  return points;
+}
+
+std::vector<double> diagonal_of(const KernelPlan& plan, const Points<double>& points) {
+  std::vector<double> diagonal(points.size());
+  for_each_diagonal(plan, points, [&](Index k, double value, const auto&) { diagonal[k] = value; });
+  return diagonal;
+}
+
+double direct_distance(Measure::Kind kind, const Matrix& left, Index left_row, const Matrix& right,
+                       Index right_row) {
+  const auto term = [kind](double x, double z) {
+    if (kind == Measure::Kind::minimum) return std::abs(x - z);
+    return kind == Measure::Kind::product ? (x - z) * (x - z) : (x - z) * (x - z) / (x + z);
+  };
+  thread_local std::vector<std::pair<Index, double>> others;
+  others.clear();
+  right.for_each_nonzero(right_row, [](Index column, double z) { others.emplace_back(column, z); });
+  double sum = 0;
+  auto other = others.cbegin();
+  left.for_each_nonzero(left_row, [&](Index column, double x) {
+    for (; other != others.cend() && other->first < column; ++other) sum += term(0, other->second);
+    const bool shared = other != others.cend() && other->first == column;
+    sum += term(x, shared ? (other++)->second : 0);
+  });
+  for (; other != others.cend(); ++other) sum += term(0, other->second);
+  return sum;
+}
+
+template double centre_row(const Matrix&, Index, const double*, double, float*);
+template double centre_row(const Matrix&, Index, const double*, double, double*);
+template Points<float> gather(const KernelPlan&, const Inputs&, std::vector<Index>, Team&);
+template Points<double> gather(const KernelPlan&, const Inputs&, std::vector<Index>, Team&);
+
+}  // namespace svmcore

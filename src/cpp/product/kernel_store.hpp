@@ -1,0 +1,62 @@
+#pragma once
+
+#include <optional>
+
+#include "data/locality_tree.hpp"
+#include "product/cached_product.hpp"
+
+namespace svmcore {
+
+// How kernel rows are obtained. `automatic` picks the cheapest from the data.
+enum class Strategy : std::uint8_t { automatic, streamed, nearby, cached };
+
+// One kernel on one data set: everything that all class pairs, folds and values of C can share.
+// The members of a class are adjacent; class c begins at class_starts[c].
+class KernelStore {
+ public:
+  KernelStore(Inputs inputs, Expression expression, std::vector<Index> rows,
+              std::vector<Index> class_starts, Index cache_bytes, Strategy strategy, Team& team);
+
+  const TrainingRows& data() const { return data_; }
+  Index size() const { return std::ssize(data_.rows); }
+  const std::vector<Index>& class_starts() const { return class_starts_; }
+  Strategy strategy() const { return strategy_; }
+  Index cache_bytes_held() { return shared_.cache().bytes_held(); }
+
+  // Sorts a rising list of members into the order that products want their targets in.
+  void arrange(std::vector<Index>& members) const;
+
+  std::unique_ptr<Product> product(Precision precision);
+
+  // Product::add for targets that are visited once. It takes little memory however many they are.
+  // A `check` of float32 results stays out of the cache, whose rows it could not use.
+  enum class Purpose : std::uint8_t { update, check };
+  void add_once(Indices targets, Indices sources, Doubles coefficients, double negligible,
+                Precision precision, Purpose purpose, double* sums, Team& team);
+
+  // Whether float32 can hold this kernel's values and operands with digits to spare.
+  bool suits_float32() const { return suits_float32_; }
+  bool fits_float32() const { return fits_float32_; }
+  // The rounding error in a member's kernel values grows in proportion to this.
+  double error_scale(Index member) const { return error_scale_[member]; }
+  // The largest error_scale; infinite if the kernel is opaque.
+  double largest_error_scale() const { return largest_error_scale_; }
+
+ private:
+  double measure_scales(Team& team);
+  template <class T>
+  std::unique_ptr<Product> make_product(Strategy strategy, bool once);
+  std::unique_ptr<Product> make_product(Strategy strategy, Precision precision, bool once);
+
+  TrainingRows data_;
+  std::vector<Index> class_starts_;
+  SharedRows shared_;
+  Strategy strategy_;
+  std::optional<LocalityTree> tree_;
+  std::vector<float> error_scale_;
+  double largest_error_scale_ = 0;
+  bool suits_float32_ = false;
+  bool fits_float32_ = false;
+};
+
+}  // namespace svmcore

@@ -1,0 +1,219 @@
+#include "product/nearby_product.hpp"
+
+#include <array>
+#include <cmath>
+#include <numbers>
+
+#include "simd/dispatch.hpp"
+
+namespace svmcore {
+namespace {
+
+constexpr Index kClusterRows = 256;
+constexpr Index kRegionRows = 4096;
+constexpr Index kRegionsWanted = 24;
+// Terms are added in the working precision this many at a time, and then in float64.
+constexpr Index kBlockSources = 2 * simd::kRowGroup;
+
+}  // namespace
+
+template <class T>
+struct NearbyProduct<T>::Sources {
+  Index count;
+  Buffer<T> points;
+  Buffer<T> weights;
+  Buffer<T> reach;  // the squared distance beyond which a source's term is negligible
+};
+
+template <class T>
+struct NearbyProduct<T>::Scratch {
+  alignas(64) std::array<T, kBlockSources * kClusterRows> dots;
+  alignas(64) std::array<double, kClusterRows> sums;
+  std::array<std::int32_t, kSourceBatch> in_region;
+  std::array<std::int32_t, kSourceBatch> in_cluster;
+  std::array<T, kSourceBatch> to_centre;
+  Buffer<T> offsets;
+};
+
+template <class T>
+NearbyProduct<T>::NearbyProduct(const TrainingRows& data, const LocalityTree& tree)
+    : data_(data),
+      tree_(tree),
+      matrix_(data.inputs[data.plan.frames()[0].measure.input].matrix),
+      padded_width_(round_up(matrix_.columns, simd::routines<T>().lanes)),
+      origin_(data.plan.frames()[0].centre),
+      scale_(std::sqrt(2 * std::numbers::log2e * data.plan.frames()[0].steepness)) {
+  origin_.resize(matrix_.columns, 0.0);
+}
+
+template <class T>
+auto NearbyProduct<T>::enclose(const std::vector<double>& low,
+                               const std::vector<double>& high) const -> Box {
+  Box box{Buffer<T>(padded_width_, T{0}), Buffer<T>(padded_width_, T{0})};
+  for (Index k = 0; k < matrix_.columns; ++k) {
+    box.centre[k] = static_cast<T>((low[k] + high[k]) / 2);
+    box.half_width[k] = static_cast<T>((high[k] - low[k]) / 2);
+  }
+  return box;
+}
+
+template <class T>
+auto NearbyProduct<T>::make_cluster(Indices rows, std::vector<double>& region_low,
+                                    std::vector<double>& region_high) const -> Cluster {
+  const Index count = std::ssize(rows);
+  const Index width = matrix_.columns;
+  Buffer<double> points(count * width);
+  std::vector<double> low(width, kInfinity);
+  std::vector<double> high(width, -kInfinity);
+  for (Index r = 0; r < count; ++r) {
+    matrix_.prefetch_ahead(rows, r);
+    double* point = points.data() + r * width;
+    centre_row(matrix_, rows[r], origin_.data(), scale_, point);
+    for (Index k = 0; k < width; ++k) {
+      low[k] = std::min(low[k], point[k]);
+      high[k] = std::max(high[k], point[k]);
+    }
+  }
+
+  Cluster cluster{.count = count, .box = enclose(low, high)};
+  for (Index k = 0; k < width; ++k) {
+    if (high[k] > low[k]) cluster.varying.push_back(static_cast<std::int32_t>(k));
+    region_low[k] = std::min(region_low[k], low[k]);
+    region_high[k] = std::max(region_high[k], high[k]);
+  }
+  const Index depth = std::ssize(cluster.varying);
+  const Index padded = round_up(count, simd::routines<T>().strip);
+  Buffer<T> offsets(count * depth);
+  cluster.bias = Buffer<T>(padded, T{0});
+  for (Index r = 0; r < count; ++r) {
+    double squares = 0;
+    for (Index j = 0; j < depth; ++j) {
+      const Index k = cluster.varying[j];
+      const auto offset = static_cast<T>(points[r * width + k] - cluster.box.centre[k]);
+      offsets[r * depth + j] = offset;
+      squares += double{offset} * offset;
+    }
+    cluster.bias[r] = static_cast<T>(-squares / 2);
+  }
+  cluster.panel = Buffer<T>(padded * depth);
+  pack_strips(offsets.data(), count, depth, cluster.panel.data());
+  return cluster;
+}
+
+template <class T>
+void NearbyProduct<T>::set_targets(Indices members, Team& team) {
+  targets_ = std::ssize(members);
+  std::vector<Index> ranks(members.size());
+  std::ranges::transform(members, ranks.begin(), [&](Index m) { return tree_.rank(m); });
+  const std::vector<Index> edges =
+      tree_.cut(ranks, std::clamp(targets_ / kRegionsWanted, kClusterRows, kRegionRows));
+  regions_.clear();
+  regions_.resize(edges.size() - 1);
+  team.run(std::ssize(regions_), [&](Index index) {
+    const Index first = edges[index];
+    const Index count = edges[index + 1] - first;
+    const std::vector<Index> rows = take(data_.rows, members.subspan(first, count));
+    const std::vector<Index> cuts = tree_.cut(Indices(ranks).subspan(first, count), kClusterRows);
+    std::vector<double> low(matrix_.columns, kInfinity);
+    std::vector<double> high(matrix_.columns, -kInfinity);
+    Region& region = regions_[index];
+    for (Index c = 0; c + 1 < std::ssize(cuts); ++c) {
+      region.clusters.push_back(
+          make_cluster(Indices(rows).subspan(cuts[c], cuts[c + 1] - cuts[c]), low, high));
+      region.clusters.back().first = first + cuts[c];
+    }
+    region.box = enclose(low, high);
+  });
+  // The largest first, so that the threads finish together.
+  std::ranges::stable_sort(regions_, std::greater{}, [](const Region& region) {
+    return region.clusters.back().first + region.clusters.back().count - region.clusters[0].first;
+  });
+}
+
+template <class T>
+void NearbyProduct<T>::add_to_cluster(const Cluster& cluster, const Sources& sources, Index count,
+                                      Scratch& scratch, double* sums) const {
+  const simd::Routines<T>& routines = simd::routines<T>();
+  const Index depth = std::ssize(cluster.varying);
+  const Index vectors = ceil_div(cluster.count, routines.lanes);
+  const Index stride = vectors * routines.lanes;
+  const T* centre = cluster.box.centre.data();
+  std::fill_n(scratch.sums.data(), stride, 0.0);
+  for (Index first = 0; first < count; first += kBlockSources) {
+    const simd::Shape shape{std::min(kBlockSources, count - first), vectors, stride};
+    std::array<T, kBlockSources> bias;
+    std::array<T, kBlockSources> weights;
+    for (Index r = 0; r < shape.rows; ++r) {
+      const Index source = scratch.in_cluster[first + r];
+      const T* point = sources.points.data() + source * padded_width_;
+      T* offsets = scratch.offsets.data() + r * depth;
+      if (depth == matrix_.columns) {
+        for (Index k = 0; k < depth; ++k) offsets[k] = point[k] - centre[k];
+      } else {
+        for (const Index k : cluster.varying) *offsets++ = point[k] - centre[k];
+      }
+      bias[r] = -scratch.to_centre[first + r] / 2;
+      weights[r] = sources.weights[source];
+    }
+    routines.dense_measure[0](scratch.offsets.data(), depth, cluster.panel.data(), depth, shape,
+                              scratch.dots.data());
+    routines.combine_exp2(scratch.dots.data(), bias.data(), cluster.bias.data(), weights.data(),
+                          shape, scratch.sums.data());
+  }
+  for (Index t = 0; t < cluster.count; ++t) sums[cluster.first + t] += scratch.sums[t];
+}
+
+template <class T>
+Index NearbyProduct<T>::add_to_region(const Region& region, const Sources& sources,
+                                      double* sums) const {
+  const simd::Routines<T>& routines = simd::routines<T>();
+  Scratch scratch;  // NOLINT(cppcoreguidelines-pro-type-member-init): written before it is read
+  scratch.offsets = Buffer<T>(kBlockSources * matrix_.columns);
+  const auto filter = [&](const Box& box, const auto& candidates, Index count, auto& kept) {
+    return routines.within_reach(sources.points.data(), sources.reach.data(), candidates.data(),
+                                 count, box.centre.data(), box.half_width.data(),
+                                 padded_width_ / routines.lanes, kept.data(),
+                                 scratch.to_centre.data());
+  };
+  std::iota(scratch.in_region.begin(), scratch.in_region.begin() + sources.count, 0);
+  Index near_region = sources.count;
+  if (region.clusters.size() > 1) {
+    near_region = filter(region.box, scratch.in_region, near_region, scratch.in_region);
+  }
+  Index computed = 0;
+  for (const Cluster& cluster : region.clusters) {
+    const Index near = filter(cluster.box, scratch.in_region, near_region, scratch.in_cluster);
+    if (near > 0) add_to_cluster(cluster, sources, near, scratch, sums);
+    computed += near * cluster.count;
+  }
+  return computed;
+}
+
+template <class T>
+void NearbyProduct<T>::add(Indices sources, Doubles coefficients, double negligible, double* sums,
+                           Team& team) {
+  const double negligible_term = negligible / static_cast<double>(sources.size());
+  for_each_source_batch(sources, coefficients, [&](Indices batch, Doubles factors) {
+    const Index count = std::ssize(batch);
+    const std::vector<Index> rows = take(data_.rows, batch);
+    Sources prepared{count, Buffer<T>(count * padded_width_, T{0}), Buffer<T>(count),
+                     Buffer<T>(count)};
+    team.split(count, data_.plan.cycles_per_row() + 60, 1, [&](Index begin, Index end) {
+      for (Index s = begin; s < end; ++s) {
+        matrix_.prefetch_ahead(rows, s);
+        centre_row(matrix_, rows[s], origin_.data(), scale_,
+                   prepared.points.data() + s * padded_width_);
+        prepared.weights[s] = static_cast<T>(factors[s]);
+        prepared.reach[s] = static_cast<T>(2 * std::log2(std::abs(factors[s]) / negligible_term));
+      }
+    });
+    team.run(std::ssize(regions_), [&](Index index) {
+      data_.counts.computed += add_to_region(regions_[index], prepared, sums);
+    });
+  });
+}
+
+template class NearbyProduct<float>;
+template class NearbyProduct<double>;
+
+}  // namespace svmcore

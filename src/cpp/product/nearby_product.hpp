@@ -1,0 +1,65 @@
+#pragma once
+
+#include "data/locality_tree.hpp"
+#include "product/training_rows.hpp"
+
+namespace svmcore {
+
+// The RBF kernel on rows with few features, where most pairs may be too far apart to matter.
+//
+// Targets are packed in clusters of neighbours, each inside a box. A source whose distance from
+// the box makes its terms negligible is skipped. Each cluster works relative to its own centre,
+// which removes cancellation, and leaves out the features that are constant within it.
+//
+// All coordinates are scaled so that the kernel is 2^(-|x - z|^2 / 2).
+template <class T>
+class NearbyProduct final : public Product {
+ public:
+  NearbyProduct(const TrainingRows& data, const LocalityTree& tree);
+
+  void set_targets(Indices members, Team& team) override;
+  void add(Indices sources, Doubles coefficients, double negligible, double* sums,
+           Team& team) override;
+  void fill_tile(Indices members, Tile& tile, Team& team) override {
+    data_.compute_tile<T>(members, tile, team);
+  }
+
+ private:
+  struct Box {
+    Buffer<T> centre;
+    Buffer<T> half_width;
+  };
+  struct Cluster {
+    Index first = 0;
+    Index count = 0;
+    Box box;
+    std::vector<std::int32_t> varying;
+    Buffer<T> panel;
+    Buffer<T> bias;  // -|x - centre|^2 / 2
+  };
+  // Neighbouring clusters, which one test can rule out together. One task works on one region.
+  struct Region {
+    Box box;
+    std::vector<Cluster> clusters;
+  };
+  struct Sources;
+  struct Scratch;
+
+  Box enclose(const std::vector<double>& low, const std::vector<double>& high) const;
+  Cluster make_cluster(Indices rows, std::vector<double>& region_low,
+                       std::vector<double>& region_high) const;
+  Index add_to_region(const Region& region, const Sources& sources, double* sums) const;
+  void add_to_cluster(const Cluster& cluster, const Sources& sources, Index count, Scratch& scratch,
+                      double* sums) const;
+
+  const TrainingRows& data_;
+  const LocalityTree& tree_;
+  const Matrix& matrix_;
+  Index padded_width_;
+  std::vector<double> origin_;
+  double scale_;
+  Index targets_ = 0;
+  std::vector<Region> regions_;
+};
+
+}  // namespace svmcore

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <atomic>
+
+#include "base/buffer.hpp"
+#include "base/team.hpp"
+#include "simd/routines.hpp"
+
+namespace svmcore {
+
+// The kernel matrix of a working set, with rows padded by zeros. Only one precision is in use.
+struct Tile {
+  Precision precision = Precision::float64;
+  Index size = 0;
+  Index stride = 0;
+  Buffer<std::byte> memory;
+
+  template <class T>
+  T* values() {
+    return reinterpret_cast<T*>(memory.data());
+  }
+
+  template <class T>
+  T* reshape(Index new_size) {
+    precision = std::is_same_v<T, float> ? Precision::float32 : Precision::float64;
+    size = new_size;
+    stride = round_up(size, simd::kPadding);
+    memory.make_room(size * stride * Index{sizeof(T)});
+    for (Index r = 0; r < size; ++r) std::fill_n(values<T>() + r * stride + size, stride - size, 0);
+    return values<T>();
+  }
+};
+
+struct WorkCounts {
+  std::atomic<Index> computed{0};
+  std::atomic<Index> reused{0};  // read from the cache
+};
+
+// Multiplies kernel values with coefficients, for a list of target rows. Rows are named by their
+// place among the members of a KernelStore.
+class Product {
+ public:
+  Product() = default;
+  Product(const Product&) = delete;
+  Product& operator=(const Product&) = delete;
+  virtual ~Product() = default;
+
+  // `members` keeps the order that KernelStore::arrange gives.
+  virtual void set_targets(Indices members, Team& team) = 0;
+
+  // sums[t] += sum over s of coefficients[s] k(target t, sources[s]).
+  // Terms may be left out, but never more than `negligible` in all from one sum.
+  virtual void add(Indices sources, Doubles coefficients, double negligible, double* sums,
+                   Team& team) = 0;
+
+  // The kernel matrix of some of the targets.
+  virtual void fill_tile(Indices members, Tile& tile, Team& team) = 0;
+};
+
+}  // namespace svmcore

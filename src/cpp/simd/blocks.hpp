@@ -1,0 +1,195 @@
+#pragma once
+
+// Functions applied to every value of a block, and weighted sums of a block.
+
+#include "simd/vector.hpp"
+
+namespace svmcore::simd {
+namespace {
+
+constexpr double kLog2e = 1.4426950408889634;
+constexpr int kExpBatch = 4;
+
+// out[r][c] = value(r, c, position of [r][c]).
+template <class T, class Value>
+SVMCORE_INLINE void for_each_vector(Shape shape, T* out, Value value) {
+  for (Count r = 0; r < shape.rows; ++r) {
+    for (Count c = 0; c < shape.vectors * kLanes<T>; c += kLanes<T>) {
+      store(out + r * shape.stride + c, value(r, c, r * shape.stride + c));
+    }
+  }
+}
+
+// out[r][c] = 2^exponent(r, c, position of [r][c]).
+template <class T, class Exponent>
+SVMCORE_INLINE void for_each_exp2(Shape shape, T* out, Exponent exponent) {
+  for (Count r = 0; r < shape.rows; ++r) {
+    in_batches<kExpBatch>(shape.vectors, [&](Count v, auto batch) __attribute__((always_inline)) {
+      constexpr int kCount = decltype(batch)::value;
+      Vec<T> x[kCount];
+      SVMCORE_UNROLL
+      for (int k = 0; k < kCount; ++k) {
+        const Count c = (v + k) * kLanes<T>;
+        x[k] = exponent(r, c, r * shape.stride + c);
+      }
+      exp2_in_place<T>(x);
+      SVMCORE_UNROLL
+      for (int k = 0; k < kCount; ++k) store(out + r * shape.stride + (v + k) * kLanes<T>, x[k]);
+    });
+  }
+}
+
+template <class T>
+SVMCORE_INLINE Vec<T> distance_from(Vec<T> similarity, T row_self, Vec<T> column_self) {
+  return max((row_self + column_self) - (similarity + similarity), Vec<T>{});
+}
+
+template <class T>
+void distance(const T* in, const T* row_self, const T* column_self, Shape shape, T* out) {
+  for_each_vector(shape, out, [=](Count r, Count c, Count at) {
+    return distance_from(load(in + at), row_self[r], load(column_self + c));
+  });
+}
+
+template <class T>
+void gaussian(const T* in, const T* row_self, const T* column_self, T gamma, Shape shape, T* out) {
+  const auto factor = static_cast<T>(-gamma * kLog2e);
+  for_each_exp2(shape, out, [=](Count r, Count c, Count at) {
+    return factor * distance_from(load(in + at), row_self[r], load(column_self + c));
+  });
+}
+
+template <class T>
+void exp(const T* in, T factor, Shape shape, T* out) {
+  const auto base_two = static_cast<T>(factor * kLog2e);
+  for_each_exp2(shape, out, [=](Count, Count, Count at) {
+    return min(base_two * load(in + at), splat(Traits<T>::kHighestExponent));
+  });
+}
+
+template <class T>
+void affine(const T* in, T factor, T offset, Shape shape, T* out) {
+  for_each_vector(shape, out,
+                  [=](Count, Count, Count at) { return factor * load(in + at) + offset; });
+}
+
+template <class T>
+void integer_power(const T* in, Count exponent, Shape shape, T* out) {
+  for_each_vector(shape, out, [=](Count, Count, Count at) {
+    Vec<T> base = load(in + at);
+    if (exponent == 2) return base * base;
+    if (exponent == 3) return base * base * base;
+    Vec<T> result = splat(T{1});
+    for (Count rest = exponent; rest > 0; rest /= 2, base *= base) {
+      if (rest % 2 == 1) result *= base;
+    }
+    return result;
+  });
+}
+
+template <class T>
+void sqrt(const T* in, Shape shape, T* out) {
+  for_each_vector(shape, out, [=](Count, Count, Count at) { return root(load(in + at)); });
+}
+
+// tanh x = (1 - e) / (1 + e) with e = exp(-2|x|). Near zero that cancels, and the series serves.
+template <class T>
+void tanh(const T* in, Shape shape, T* out) {
+  constexpr T kSeriesBelow = sizeof(T) == 4 ? T{0.25} : T{0.03125};
+  for_each_vector(shape, out, [=](Count, Count, Count at) {
+    const Vec<T> x = load(in + at);
+    const Vec<T> size = max(x, -x);
+    Vec<T> e[1] = {size * static_cast<T>(-2 * kLog2e)};
+    exp2_in_place<T>(e);
+    const Vec<T> far = (T{1} - e[0]) / (T{1} + e[0]);
+    const Vec<T> square = x * x;
+    Vec<T> series = square * static_cast<T>(62.0 / 2835) - static_cast<T>(17.0 / 315);
+    series = series * square + static_cast<T>(2.0 / 15);
+    series = series * square - static_cast<T>(1.0 / 3);
+    return size < kSeriesBelow ? x + x * square * series : (x < T{0} ? -far : far);
+  });
+}
+
+template <class T>
+void add(const T* left, const T* right, Shape shape, T* out) {
+  for_each_vector(shape, out,
+                  [=](Count, Count, Count at) { return load(left + at) + load(right + at); });
+}
+
+template <class T>
+void multiply(const T* left, const T* right, Shape shape, T* out) {
+  for_each_vector(shape, out,
+                  [=](Count, Count, Count at) { return load(left + at) * load(right + at); });
+}
+
+template <class T>
+void scale_both_ways(const T* in, const T* row_scale, const T* column_scale, Shape shape, T* out) {
+  for_each_vector(shape, out, [=](Count r, Count c, Count at) {
+    return load(in + at) * (row_scale[r] * load(column_scale + c));
+  });
+}
+
+template <class T>
+void project(const T* in, const T* weights, Shape shape, double* sums) {
+  for (Count r = 0; r < shape.rows; ++r) {
+    Vec<T> partial{};
+    for (Count c = 0; c < shape.vectors * kLanes<T>; c += kLanes<T>) {
+      partial += load(in + r * shape.stride + c) * load(weights + c);
+    }
+    T lanes[kLanes<T>];
+    store(lanes, partial);
+    Wides wide = load_widened(lanes);
+    if constexpr (sizeof(T) == 4) wide += load_widened(lanes + kLanes<double>);
+    sums[r] += lane_sum<double>(wide);
+  }
+}
+
+template <class T>
+void combine_rows(const T* const* rows, const double* weights, Count count, Count vectors,
+                  double* sums) {
+  // A few rows at a time: enough to spare stores, few enough for the prefetcher to follow.
+  in_batches<4>(count, [&](Count first, auto batch) {
+    constexpr int kCount = decltype(batch)::value;
+    const T* row[kCount];
+    Wides weight[kCount];
+    SVMCORE_UNROLL
+    for (int r = 0; r < kCount; ++r) {
+      row[r] = rows[first + r];
+      weight[r] = splat(weights[first + r]);
+    }
+    for (Count c = 0; c < vectors * kLanes<T>; c += kLanes<double>) {
+      Wides sum = load(sums + c);
+      SVMCORE_UNROLL
+      for (int r = 0; r < kCount; ++r) sum += weight[r] * load_widened(row[r] + c);
+      store(sums + c, sum);
+    }
+  });
+}
+
+template <class T>
+void combine_exp2(const T* in, const T* row_bias, const T* column_bias, const T* weights,
+                  Shape shape, double* sums) {
+  in_batches<kExpBatch>(shape.vectors, [&](Count v, auto batch) __attribute__((always_inline)) {
+    constexpr int kCount = decltype(batch)::value;
+    const Count first = v * kLanes<T>;
+    Vec<T> partial[kCount];
+    SVMCORE_UNROLL
+    for (int k = 0; k < kCount; ++k) partial[k] = Vec<T>{};
+    for (Count r = 0; r < shape.rows; ++r) {
+      Vec<T> x[kCount];
+      SVMCORE_UNROLL
+      for (int k = 0; k < kCount; ++k) {
+        const Count c = first + k * kLanes<T>;
+        x[k] = load(in + r * shape.stride + c) + (row_bias[r] + load(column_bias + c));
+      }
+      exp2_in_place<T>(x);
+      SVMCORE_UNROLL
+      for (int k = 0; k < kCount; ++k) partial[k] += weights[r] * x[k];
+    }
+    SVMCORE_UNROLL
+    for (int k = 0; k < kCount; ++k) add_widened<T>(sums + first + k * kLanes<T>, partial[k]);
+  });
+}
+
+}  // namespace
+}  // namespace svmcore::simd

@@ -1,0 +1,145 @@
+#pragma once
+
+// Sums over features, for a block of pairs of rows. Each lane adds its terms in the order of the
+// features, so a value does not depend on the shape of the block that it was computed in.
+
+#include "simd/vector.hpp"
+
+namespace svmcore::simd {
+namespace {
+
+template <Term Kind, class T>
+SVMCORE_INLINE Vec<T> add_term(Vec<T> sum, Vec<T> x, Vec<T> z) {
+  if constexpr (Kind == Term::product) {
+    return sum + x * z;
+  } else if constexpr (Kind == Term::minimum) {
+    return sum + min(x, z);
+  } else {
+    constexpr T kKeepsZeroOverZeroAtZero = sizeof(T) == 4 ? T{1e-30F} : static_cast<T>(1e-290);
+    return sum + (x + x) * (z / max(x + z, splat(kKeepsZeroOverZeroAtZero)));
+  }
+}
+
+template <Term Kind, class T, int Vectors>
+SVMCORE_INLINE void dense_block(const T* const (&rows)[kRowGroup], const T* strip, Count depth,
+                                T* out, Count stride) {
+  Vec<T> sums[kRowGroup][Vectors];
+  SVMCORE_UNROLL
+  for (int r = 0; r < kRowGroup; ++r) {
+    SVMCORE_UNROLL
+    for (int v = 0; v < Vectors; ++v) sums[r][v] = Vec<T>{};
+  }
+#pragma GCC unroll 2
+  for (Count k = 0; k < depth; ++k, strip += kStripVectors * kLanes<T>) {
+    Vec<T> columns[Vectors];
+    SVMCORE_UNROLL
+    for (int v = 0; v < Vectors; ++v) columns[v] = load(strip + v * kLanes<T>);
+    SVMCORE_UNROLL
+    for (int r = 0; r < kRowGroup; ++r) {
+      const Vec<T> x = splat(rows[r][k]);
+      SVMCORE_UNROLL
+      for (int v = 0; v < Vectors; ++v) sums[r][v] = add_term<Kind, T>(sums[r][v], x, columns[v]);
+    }
+  }
+  SVMCORE_UNROLL
+  for (int r = 0; r < kRowGroup; ++r) {
+    SVMCORE_UNROLL
+    for (int v = 0; v < Vectors; ++v) store(out + r * stride + v * kLanes<T>, sums[r][v]);
+  }
+}
+
+template <Term Kind, class T>
+void dense_measure(const T* rows, Count row_stride, const T* panel, Count depth, Shape shape,
+                   T* out) {
+  for (Count first = 0; first < shape.rows; first += kRowGroup) {
+    const T* group[kRowGroup];
+    for (Count r = 0; r < kRowGroup; ++r) {
+      group[r] = rows + (first + r < shape.rows ? first + r : first) * row_stride;
+    }
+    in_batches<kStripVectors>(shape.vectors, [&](Count v, auto batch) {
+      const Count in_strip = v % kStripVectors;
+      const T* strip = panel + ((v - in_strip) * depth + in_strip) * kLanes<T>;
+      dense_block<Kind, T, decltype(batch)::value>(
+          group, strip, depth, out + first * shape.stride + v * kLanes<T>, shape.stride);
+    });
+  }
+}
+
+template <Term Kind, class T, int Vectors, class SlotOf>
+SVMCORE_INLINE void sparse_block(SparseRows<T> rows, const T* panel, Count panel_stride,
+                                 SlotOf slot_of, Shape shape, T* out) {
+  for (Count r = 0; r < shape.rows; ++r) {
+    Vec<T> sums[Vectors];
+    SVMCORE_UNROLL
+    for (int v = 0; v < Vectors; ++v) sums[v] = Vec<T>{};
+    for (Count at = rows.starts[r]; at < rows.starts[r + 1]; ++at) {
+      const T* columns = panel + slot_of(rows.columns[at]) * panel_stride;
+      const Vec<T> x = splat(rows.values[at]);
+      SVMCORE_UNROLL
+      for (int v = 0; v < Vectors; ++v) {
+        sums[v] = add_term<Kind, T>(sums[v], x, load(columns + v * kLanes<T>));
+      }
+    }
+    SVMCORE_UNROLL
+    for (int v = 0; v < Vectors; ++v) store(out + r * shape.stride + v * kLanes<T>, sums[v]);
+  }
+}
+
+template <Term Kind, class T>
+void sparse_measure(SparseRows<T> rows, const T* panel, Count panel_stride,
+                    const std::uint32_t* slots, Shape shape, T* out) {
+  in_batches<kPanelVectors>(shape.vectors, [&](Count v, auto batch) {
+    const auto with = [&](auto slot_of) {
+      sparse_block<Kind, T, decltype(batch)::value>(rows, panel + v * kLanes<T>, panel_stride,
+                                                    slot_of, shape, out + v * kLanes<T>);
+    };
+    if (slots == nullptr) {
+      with([](std::uint32_t column) { return Count{column}; });
+    } else {
+      with([slots](std::uint32_t column) { return Count{slots[column]}; });
+    }
+  });
+}
+
+template <class Source, class T>
+double centre_row(const Source* in, const double* centre, double scale, Count length, T* out) {
+  Wides squares{};
+  Count k = 0;
+  for (; k + kLanes<double> <= length; k += kLanes<double>) {
+    store_narrowed(out + k, (load_widened(in + k) - load(centre + k)) * scale);
+    const Wides rounded = load_widened(out + k);
+    squares += rounded * rounded;
+  }
+  double total = lane_sum<double>(squares);
+  for (; k < length; ++k) {
+    out[k] = static_cast<T>((in[k] - centre[k]) * scale);
+    total += static_cast<double>(out[k]) * out[k];
+  }
+  return total;
+}
+
+template <class T>
+Count within_reach(const T* points, const T* reach, const std::int32_t* candidates, Count count,
+                   const T* centre, const T* half_width, Count vectors, std::int32_t* kept,
+                   T* to_centre) {
+  Count found = 0;
+  for (Count at = 0; at < count; ++at) {
+    const std::int32_t candidate = candidates[at];
+    const T* point = points + candidate * vectors * kLanes<T>;
+    Vec<T> from_centre{};
+    Vec<T> from_box{};
+    for (Count k = 0; k < vectors * kLanes<T>; k += kLanes<T>) {
+      const Vec<T> offset = load(point + k) - load(centre + k);
+      const Vec<T> outside = max(max(offset, -offset) - load(half_width + k), Vec<T>{});
+      from_centre += offset * offset;
+      from_box += outside * outside;
+    }
+    kept[found] = candidate;
+    to_centre[found] = lane_sum<T>(from_centre);
+    found += lane_sum<T>(from_box) < reach[candidate] ? 1 : 0;
+  }
+  return found;
+}
+
+}  // namespace
+}  // namespace svmcore::simd

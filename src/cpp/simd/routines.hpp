@@ -1,0 +1,120 @@
+#pragma once
+
+// The table of vector routines. This header is also compiled with wide instruction sets switched
+// on, so it holds no inline function and no standard-library template: the linker could hand
+// baseline code an AVX copy of one.
+
+#include <cstdint>
+
+namespace svmcore::simd {
+
+using Count = std::int64_t;
+
+// Arrays handed to these routines are padded to a multiple of this many elements, unless stated.
+inline constexpr Count kPadding = 16;
+// Measures write their output in whole groups of this many rows.
+inline constexpr Count kRowGroup = 6;
+// The most vectors that one sparse panel may be wide.
+inline constexpr Count kPanelVectors = 8;
+
+// What is summed over the features of two rows: x z, min(x, z), or 2 x z / (x + z).
+enum class Term : std::uint8_t { product, minimum, harmonic };
+inline constexpr int kTerms = 3;
+
+// A block of values, `vectors` vectors wide, whose rows are `stride` elements apart.
+struct Shape {
+  Count rows;
+  Count vectors;
+  Count stride;
+};
+
+template <class T>
+struct SparseRows {
+  const Count* starts;
+  const std::uint32_t* columns;
+  const T* values;
+};
+
+// The variables of one sum constraint inside a tile. `rise` is 0 where a variable can rise and
+// +infinity elsewhere; `fall` is 0 where it can fall and -infinity elsewhere.
+template <class T>
+struct Movable {
+  const T* rise;
+  const T* fall;
+};
+
+// The least gradient among variables that can rise, and the greatest among those that can fall.
+template <class T>
+struct Violation {
+  Count riser;
+  T lowest;
+  T highest;
+};
+
+template <class T>
+struct Routines {
+  Count lanes;  // elements in a vector
+  Count strip;  // elements across one strip of a dense panel
+
+  // out[r][c] = sum over k of term(rows[r][k], column c's k-th feature).
+  // A dense panel is a sequence of strips, each laid out [depth][strip].
+  void (*dense_measure[kTerms])(const T* rows, Count row_stride, const T* panel, Count depth,
+                                Shape shape, T* out);
+  // A sparse panel is laid out [slot][panel_stride]. Feature k lies in slot slots[k], or in slot k
+  // if `slots` is null.
+  void (*sparse_measure[kTerms])(SparseRows<T> rows, const T* panel, Count panel_stride,
+                                 const std::uint32_t* slots, Shape shape, T* out);
+
+  // max(0, row_self[r] + column_self[c] - 2 in[r][c]), and exp(-gamma times that).
+  void (*distance)(const T* in, const T* row_self, const T* column_self, Shape shape, T* out);
+  void (*gaussian)(const T* in, const T* row_self, const T* column_self, T gamma, Shape shape,
+                   T* out);
+  void (*exp)(const T* in, T factor, Shape shape, T* out);
+  void (*affine)(const T* in, T factor, T offset, Shape shape, T* out);
+  void (*integer_power)(const T* in, Count exponent, Shape shape, T* out);
+  void (*sqrt)(const T* in, Shape shape, T* out);
+  void (*tanh)(const T* in, Shape shape, T* out);
+  void (*add)(const T* left, const T* right, Shape shape, T* out);
+  void (*multiply)(const T* left, const T* right, Shape shape, T* out);
+  void (*scale_both_ways)(const T* in, const T* row_scale, const T* column_scale, Shape shape,
+                          T* out);
+
+  // sums[r] += sum over c of in[r][c] weights[c].
+  void (*project)(const T* in, const T* weights, Shape shape, double* sums);
+  // sums[c] += sum over r of weights[r] rows[r][c], in float64 throughout.
+  void (*combine_rows)(const T* const* rows, const double* weights, Count count, Count vectors,
+                       double* sums);
+  // sums[c] += sum over r of weights[r] 2^(in[r][c] + row_bias[r] + column_bias[c]).
+  void (*combine_exp2)(const T* in, const T* row_bias, const T* column_bias, const T* weights,
+                       Shape shape, double* sums);
+
+  // out = (in - centre) scale, for `length` elements with no padding. Returns out's squared norm.
+  double (*centre_doubles)(const double* in, const double* centre, double scale, Count length,
+                           T* out);
+  double (*centre_floats)(const float* in, const double* centre, double scale, Count length,
+                          T* out);
+  // Keeps the candidates whose point has a squared distance below its reach from a box, and
+  // returns their number. Points are `vectors` vectors long. `to_centre` gets, for each one kept,
+  // its squared distance from the centre of the box.
+  Count (*within_reach)(const T* points, const T* reach, const std::int32_t* candidates,
+                        Count count, const T* centre, const T* half_width, Count vectors,
+                        std::int32_t* kept, T* to_centre);
+
+  // gradient += step (rising_row - falling_row), then the worst violation.
+  Violation<T> (*step_and_scan)(T* gradient, T step, const T* rising_row, const T* falling_row,
+                                Movable<T> movable, Count vectors);
+  Violation<T> (*scan)(const T* gradient, Movable<T> movable, Count vectors);
+  // The variable whose fall, paired with the riser's rise, lowers the objective most; or -1.
+  Count (*best_partner)(const T* gradient, const T* fall, const T* diagonal, const T* riser_row,
+                        T riser_gradient, T riser_diagonal, T least_curvature, Count vectors);
+  // out[b] = the least of sign (values + offsets) in the b-th run of `run` elements.
+  void (*run_minima)(const T* values, const T* offsets, T sign, Count run, Count runs, T* out);
+};
+
+struct Level {
+  const char* name;
+  Routines<float> float32;
+  Routines<double> float64;
+};
+
+}  // namespace svmcore::simd

@@ -1,0 +1,129 @@
+#include "smo/inner_solver.hpp"
+
+#include "simd/dispatch.hpp"
+
+namespace svmcore {
+namespace {
+
+// With two groups, the idle one is looked at only every few steps.
+constexpr Index kStepsPerGroup = 4;
+
+template <class T>
+class TileSolver {
+ public:
+  TileSolver(const Problem& problem, Doubles values, const WorkingSet& set,
+             const Extremes& extremes, Tile& tile)
+      : groups_(problem.groups()),
+        size_(tile.size),
+        stride_(tile.stride),
+        vectors_(ceil_div(size_, simd_.lanes)),
+        matrix_(tile.values<T>()),
+        values_(take(values, set.variables)),
+        lower_(take(problem.lower, set.variables)),
+        upper_(take(problem.upper, set.variables)),
+        gradient_(stride_, T{0}),
+        diagonal_(stride_, T{0}),
+        rise_(groups_ * stride_, kBlocked),
+        fall_(groups_ * stride_, -kBlocked) {
+    for (Index k = 0; k < size_; ++k) {
+      const Index v = set.variables[k];
+      const int group = problem.group_of(v);
+      // Only differences within a group matter, and near its level float32 resolves them.
+      gradient_[k] = static_cast<T>(set.gradients[k] - extremes.level(group));
+      T& entry = matrix_[k * stride_ + k];
+      largest_ = std::max({largest_, std::abs(entry), std::abs(matrix_[k])});
+      entry += static_cast<T>(problem.ridge_of(v));
+      diagonal_[k] = entry;
+      mark(k, group);
+    }
+  }
+
+  InnerResult solve(double target, Index most_steps, Team& team) {
+    int group = 0;
+    simd::Violation<T> worst = scan(0);
+    Index steps = 0;
+    for (; steps < most_steps; ++steps) {
+      if (groups_ == 2 && (steps % kStepsPerGroup == 0 || !(gap(worst) > target))) {
+        if (const auto other = scan(1 - group); gap(other) > gap(worst)) {
+          group = 1 - group;
+          worst = other;
+        }
+      }
+      if (!(gap(worst) > target) || !step(group, worst)) break;
+      if (steps % 4096 == 4095) team.checkpoint();
+    }
+    return {std::move(values_), steps, largest_};
+  }
+
+ private:
+  static constexpr T kBlocked = std::numeric_limits<T>::infinity();
+  static constexpr T kEpsilon = std::numeric_limits<T>::epsilon();
+  static constexpr T kTiny = std::numeric_limits<T>::min() / kEpsilon;
+
+  static double gap(const simd::Violation<T>& worst) { return worst.highest - worst.lowest; }
+  simd::Movable<T> movable(int group) const {
+    return {rise_.data() + group * stride_, fall_.data() + group * stride_};
+  }
+  simd::Violation<T> scan(int group) const {
+    return simd_.scan(gradient_.data(), movable(group), vectors_);
+  }
+  void mark(Index k, int group) {
+    rise_[group * stride_ + k] = values_[k] < upper_[k] ? 0 : kBlocked;
+    fall_[group * stride_ + k] = values_[k] > lower_[k] ? 0 : -kBlocked;
+  }
+
+  bool step(int group, simd::Violation<T>& worst) {
+    const Index i = worst.riser;
+    const T* row_i = matrix_ + i * stride_;
+    // A curvature below the rounding error, or a negative one, is treated as just above zero.
+    const T least_curvature = 2 * kEpsilon * std::abs(diagonal_[i]) + kTiny;
+    const Index j =
+        simd_.best_partner(gradient_.data(), movable(group).fall, diagonal_.data(), row_i,
+                           gradient_[i], diagonal_[i], least_curvature, vectors_);
+    if (j < 0) return false;
+
+    const double curvature = double{diagonal_[i]} + diagonal_[j] - 2.0 * row_i[j];
+    const double room_i = upper_[i] - values_[i];
+    const double room_j = values_[j] - lower_[j];
+    const double ideal =
+        (double{gradient_[j]} - gradient_[i]) / std::max<double>(curvature, least_curvature);
+    const double length = std::min({ideal, room_i, room_j});
+    // Landing within rounding of a bound counts as landing on it.
+    const double reach = length * (1 + 1e-14);
+    values_[i] = reach >= room_i ? upper_[i] : std::min(values_[i] + length, upper_[i]);
+    values_[j] = reach >= room_j ? lower_[j] : std::max(values_[j] - length, lower_[j]);
+    mark(i, group);
+    mark(j, group);
+    worst = simd_.step_and_scan(gradient_.data(), static_cast<T>(length), row_i,
+                                matrix_ + j * stride_, movable(group), vectors_);
+    return true;
+  }
+
+  const simd::Routines<T>& simd_ = simd::routines<T>();
+  int groups_;
+  Index size_;
+  Index stride_;
+  Index vectors_;
+  T* matrix_;
+  std::vector<double> values_;
+  std::vector<double> lower_;
+  std::vector<double> upper_;
+  Buffer<T> gradient_;
+  Buffer<T> diagonal_;
+  Buffer<T> rise_;
+  Buffer<T> fall_;
+  T largest_ = 0;
+};
+
+}  // namespace
+
+InnerResult solve_tile(const Problem& problem, Doubles values, const WorkingSet& set,
+                       const Extremes& extremes, Tile& tile, double target, Index most_steps,
+                       Team& team) {
+  if (tile.precision == Precision::float32) {
+    return TileSolver<float>(problem, values, set, extremes, tile).solve(target, most_steps, team);
+  }
+  return TileSolver<double>(problem, values, set, extremes, tile).solve(target, most_steps, team);
+}
+
+}  // namespace svmcore

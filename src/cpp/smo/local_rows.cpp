@@ -1,0 +1,174 @@
+#include "smo/local_rows.hpp"
+
+#include "smo/selection.hpp"
+
+namespace svmcore {
+namespace {
+
+// Compaction copies the rows that stay, so it waits until this share can leave.
+constexpr double kWorthShrinking = 0.2;
+
+// An audit recomputes the rows that come this many tolerances near to violating, a sample of the
+// others, and then every row that this multiple of the worst error found could make a violator.
+constexpr double kAuditBand = 4;
+constexpr Index kAuditSample = 16;
+constexpr double kErrorMultiple = 16;
+
+}  // namespace
+
+LocalRows::LocalRows(const Problem& problem, std::vector<double> values, const KernelStore& store,
+                     RunningSums& sums, Team& team)
+    : problem_(problem),
+      values_(std::move(values)),
+      store_(store),
+      sums_(sums),
+      team_(team),
+      offsets_(problem.groups()) {
+  refresh_all();
+}
+
+void LocalRows::refresh(Index position) {
+  for (Offsets& offsets : offsets_) {
+    offsets.rise[position] = kInfinity;
+    offsets.fall[position] = -kInfinity;
+  }
+  for (Index v = sums_.active()[position]; v < problem_.variables(); v += problem_.rows) {
+    Offsets& offsets = offsets_[problem_.group_of(v)];
+    const double offset = problem_.offset(v, values_[v]);
+    double& rise = offsets.rise[position];
+    double& fall = offsets.fall[position];
+    rise = std::min(rise, values_[v] < problem_.upper[v] ? offset : kInfinity);
+    fall = std::max(fall, values_[v] > problem_.lower[v] ? offset : -kInfinity);
+  }
+}
+
+void LocalRows::refresh_all() {
+  const Index padded = round_up(active_rows(), RunningSums::kPadding);
+  for (Offsets& offsets : offsets_) {
+    offsets.rise.assign(padded, kInfinity);
+    offsets.fall.assign(padded, -kInfinity);
+  }
+  team_.split(active_rows(), 20, 8, [&](Index begin, Index end) {
+    for (Index position = begin; position < end; ++position) refresh(position);
+  });
+}
+
+Index LocalRows::variable_at(Index position, int group, bool rising) const {
+  const Index first = sums_.active()[position];
+  if (problem_.variables() == problem_.rows) return first;
+  const double wanted = rising ? offsets_[group].rise[position] : offsets_[group].fall[position];
+  const double bound = rising ? problem_.upper[first] : problem_.lower[first];
+  const bool is_first = problem_.group_of(first) == group && values_[first] != bound &&
+                        problem_.offset(first, values_[first]) == wanted;
+  return is_first ? first : first + problem_.rows;
+}
+
+Survey LocalRows::survey(Index count, Indices kept) {
+  const double* sums = sums_.active_sums();
+  Survey survey;
+  const auto find = [&](Index list) {
+    const int group = static_cast<int>(list / 2);
+    const bool rising = list % 2 == 0;
+    const std::vector<double>& offsets = rising ? offsets_[group].rise : offsets_[group].fall;
+    std::vector<Candidate>& candidates = rising ? survey.rising[group] : survey.falling[group];
+    for (const Index at :
+         least_scores(sums, offsets.data(), rising ? 1 : -1, active_rows(), count, team_)) {
+      candidates.push_back({variable_at(at, group, rising), sums[at] + offsets[at]});
+    }
+  };
+  const auto cycles = static_cast<double>(active_rows() + 200 * count);
+  team_.split(Index{2} * problem_.groups(), cycles, 1, [&](Index begin, Index end) {
+    for (Index list = begin; list < end; ++list) find(list);
+  });
+  for (const Index v : kept) {
+    survey.kept_gradients.push_back(sums[sums_.position_of(problem_.row_of(v))] +
+                                    problem_.offset(v, values_[v]));
+  }
+  return survey;
+}
+
+void LocalRows::fill_tile(Indices variables, Tile& tile) {
+  std::vector<Index> rows(variables.size());
+  std::ranges::transform(variables, rows.begin(), [&](Index v) { return problem_.row_of(v); });
+  sums_.fill_tile(rows, tile);
+}
+
+void LocalRows::apply(Indices variables, Doubles values) {
+  for (Index k = 0; k < std::ssize(variables); ++k) values_[variables[k]] = values[k];
+  std::vector<Index> rows;
+  std::vector<double> coefficients;
+  for (const Index v : variables) {
+    const Index row = problem_.row_of(v);
+    const bool paired = problem_.variables() > problem_.rows;
+    rows.push_back(row);
+    coefficients.push_back(values_[row] + (paired ? values_[row + problem_.rows] : 0.0));
+    refresh(sums_.position_of(row));
+  }
+  sums_.set_coefficients(rows, coefficients);
+}
+
+// How far a row's gradients are from wanting to move it. At most zero if a variable is free.
+double LocalRows::safety(Index position, const std::array<double, 2>& levels) const {
+  double least = kInfinity;
+  for (int group = 0; group < problem_.groups(); ++group) {
+    const double excess = sums_.active_sums()[position] - levels[group];
+    least = std::min({least, excess + offsets_[group].rise[position],
+                      -(excess + offsets_[group].fall[position])});
+  }
+  return least;
+}
+
+void LocalRows::shrink(const Extremes& extremes, double slack) {
+  const std::array levels{extremes.level(0), extremes.level(1)};
+  const Index active = active_rows();
+  // A sample says whether the full pass is worth making.
+  const Index step = active / 512 + 1;
+  Index safe = 0;
+  for (Index at = 0; at < active; at += step) safe += safety(at, levels) > slack ? 1 : 0;
+  if (static_cast<double>(safe * step) < kWorthShrinking * static_cast<double>(active)) return;
+
+  std::vector<Index> staying;
+  for (Index at = 0; at < active; ++at) {
+    if (!(safety(at, levels) > slack)) staying.push_back(at);
+  }
+  if (staying.empty()) return;
+  sums_.keep_only(staying);
+  refresh_all();
+}
+
+bool LocalRows::restore() {
+  if (!sums_.restore()) return false;
+  refresh_all();
+  return true;
+}
+
+void LocalRows::audit(const Extremes& extremes, double tolerance) {
+  if (sums_.drift() <= 1e-4 * tolerance) return;
+  const std::array levels{extremes.level(0), extremes.level(1)};
+  const Index step = active_rows() / kAuditSample + 1;
+  std::vector<bool> checked(active_rows(), false);
+  for (;;) {
+    std::vector<Index> rows;
+    for (Index row = 0; row < active_rows(); ++row) {
+      const double error = largest_error_ * store_.error_scale(sums_.member_of(row));
+      const double band = std::max(kAuditBand * tolerance, tolerance + kErrorMultiple * error);
+      if (checked[row] || (safety(row, levels) > band && row % step != 0)) continue;
+      rows.push_back(row);
+      checked[row] = true;
+    }
+    if (rows.empty()) return;
+    largest_error_ = std::max(largest_error_, sums_.make_exact(rows, 1e-5 * tolerance));
+  }
+}
+
+void LocalRows::use_float64() {
+  sums_.recompute_in_float64();
+  largest_error_ = 0;
+  refresh_all();
+}
+
+std::vector<double> LocalRows::kernel_sums() {
+  return {sums_.active_sums(), sums_.active_sums() + problem_.rows};
+}
+
+}  // namespace svmcore

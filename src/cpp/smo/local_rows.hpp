@@ -1,0 +1,49 @@
+#pragma once
+
+#include "smo/rows.hpp"
+#include "smo/running_sums.hpp"
+
+namespace svmcore {
+
+// The seam, for rows that are in this process's memory.
+class LocalRows final : public Rows {
+ public:
+  // `sums` must hold the coefficients that `values` gives.
+  LocalRows(const Problem& problem, std::vector<double> values, const KernelStore& store,
+            RunningSums& sums, Team& team);
+
+  Survey survey(Index count, Indices kept) override;
+  void fill_tile(Indices variables, Tile& tile) override;
+  void apply(Indices variables, Doubles values) override;
+  Index active_rows() override { return std::ssize(sums_.active()); }
+  void shrink(const Extremes& extremes, double slack) override;
+  bool restore() override;
+  double seconds_to_restore() override { return sums_.seconds_to_restore(); }
+  void audit(const Extremes& extremes, double tolerance) override;
+  Precision precision() override { return sums_.precision(); }
+  void use_float64() override;
+  std::vector<double> kernel_sums() override;
+
+ private:
+  // What to add to an active row's sum to get the gradient of its best variable to raise, or to
+  // lower. Infinite where it has none, so that selection needs no branches.
+  struct Offsets {
+    std::vector<double> rise;
+    std::vector<double> fall;
+  };
+
+  void refresh(Index position);
+  void refresh_all();
+  Index variable_at(Index position, int group, bool rising) const;
+  double safety(Index position, const std::array<double, 2>& levels) const;
+
+  const Problem& problem_;
+  std::vector<double> values_;
+  const KernelStore& store_;
+  RunningSums& sums_;
+  Team& team_;
+  std::vector<Offsets> offsets_;  // by group
+  double largest_error_ = 0;
+};
+
+}  // namespace svmcore

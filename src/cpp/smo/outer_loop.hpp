@@ -1,0 +1,32 @@
+#pragma once
+
+#include "base/monitor.hpp"
+#include "base/team.hpp"
+#include "smo/rows.hpp"
+
+namespace svmcore {
+
+struct SolverOptions {
+  double tol = 1e-3;
+  Index max_iter = -1;          // negative: only the built-in limit
+  double deadline = kInfinity;  // on the monitor's clock
+  bool shrinking = true;
+  bool may_use_float64 = true;
+  bool audit = true;        // false for helper fits, whose gap is promised to nobody
+  Index working_set = 512;  // the usual number of variables in a tile
+  Index whole_tile = 1024;  // with no more active rows than this, all of them form the tile
+};
+
+struct Solved {
+  std::vector<double> values;
+  std::vector<double> kernel_sums;
+  Extremes extremes;
+  Report report;  // its objectives are left to the formulation
+};
+
+// Two-level decomposition: pick the worst violators, solve their tile, update all gradients.
+// `start` must be feasible, and `rows` must hold its gradient.
+Solved solve(const Problem& problem, std::vector<double> start, Rows& rows,
+             const SolverOptions& options, Monitor& monitor, Team& team);
+
+}  // namespace svmcore

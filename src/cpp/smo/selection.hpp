@@ -1,0 +1,14 @@
+#pragma once
+
+#include "base/team.hpp"
+
+namespace svmcore {
+
+// The positions of the `count` least finite scores sign (values + offsets), the least first.
+//
+// Both arrays hold `length` elements and are padded to a multiple of 512 with infinite scores.
+// Ties are broken by a hash of the position, which spreads the first working set over the data.
+std::vector<Index> least_scores(const double* values, const double* offsets, double sign,
+                                Index length, Index count, Team& team);
+
+}  // namespace svmcore

@@ -1,0 +1,282 @@
+#include "training/pairwise.hpp"
+
+#include "base/class_pairs.hpp"
+#include "base/knob.hpp"
+#include "smo/local_rows.hpp"
+
+namespace svmcore {
+namespace {
+
+// Below this many rows float64 costs no more than float32 and its audit.
+constexpr Index kSmallProblem = 400;
+constexpr double kTightTolerance = 1e-5;
+constexpr double kConcurrentBytes = 32e6;
+
+struct Pair {
+  Index first = 0;
+  Index second = 0;
+  std::vector<std::pair<Index, double>> support;  // members and their coefficients
+  double intercept = 0;
+  double box = 0;
+  Report report;
+  bool attempted = false;
+};
+
+class PairwiseTrainer {
+ public:
+  PairwiseTrainer(KernelStore& store, const TrainingRequest& request, Monitor& monitor, Team& team)
+      : store_(store),
+        request_(request),
+        monitor_(monitor),
+        team_(team),
+        starts_(store.class_starts()),
+        layout_{std::ssize(starts_) - 1} {
+    if (layout_.classes == 1) pairs_.emplace_back();
+    for (Index first = 0; first < layout_.classes; ++first) {
+      for (Index second = first + 1; second < layout_.classes; ++second) {
+        pairs_.push_back({.first = first, .second = second});
+      }
+    }
+    if (request.keep_kernel_sums) kernel_sums_.assign(layout_.slots() * store.size(), 0.0);
+    if (request.start.support.empty()) return;
+    start_position_.assign(store.size(), -1);
+    for (Index k = 0; k < std::ssize(request.start.support); ++k) {
+      start_position_[request.start.support[k]] = k;
+    }
+  }
+
+  // Under a time limit each pair first gets its share; what is left goes to the unfinished ones.
+  Solution run() {
+    monitor_.expect_problems(std::ssize(pairs_));
+    std::vector<Pair*> waiting;
+    waiting.reserve(pairs_.size());
+    for (Pair& pair : pairs_) waiting.push_back(&pair);
+    std::ranges::stable_sort(waiting, std::greater{}, [&](Pair* pair) { return rows_of(*pair); });
+    for (int pass = 0; pass < 3 && !waiting.empty(); ++pass) {
+      solve_all(waiting);
+      if (pairs_.size() == 1 || monitor_.seconds() >= 0.9 * request_.options.deadline) break;
+      std::erase_if(waiting, [](Pair* pair) { return pair->report.status != Status::max_time; });
+    }
+    return assemble();
+  }
+
+ private:
+  Index class_size(Index index) const { return starts_[index + 1] - starts_[index]; }
+  Index rows_of(const Pair& pair) const {
+    return class_size(pair.first) + (pair.second != pair.first ? class_size(pair.second) : 0);
+  }
+  bool in_first(const Pair& pair, Index member) const { return member < starts_[pair.first + 1]; }
+  Index slot_of(const Pair& pair, Index member) const {
+    return in_first(pair, member) ? ClassPairs::slot(pair.first, pair.second)
+                                  : ClassPairs::slot(pair.second, pair.first);
+  }
+
+  // Pairs run side by side as far as their copies of the rows stay within about one of the data.
+  // Threads without a pair join the loops inside the others.
+  void solve_all(const std::vector<Pair*>& waiting) {
+    const auto largest = static_cast<double>(rows_of(*waiting[0]));
+    const double bytes = largest * (4 * store_.data().plan.elements_per_row() + 150);
+    const double affordable = std::max(2.0 * static_cast<double>(store_.size()) / (largest + 1),
+                                       kConcurrentBytes / (bytes + 1));
+    const Index count = std::ssize(waiting);
+    const Index lanes = std::min({team_.size(), count, static_cast<Index>(affordable) + 1});
+    std::atomic<Index> next{0};
+    team_.run(lanes, [&](Index) {
+      for (Index k = next++; k < count; k = next++) {
+        team_.checkpoint();
+        const double now = monitor_.seconds();
+        const double share =
+            std::min(1.0, static_cast<double>(lanes) / static_cast<double>(count - k));
+        solve_pair(*waiting[k], now + share * (request_.options.deadline - now));
+        if (waiting[k]->report.status != Status::max_time) monitor_.record_problem_done();
+      }
+    });
+  }
+
+  std::vector<Index> members_of(const Pair& pair) const {
+    std::vector<Index> members = index_range(starts_[pair.first], starts_[pair.first + 1]);
+    if (pair.second != pair.first) {
+      for (Index m = starts_[pair.second]; m < starts_[pair.second + 1]; ++m) members.push_back(m);
+    }
+    store_.arrange(members);
+    return members;
+  }
+
+  std::vector<double> targets_of(const Pair& pair, Indices members) const {
+    if (!request_.formulation.classifies()) return take(request_.targets, members);
+    std::vector<double> signs(members.size());
+    std::ranges::transform(members, signs.begin(), [&](Index member) {
+      return in_first(pair, member) == layout_.first_is_positive() ? 1.0 : -1.0;
+    });
+    return signs;
+  }
+
+  std::vector<double> earlier_coefficients(const Pair& pair, Indices members) const {
+    if (!pair.attempted && start_position_.empty()) return {};
+    std::vector<double> coefficients(members.size(), 0.0);
+    auto resumed = pair.support.begin();
+    for (Index row = 0; row < std::ssize(members); ++row) {
+      const Index member = members[row];
+      if (pair.attempted) {
+        if (resumed != pair.support.end() && resumed->first == member) {
+          coefficients[row] = (resumed++)->second;
+        }
+      } else if (const Index at = start_position_[member]; at >= 0) {
+        coefficients[row] =
+            request_.start.values[slot_of(pair, member) * std::ssize(request_.start.support) + at];
+      }
+    }
+    return coefficients;
+  }
+
+  std::vector<double> earlier_sums(const Pair& pair, Indices members) const {
+    const std::vector<double>& known = request_.start.kernel_sums;
+    if (pair.attempted || start_position_.empty() || known.empty()) return {};
+    std::vector<double> sums(members.size());
+    std::ranges::transform(members, sums.begin(), [&](Index member) {
+      return known[slot_of(pair, member) * store_.size() + member];
+    });
+    return sums;
+  }
+
+  Precision choose_precision(const Problem& problem) const {
+    if (request_.precision == PrecisionChoice::float64) return Precision::float64;
+    double largest = std::abs(problem.totals[0]);
+    for (Index v = 0; v < problem.variables(); ++v) {
+      const double width = problem.upper[v] - problem.lower[v];
+      largest = std::max({largest, std::abs(problem.linear[v]), std::isinf(width) ? 0 : width});
+    }
+    if (request_.precision == PrecisionChoice::float32) {
+      require(store_.fits_float32() && largest < 1e25,
+              "precision='float32' cannot hold the values of this fit; use precision='auto'");
+      return Precision::float32;
+    }
+    const bool worthwhile = problem.rows > kSmallProblem &&
+                            request_.options.tol * problem.tolerance_scale >= kTightTolerance;
+    const bool safe = store_.suits_float32() && largest < 1e10 && largest > 1e-10;
+    return worthwhile && safe ? Precision::float32 : Precision::float64;
+  }
+
+  // A class without weight loses to its rival everywhere, and ties with another such class.
+  bool settle_if_one_sided(Pair& pair, Doubles targets, Doubles weights) const {
+    if (!request_.formulation.classifies()) return false;
+    std::array<bool, 2> present{};
+    for (Index row = 0; row < std::ssize(weights); ++row) {
+      if (weights[row] > 0) present[targets[row] > 0 ? 1 : 0] = true;
+    }
+    if (present[0] && present[1]) return false;
+    pair.intercept = (present[1] ? 1 : 0) - (present[0] ? 1 : 0);
+    return true;
+  }
+
+  void solve_pair(Pair& pair, double deadline) {
+    const std::vector<Index> members = members_of(pair);
+    const std::vector<double> targets = targets_of(pair, members);
+    const std::vector<double> weights = take(request_.weights, members);
+    if (settle_if_one_sided(pair, targets, weights)) return;
+
+    const Problem problem = build_problem(request_.formulation, targets, weights);
+    SolverOptions options = request_.options;
+    options.deadline = deadline;
+    options.may_use_float64 = request_.precision != PrecisionChoice::float32;
+    options.working_set = KNOB("Q", 512);
+    options.whole_tile = KNOB("WHOLE", 512);
+    if (options.max_iter >= 0) options.max_iter -= pair.report.iterations;
+    Solved solved = solve_from(problem, members, earlier_coefficients(pair, members),
+                               earlier_sums(pair, members), options);
+    record(pair, members,
+           read_solution(request_.formulation, problem, targets, weights, std::move(solved)));
+  }
+
+  Solved solve_from(const Problem& problem, const std::vector<Index>& members,
+                    std::vector<double> earlier, std::vector<double> known_sums,
+                    const SolverOptions& options) {
+    std::vector<double> start = starting_point(problem, earlier);
+    const Precision precision = choose_precision(problem);
+    // An audit finds what skipping has left out, so this only has to be small enough to pass one.
+    const double unit = problem.tolerance_scale * (problem.relative_to_margin ? 1e-2 : 1);
+    const double negligible =
+        options.tol * unit * (precision == Precision::float32 ? KNOB("NEG", 0.1) : 1e-6);
+
+    const bool resume = !known_sums.empty();
+    RunningSums sums(store_, members, resume ? std::move(earlier) : problem.coefficients(start),
+                     std::move(known_sums), precision, negligible, team_);
+    if (resume) sums.set_coefficients(sums.active(), problem.coefficients(start));
+    LocalRows rows(problem, start, store_, sums, team_);
+    return solve(problem, std::move(start), rows, options, monitor_, team_);
+  }
+
+  void record(Pair& pair, Indices members, Fitted fitted) {
+    fitted.report.iterations += pair.report.iterations;
+    fitted.report.rounds += pair.report.rounds;
+    pair.report = fitted.report;
+    pair.intercept = fitted.intercept;
+    pair.box = fitted.box;
+    pair.attempted = true;
+    pair.support.clear();
+    for (Index row = 0; row < std::ssize(members); ++row) {
+      const Index member = members[row];
+      if (fitted.coefficients[row] != 0)
+        pair.support.emplace_back(member, fitted.coefficients[row]);
+      if (kernel_sums_.empty()) continue;
+      kernel_sums_[slot_of(pair, member) * store_.size() + member] = fitted.kernel_sums[row];
+    }
+  }
+
+  Solution assemble() {
+    Solution solution;
+    std::vector<Index> position(store_.size(), -1);
+    for (const Pair& pair : pairs_) {
+      for (const auto& entry : pair.support) position[entry.first] = 0;
+    }
+    std::vector<Index>& support = solution.coefficients.support;
+    for (Index member = 0; member < store_.size(); ++member) {
+      if (position[member] < 0) continue;
+      position[member] = std::ssize(support);
+      support.push_back(member);
+    }
+    std::vector<double>& values = solution.coefficients.values;
+    values.assign(layout_.slots() * support.size(), 0.0);
+    for (const Pair& pair : pairs_) {
+      for (const auto& [member, coefficient] : pair.support) {
+        values[slot_of(pair, member) * support.size() + position[member]] = coefficient;
+      }
+      solution.intercepts.push_back(pair.intercept);
+      solution.boxes.push_back(pair.box);
+      solution.reports.push_back(pair.report);
+    }
+    solution.coefficients.kernel_sums = std::move(kernel_sums_);
+    return solution;
+  }
+
+  KernelStore& store_;
+  const TrainingRequest& request_;
+  Monitor& monitor_;
+  Team& team_;
+  const std::vector<Index>& starts_;
+  ClassPairs layout_;
+  std::vector<Pair> pairs_;
+  std::vector<Index> start_position_;
+  std::vector<double> kernel_sums_;
+};
+
+}  // namespace
+
+Solution train(KernelStore& store, const TrainingRequest& request, Monitor& monitor, Team& team) {
+  const ClassPairs layout{std::ssize(store.class_starts()) - 1};
+  const Coefficients& start = request.start;
+  require(request.formulation.classifies() == (layout.classes > 1),
+          "classification needs two classes or more, and other tasks have none");
+  require(
+      std::ssize(request.weights) == store.size() && std::ssize(request.targets) == store.size(),
+      "there must be one target and one weight for each row");
+  require(
+      std::ssize(start.values) == layout.slots() * std::ssize(start.support) &&
+          (start.kernel_sums.empty() ||
+           std::ssize(start.kernel_sums) == layout.slots() * store.size()) &&
+          std::ranges::all_of(start.support, [&](Index m) { return m >= 0 && m < store.size(); }),
+      "the starting point does not match the data");
+  return PairwiseTrainer(store, request, monitor, team).run();
+}
+
+}  // namespace svmcore
