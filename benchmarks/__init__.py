@@ -1,0 +1,1 @@
+"""Races svmcore against its peers. Run `python -m benchmarks.race --help`."""

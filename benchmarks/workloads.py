@@ -1,0 +1,84 @@
+"""The kernel workloads: data, estimator and parameters. The kernel is RBF unless one is given."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from . import datasets as ds
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    group: str
+    load: Callable[[Path], ds.Split]
+    parameters: dict[str, Any]
+    estimator: str = "SVC"
+    cache_size: float | None = None  # svmcore's; None is its default
+
+
+def _published(stem: str, test: str, features: int, *, dense: bool) -> Callable[[Path], ds.Split]:
+    return lambda folder: ds.published_split(
+        folder, f"{stem}.xz", f"{test}.xz", features, dense=dense
+    )
+
+
+_ijcnn1 = _published("ijcnn1", "ijcnn1.t", 22, dense=True)
+_a9a = _published("a9a", "a9a.t", 123, dense=False)
+_letter = _published("letter.scale", "letter.scale.t", 16, dense=True)
+_reuters = _published("reuters", "reuters.t", 8315, dense=False)
+_sector = _published("sector.scale", "sector.t.scale", 55197, dense=False)
+_COVTYPE = {"C": 32, "gamma": 32}
+_FASHION = {"C": 10, "gamma": 0.01}
+
+_ALL = [
+    Workload("ijcnn1", "main", _ijcnn1, {"C": 32, "gamma": 2}),
+    Workload("a9a", "main", _a9a, {"C": 8, "gamma": 2**-5}),
+    Workload("w8a", "main", ds.w8a, {"C": 16, "gamma": 2**-5}),
+    Workload("covtype-50k", "main", lambda folder: ds.covtype(folder, 50_000), _COVTYPE),
+    Workload("skin", "main", ds.skin, {"C": 1, "gamma": 8}),
+    Workload("letter", "main", _letter, {"C": 16, "gamma": 4}),
+    Workload("fashion-20k", "main", lambda _: ds.fashion(20_000), _FASHION),
+    Workload("reuters", "main", _reuters, {"C": 10, "gamma": 0.5}),
+    Workload("sector", "main", _sector, {"C": 10, "gamma": 0.5}),
+    Workload("california", "main", ds.california, {"C": 10, "gamma": 0.5, "epsilon": 0.1}, "SVR"),
+    Workload("noisy", "other", lambda _: ds.noisy(30_000), {"C": 1, "gamma": 0.05}),
+    Workload("one-hot", "other", lambda _: ds.one_hot(20_000), {"C": 4, "gamma": 0.03}),
+    Workload(
+        "rare-class",
+        "other",
+        lambda folder: ds.covtype(folder, 150_000, positive_class=4),
+        {"C": 8, "gamma": 4, "class_weight": "balanced"},
+    ),
+    Workload(
+        "regression-50k",
+        "other",
+        lambda _: ds.friedman(50_000),
+        {"C": 1, "gamma": 0.5, "epsilon": 0.2},
+        "SVR",
+    ),
+    Workload(
+        "polynomial",
+        "other",
+        _ijcnn1,
+        {"kernel": "poly", "degree": 3, "gamma": 1, "coef0": 1, "C": 1},
+    ),
+    Workload("nu-svc", "other", _a9a, {"nu": 0.36, "gamma": 2**-5}, "NuSVC"),
+    Workload(
+        "one-class",
+        "other",
+        lambda folder: ds.covtype(folder, 50_000),
+        {"nu": 0.1, "gamma": 1},
+        "OneClassSVM",
+    ),
+    Workload("fashion-full", "large", lambda _: ds.fashion(60_000), _FASHION),
+    Workload(
+        "covtype-full",
+        "large",
+        lambda folder: ds.covtype(folder, 464_810),
+        _COVTYPE,
+        cache_size=1000,
+    ),
+]
+WORKLOADS = {workload.name: workload for workload in _ALL}
