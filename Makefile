@@ -1,0 +1,107 @@
+# Every target does its own set-up, in $(VENV) and build/. docs/contributing.md describes them.
+
+PYTHON ?= python3
+VENV ?= .venv
+DATA ?= ../shared/data
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+EXTRAS := plot,onnx,dask
+
+BIN := $(abspath $(VENV))/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+export PATH := $(BIN):$(PATH)
+export CMAKE_BUILD_PARALLEL_LEVEL ?= $(JOBS)
+ifneq ($(shell command -v ccache),)
+export CMAKE_CXX_COMPILER_LAUNCHER ?= ccache
+endif
+
+CPP_FILES := $(shell find src/cpp tests/cpp -name '*.[ch]pp' | sort)
+
+.PHONY: demo test test-cpp test-python lint lint-python lint-cpp format bench \
+        sanitize sanitize-address sanitize-thread cross clean
+
+demo: $(VENV)/.svmcore
+	$(BIN)/python examples/demo.py
+
+test: test-cpp test-python
+
+test-cpp: $(VENV)/.svmcore
+	$(BIN)/cmake --build build/python
+	$(CTEST) build/python
+
+test-python: $(VENV)/.extras $(VENV)/.group-test
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: lint-python lint-cpp
+
+lint-python: $(VENV)/.extras $(VENV)/.group-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+lint-cpp: $(VENV)/.svmcore $(VENV)/.group-lint
+	@echo clang-format; $(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
+	@echo clang-tidy; $(BIN)/cmake build/python > /dev/null
+	@echo $(filter %.cpp,$(CPP_FILES)) | xargs -n 1 -P $(JOBS) $(BIN)/clang-tidy --quiet -p build/python
+
+format: $(VENV)/.group-lint
+	$(BIN)/ruff format .
+	@$(BIN)/clang-format -i $(CPP_FILES)
+
+bench: $(VENV)/.svmcore $(VENV)/.group-bench
+	$(BIN)/python -m benchmarks.race --data "$(DATA)" $(ARGS)
+
+clean:
+	rm -rf build dist $(VENV)/.svmcore
+
+# --- The C++ tests alone, under the sanitizers or for the other architecture
+
+CTEST = $(BIN)/ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
+
+# $(call cpp_tests,folder,CMake options)
+define cpp_tests
+$(BIN)/cmake -S . -B $(1) -G Ninja -DSVMCORE_PYTHON=OFF -DSVMCORE_CPP_TESTS=ON \
+  -DCMAKE_CXX_FLAGS=-O1 $(2)
+$(BIN)/cmake --build $(1)
+$(CTEST) $(1)
+endef
+
+sanitize: sanitize-address sanitize-thread
+
+sanitize-address: SANITIZERS := address,undefined
+sanitize-thread: SANITIZERS := thread
+sanitize-address sanitize-thread: $(VENV)/.group-build
+	$(call cpp_tests,build/$@,-DSVMCORE_SANITIZE=$(SANITIZERS))
+
+OTHER := $(if $(filter aarch64 arm64,$(shell uname -m)),x86_64,aarch64)
+
+cross: $(VENV)/.group-build
+	@command -v $(OTHER)-linux-gnu-g++ && command -v qemu-$(OTHER) || { \
+	  echo "Install Debian's g++-$(subst _,-,$(OTHER))-linux-gnu and qemu-user."; exit 1; }
+	$(call cpp_tests,build/$(OTHER),-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=$(OTHER) \
+	  -DCMAKE_CXX_COMPILER=$(OTHER)-linux-gnu-g++ \
+	  "-DCMAKE_CROSSCOMPILING_EMULATOR=qemu-$(OTHER);-L;/usr/$(OTHER)-linux-gnu")
+
+# --- Set-up. Each step leaves a stamp in the environment, and runs again when its inputs change.
+
+.NOTPARALLEL:  # two pips must not write to one environment; the compilers use all cores anyway
+
+INSTALL = $(PIP) --no-build-isolation -Cbuild-dir=build/python -Cbuild.targets=_core \
+  -Ccmake.define.SVMCORE_CPP_TESTS=ON -Ccmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON --editable
+
+$(VENV)/.pip:
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) "pip>=25.1"
+	@touch $@
+
+$(VENV)/.group-%: pyproject.toml $(VENV)/.pip
+	$(PIP) --group $*
+	@touch $@
+
+$(VENV)/.svmcore: $(VENV)/.group-build CMakeLists.txt $(shell find src/cpp)
+	@echo "Compiling svmcore. The first time takes a minute or two."
+	$(INSTALL) .
+	@touch $@
+
+$(VENV)/.extras: pyproject.toml | $(VENV)/.svmcore
+	$(INSTALL) ".[$(EXTRAS)]"
+	@touch $@
