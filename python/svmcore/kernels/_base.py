@@ -2,14 +2,17 @@
 
 import dataclasses
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from types import ModuleType
+from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 
-from .. import _core, _data
+from .. import _data
 from .._resources import Threads
 from ._program import Program, View
+from ._samples import Names, Reads, convert
 
 
 @dataclass(frozen=True)
@@ -20,39 +23,92 @@ class WeightedRows:
     rows: np.ndarray
     weights: np.ndarray
     threads: int
+    names: Names = None  # of X's columns
+    must_be_symmetric: bool = True
+
+    @classmethod
+    def all_of(cls, X: Any, threads: int, **options: Any) -> "WeightedRows":
+        count = _data.count_rows(X)
+        return cls(X, np.arange(count), np.ones(count), threads, **options)
+
+
+def _algebra() -> ModuleType:
+    from . import _algebra  # its classes derive from Kernel
+
+    return _algebra
 
 
 class Kernel(ABC):
-    """The base of all kernels, for `isinstance`. For a kernel of your own, pass a function."""
+    """The base of all kernels, for `isinstance`. For a kernel of your own, pass a function.
+
+    `k1 + k2`, `k1 * k2`, `c * k`, `k + c` and `k ** p` are kernels again, for c ≥ 0 and whole p.
+    """
 
     # The names under which model files store kernels. A name, once used, never changes.
     _by_name: ClassVar[dict[str, type["Kernel"]]] = {}
+    # Fields are stored in model files. Those that begin with "_" are learned, and no parameters.
     __dataclass_fields__: ClassVar[dict[str, Any]]
+    __array_ufunc__ = None  # so that a NumPy number leaves `c * k` to the kernel
 
     def __init_subclass__(cls) -> None:
-        if cls.__module__.startswith(__package__ or ""):
+        if cls.__module__.startswith(__package__ or "") and not cls.__name__.startswith("_"):
             Kernel._by_name[cls.__name__] = cls
 
     def __call__(self, A: Any, B: Any = None) -> np.ndarray:
         """The Gram matrix, of shape (len(A), len(B)). Defaults such as gamma are taken from B."""
         with Threads(None) as threads:
-            A = self._accept(A, "A", threads)
-            B = A if B is None else self._accept(B, "B", threads)
-            if self._width(A) != self._width(B):
-                raise ValueError(f"A has {self._width(A)} features, but B has {self._width(B)}.")
-            count = _data.count_rows(B)
-            rows = WeightedRows(B, np.arange(count), np.ones(count), threads)
-            program = self._resolve(rows)._program()
-            return _core.gram_matrix(
-                program.tables(A, B),
-                program.tables(B, B),
-                program.code,
-                program.limit_threads(threads),
-            )
+            own, names = _data.feature_names(A), _data.feature_names(A if B is None else B)
+            if own is not None and names is not None and own != names:
+                raise ValueError(f"A has the columns {list(own)}, but B has {list(names)}.")
+            right = self._accept(A, "A", threads) if B is None else self._accept(B, "B", threads)
+            kernel = self._resolve(WeightedRows.all_of(right, threads, names=names))
+            left = right if B is None else kernel._accept(A, "A", threads)
+            widths = self._width(left), self._width(right)
+            if widths[0] != widths[1] and None not in widths:
+                raise ValueError(f"A has {widths[0]} features, but B has {widths[1]}.")
+            return kernel._program().gram(left, right, threads)
+
+    def normalized(self) -> "Kernel":
+        """k(x, z) / √(k(x, x) k(z, z)), and 0 where that would divide by 0."""
+        normalized: Kernel = _algebra().Normalized(self)
+        return normalized
+
+    def on(self, columns: Any) -> "Kernel":
+        """This kernel on some columns of X: positions, a slice, a mask or a data frame's names."""
+        from ._columns import OnColumns
+
+        return OnColumns(self, columns)
+
+    def __add__(self, other: Any) -> "Kernel":
+        return _algebra().add(self, other)  # type: ignore[no-any-return]
+
+    def __radd__(self, other: Any) -> "Kernel":
+        starts_a_sum = type(other) is int and other == 0
+        return self if starts_a_sum else _algebra().add(other, self)
+
+    def __mul__(self, other: Any) -> "Kernel":
+        return _algebra().multiply(self, other)  # type: ignore[no-any-return]
+
+    def __rmul__(self, other: Any) -> "Kernel":
+        return _algebra().multiply(other, self)  # type: ignore[no-any-return]
+
+    def __truediv__(self, divisor: float) -> "Kernel":
+        return self * (1 / divisor)
+
+    def __pow__(self, exponent: int) -> "Kernel":
+        return _algebra().Raised(self, exponent)  # type: ignore[no-any-return]
+
+    def __neg__(self, _: Any = None) -> NoReturn:
+        raise ValueError(
+            "A kernel cannot be negated or take part in a subtraction: a negative weight would "
+            "break positive definiteness."
+        )
+
+    __sub__ = __rsub__ = __neg__
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The parameters by name; with `deep`, those of its parts too, as `part__name`."""
-        parameters = {f.name: getattr(self, f.name) for f in dataclasses.fields(self) if f.init}
+        parameters = self._parameters()
         for name, value in list(parameters.items()):
             if deep and isinstance(value, Kernel):
                 parameters |= {f"{name}__{key}": v for key, v in value.get_params().items()}
@@ -60,32 +116,65 @@ class Kernel(ABC):
 
     def replace(self, **parameters: Any) -> Self:
         """A copy with other parameters, named as in `get_params`."""
-        own = self.get_params(deep=False)
+        own = self._parameters()
         changes = {name: value for name, value in parameters.items() if name in own}
+        nested: dict[str, dict[str, Any]] = {}
         for name in parameters.keys() - changes.keys():
             part, _, rest = name.partition("__")
-            inner = changes.get(part, own.get(part))
-            if not isinstance(inner, Kernel):
+            if not isinstance(changes.get(part, own.get(part)), Kernel):
                 raise ValueError(
                     f"{self!r} has no parameter {name!r}; it has {list(self.get_params())}."
                 )
-            changes[part] = inner.replace(**{rest: parameters[name]})
-        return dataclasses.replace(self, **changes)
+            nested.setdefault(part, {})[rest] = parameters[name]
+        for part, inner in nested.items():
+            changes[part] = changes.get(part, own[part]).replace(**inner)
+        return self._from_parameters(own | changes)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"A kernel is immutable: use replace({name}=...) for a copy.")
 
     def __sklearn_clone__(self) -> Self:
         return self
+
+    def _parameters(self) -> dict[str, Any]:
+        names = [field.name for field in dataclasses.fields(self) if field.init]
+        return {name: getattr(self, name) for name in names if not name.startswith("_")}
+
+    def _from_parameters(self, parameters: dict[str, Any]) -> Self:
+        return type(self)(**parameters)
 
     def _set(self, **checked: Any) -> None:
         for name, value in checked.items():
             object.__setattr__(self, name, value)
 
+    def _leaves(self) -> Iterator["Kernel"]:
+        """The kernels that this one is made of, and that are not combinations themselves."""
+        yield self
+
+    @property
+    def _reads(self) -> Reads:
+        return Reads.VECTORS
+
+    @property
+    def _conditional(self) -> bool:
+        """Whether it is positive only for coefficients that sum to zero."""
+        return False
+
     def _accept(self, X: Any, name: str, threads: int) -> Any:
         """X, checked and in the form that this kernel's views read."""
-        return _data.vectors(X, name, threads)
+        accepted = convert(X, self._reads, name, threads)
+        self._check(accepted, name, _data.feature_names(X))
+        return accepted
+
+    def _check(self, X: Any, name: str, names: Names) -> None:  # noqa: B027
+        """Refuse converted samples outside this kernel's domain, naming the row and the rule."""
 
     def _width(self, X: Any) -> int | None:
         """The number of features that later samples must have too, if there is such a rule."""
-        return int(X.shape[1])
+        shape = getattr(X, "shape", ())
+        if len(shape) == 2:
+            return int(shape[1])
+        return len(X[0]) if self._reads is Reads.RECORDS and X else None
 
     def _resolve(self, data: WeightedRows) -> "Kernel":  # noqa: ARG002
         """This kernel with every data-driven default replaced by its value."""

@@ -6,18 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from .. import _data
+from .. import _checks, _data
 from ._base import Kernel, WeightedRows
 from ._program import Program, View
+from ._samples import Reads
 
 _SYMMETRY_SAMPLE = 32
 
 
 def _check_symmetric(
-    block: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, what: str
+    block: Callable[[np.ndarray], np.ndarray], data: WeightedRows, what: str
 ) -> None:
     """No optimum is defined for an asymmetric kernel. A sample of the rows catches the mistake."""
-    sample = rows[:: max(1, len(rows) // _SYMMETRY_SAMPLE)]
+    if not data.must_be_symmetric:
+        return
+    sample = data.rows[:: max(1, len(data.rows) // _SYMMETRY_SAMPLE)]
     values = block(sample)
     skew = np.abs(values - values.T)
     if skew.max() > 1e-4 * np.abs(values).max():
@@ -43,7 +46,7 @@ class Precomputed(Kernel):
             raise ValueError(
                 f"Precomputed matrix must be a square matrix, but X is a {rows}x{columns} matrix."
             )
-        _check_symmetric(lambda s: data.X[np.ix_(s, s)], data.rows, "A precomputed kernel matrix")
+        _check_symmetric(lambda s: data.X[np.ix_(s, s)], data, "A precomputed kernel matrix")
         return self
 
     def _emit(self, program: Program, view: View) -> None:
@@ -65,36 +68,48 @@ def _call(function: Callable[[Any, Any], Any], A: Any, B: Any) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class _Calls(View):
+class Calls(View):
+    """A function's values on what another view shows."""
+
     function: Callable[[Any, Any], Any]
+    source: View
 
     def table(self, X: Any, others: Any) -> Any:
+        A, B = self.source.samples(X), self.source.samples(others)
+
         def block(own: np.ndarray, other: np.ndarray) -> np.ndarray:
-            return _call(self.function, _data.take_rows(X, own), _data.take_rows(others, other))
+            return _call(self.function, _data.take_rows(A, own), _data.take_rows(B, other))
 
         return block, _data.count_rows(X)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Function(Kernel):
-    """function(A, B) gives the kernel values between two blocks of samples of any kind."""
+    """function(A, B) gives the kernel values between two blocks of samples of any kind.
+
+    A bare function is a valid `kernel` too. Wrap it to weight it, normalise it or give it columns.
+    """
 
     function: Callable[[Any, Any], Any]
 
-    def _accept(self, X: Any, name: str, threads: int) -> Any:  # noqa: ARG002
-        return _data.objects(X, name)
+    def __post_init__(self) -> None:
+        if not callable(self.function):
+            raise _checks.refuse("function", "a function of two blocks of samples", self.function)
 
-    def _width(self, X: Any) -> int | None:
-        shape = getattr(X, "shape", ())
-        return int(shape[1]) if len(shape) == 2 else None
+    def __repr__(self) -> str:
+        return f"Function({getattr(self.function, '__name__', None) or repr(self.function)})"
+
+    @property
+    def _reads(self) -> Reads:
+        return Reads.OBJECTS
 
     def _resolve(self, data: WeightedRows) -> Kernel:
         def block(rows: np.ndarray) -> np.ndarray:
             samples = _data.take_rows(data.X, rows)
             return _call(self.function, samples, samples)
 
-        _check_symmetric(block, data.rows, "The kernel function")
+        _check_symmetric(block, data, "The kernel function")
         return self
 
-    def _emit(self, program: Program, view: View) -> None:  # noqa: ARG002
-        program.push("similarity", _Calls(self.function), "callback")
+    def _emit(self, program: Program, view: View) -> None:
+        program.push("similarity", Calls(self.function, view), "callback")

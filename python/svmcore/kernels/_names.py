@@ -4,10 +4,14 @@ from typing import Any
 
 from .. import _checks
 from ._base import Kernel
+from ._distance import RBF, ChiSquared, Laplacian
 from ._external import Function, Precomputed
-from ._vector import RBF, Linear, Polynomial, Sigmoid, check_gamma
+from ._vector import Cosine, Linear, Polynomial, Sigmoid, check_gamma
 
-_NAMES = "'linear', 'poly', 'rbf', 'sigmoid', 'precomputed', a kernel object or a function"
+_NAMES = (
+    "'linear', 'poly', 'rbf', 'sigmoid', 'laplacian', 'chi2', 'cosine', 'precomputed', a kernel "
+    "object or a function"
+)
 
 
 def as_kernel(kernel: Any, gamma: Any = "scale", degree: Any = 3, coef0: Any = 0.0) -> Kernel:
@@ -28,6 +32,12 @@ def as_kernel(kernel: Any, gamma: Any = "scale", degree: Any = 3, coef0: Any = 0
             return Polynomial(degree, gamma, coef0)
         case "sigmoid":
             return Sigmoid(gamma, coef0)
+        case "laplacian":
+            return Laplacian(gamma)
+        case "chi2":
+            return ChiSquared(gamma)
+        case "cosine":
+            return Cosine()
         case "precomputed":
             return Precomputed()
     raise _checks.refuse("kernel", _NAMES, kernel)

@@ -6,16 +6,35 @@ src/cpp/kernel/expression.hpp defines the measures and the operations.
 from dataclasses import dataclass, field
 from typing import Any
 
-from .. import _data
+import numpy as np
+
+from .. import _core, _data
+from ._samples import take_columns
+
+_DIAGONAL_BLOCK = 32
 
 
 @dataclass(frozen=True)
 class View:
     """A way to get a table from the samples. Equal views are built once; this one is X itself."""
 
+    def samples(self, X: Any) -> Any:
+        """The part of X that this view shows."""
+        return X
+
     def table(self, X: Any, others: Any) -> Any:  # noqa: ARG002
         """The table of X. `others` are the samples that X will be compared with."""
-        return _data.table(X)
+        return _data.table(self.samples(X))
+
+
+@dataclass(frozen=True)
+class Columns(View):
+    """Some columns of X, by their positions in X itself."""
+
+    columns: tuple[int, ...]
+
+    def samples(self, X: Any) -> Any:
+        return take_columns(X, self.columns)
 
 
 @dataclass
@@ -43,6 +62,22 @@ class Program:
     def tables(self, X: Any, others: Any) -> tuple[Any, ...]:
         return tuple([view.table(X, others) for view in self.views])
 
+    @property
+    def calls_back(self) -> bool:
+        return any(kind == "callback" for _, kind in self.measures)
+
     def limit_threads(self, threads: int) -> int:
         """A Python function holds the GIL and need not be thread-safe, so it gets one thread."""
-        return 1 if any(kind == "callback" for _, kind in self.measures) else threads
+        return 1 if self.calls_back else threads
+
+    def gram(self, A: Any, B: Any, threads: int) -> np.ndarray:
+        """The kernel's values between checked samples."""
+        right = self.tables(B, B)
+        left = right if A is B else self.tables(A, B)
+        return _core.gram_matrix(left, right, self.code, self.limit_threads(threads))
+
+    def diagonal(self, X: Any) -> np.ndarray:
+        """k(x, x) of checked samples. A function gives only whole blocks: these are small."""
+        starts = range(0, _data.count_rows(X), _DIAGONAL_BLOCK)
+        blocks = (_data.take_rows(X, slice(at, at + _DIAGONAL_BLOCK)) for at in starts)
+        return np.concatenate([self.gram(block, block, 1).diagonal().copy() for block in blocks])

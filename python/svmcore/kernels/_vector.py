@@ -1,4 +1,4 @@
-"""Kernels on vectors of numbers."""
+"""Kernels on vectors that grow with a sum over the features, such as the dot product."""
 
 import math
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from typing import Any, Self
 from .. import _checks, _core, _data
 from ._base import Kernel, WeightedRows
 from ._program import Program, View
+from ._samples import Names, check_not_negative
 
 
 def check_gamma(gamma: Any) -> float | str:
@@ -17,24 +18,22 @@ def check_gamma(gamma: Any) -> float | str:
     return _checks.number("gamma", gamma, at_least=0)
 
 
-def _gamma_from(rule: str, data: WeightedRows) -> float:
-    features: int = data.X.shape[1]
-    if rule == "auto":
-        return 1 / features
-    variance = _core.entry_variance(_data.table(data.X), data.rows, data.weights, data.threads)
-    gamma = 1 / (features * variance) if variance != 0 else 1.0
-    if not 0 < gamma < math.inf:
-        raise ValueError("gamma='scale' overflows float64 on X: scale the features.")
-    return gamma
-
-
 class _WithGamma(Kernel):
     gamma: float | str
 
+    def _scale(self, data: WeightedRows) -> float:
+        """What gamma="scale" is the inverse of."""
+        variance = _core.entry_variance(_data.table(data.X), data.rows, data.weights, data.threads)
+        return float(data.X.shape[1] * variance)
+
     def _resolve(self, data: WeightedRows) -> Self:
-        if isinstance(self.gamma, str):
-            return self.replace(gamma=_gamma_from(self.gamma, data))
-        return self
+        if not isinstance(self.gamma, str):
+            return self
+        scale = data.X.shape[1] if self.gamma == "auto" else self._scale(data)
+        gamma = 1 / scale if scale != 0 else 1.0
+        if not 0 < gamma < math.inf:
+            raise ValueError("gamma='scale' overflows float64 on X: scale the features.")
+        return self.replace(gamma=gamma)
 
 
 @dataclass(frozen=True)
@@ -83,13 +82,20 @@ class Sigmoid(_WithGamma):
 
 
 @dataclass(frozen=True)
-class RBF(_WithGamma):
-    """exp(-gamma ‖x - z‖²)"""
-
-    gamma: float | str = "scale"
-
-    def __post_init__(self) -> None:
-        self._set(gamma=check_gamma(self.gamma))
+class Cosine(Kernel):
+    """x·z / (‖x‖ ‖z‖), and 0 if either vector is zero."""
 
     def _emit(self, program: Program, view: View) -> None:
-        program.push("gaussian", view, "product", float(self.gamma))
+        program.push("similarity", view, "product")
+        program.apply("normalize")
+
+
+@dataclass(frozen=True)
+class Intersection(Kernel):
+    """Σ min(xᵢ, zᵢ), for histograms: no bin may be negative."""
+
+    def _check(self, X: Any, name: str, names: Names) -> None:  # noqa: ARG002
+        check_not_negative(X, name, "Intersection")
+
+    def _emit(self, program: Program, view: View) -> None:
+        program.push("similarity", view, "minimum")

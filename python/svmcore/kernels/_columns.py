@@ -1,0 +1,115 @@
+"""A kernel on some of the columns of X."""
+
+import dataclasses
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from .. import _checks, _data
+from ._algebra import ATOM, _Wrapper, operand
+from ._base import Kernel, WeightedRows
+from ._program import Columns, Program, View
+from ._samples import Names, Reads, take_columns
+
+_FORMS = "a position or a name, a list of them that is not empty, a slice or a boolean mask"
+
+
+def _as_choice(columns: Any) -> tuple[int | str, ...] | slice:
+    if isinstance(columns, slice):
+        ends = (columns.start, columns.stop, columns.step)
+        if columns.step != 0 and all(end is None or isinstance(end, Integral) for end in ends):
+            return columns
+        raise _checks.refuse("columns", _FORMS, columns)
+    many = np.iterable(columns) and not isinstance(columns, str | set | frozenset)
+    items = list(columns) if many else [columns]
+    flags = [isinstance(item, bool | np.bool_) for item in items]
+    if all(flags):
+        items = np.flatnonzero(items).tolist()
+    valid = all(isinstance(item, Integral | str) for item in items)
+    if not items or not valid or any(flags) != all(flags):
+        raise _checks.refuse("columns", _FORMS, columns)
+    return tuple(str(item) if isinstance(item, str) else int(item) for item in items)
+
+
+def _position(column: int | str, width: int, names: Names) -> int:
+    if not isinstance(column, str):
+        if not -width <= column < width:
+            raise ValueError(f"The kernel reads column {column}, but there are {width} columns.")
+        return column % width
+    if names is None or names.count(column) != 1:
+        found = "have no names: pass a data frame" if names is None else f"are {list(names)}"
+        raise ValueError(f"The kernel reads the one column {column!r}, but the columns {found}.")
+    return names.index(column)
+
+
+def _show(columns: tuple[int | str, ...] | slice) -> str:
+    if isinstance(columns, slice):
+        return repr(columns)
+    first = columns[0]
+    if len(columns) > 3 and isinstance(first, int):
+        run = range(first, first + len(columns))
+        if columns == tuple(run):
+            return repr(run)
+    return repr(list(columns))
+
+
+@dataclass(frozen=True, repr=False)
+class OnColumns(_Wrapper):
+    # Once resolved, positions from 0 up. A slice has no hash before Python 3.12.
+    columns: Any = field(hash=False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set(columns=_as_choice(self.columns))
+
+    def __repr__(self) -> str:
+        return f"{operand(self.kernel, ATOM)}.on({_show(self.columns)})"
+
+    @property
+    def _reads(self) -> Reads:
+        # Other columns may hold text, for another part. Records that hold none become vectors.
+        return Reads.RECORDS
+
+    def _select(self, X: Any, names: Names) -> tuple[tuple[int, ...], Any, Names]:
+        """The positions of the chosen columns, the samples in them, and their names."""
+        width = self._width(X) or 0
+        if isinstance(self.columns, slice):
+            positions = tuple(range(width)[self.columns])
+            if not positions:
+                raise ValueError(f"{self.columns!r} chooses none of the {width} columns.")
+        else:
+            positions = tuple(_position(column, width, names) for column in self.columns)
+        return positions, take_columns(X, positions), names and tuple(names[p] for p in positions)
+
+    def _check(self, X: Any, name: str, names: Names) -> None:
+        positions, chosen, names = self._select(X, names)
+        name = f"{name}[:, {_show(names or positions)}]"
+        reads = self.kernel._reads
+        if reads is Reads.RECORDS and len(positions) == 1 and isinstance(chosen, list):
+            raise ValueError(f"{self!r} chooses columns within one column of text.")
+        if reads is Reads.VECTORS and isinstance(chosen, list):
+            row = next(
+                r for r, cells in enumerate(X) if any(type(cells[p]) is str for p in positions)
+            )
+            raise ValueError(
+                f"{self.kernel!r} needs numbers, but row {row} of {name} is {chosen[row]!r:.60}."
+            )
+        if reads is Reads.STRINGS:
+            self.kernel._accept(chosen, name, 1)
+            return
+        if isinstance(X, list) and isinstance(chosen, np.ndarray):
+            _data.vectors(chosen, name)
+        self.kernel._check(chosen, name, names)
+
+    def _resolve(self, data: WeightedRows) -> Kernel:
+        positions, chosen, names = self._select(data.X, data.names)
+        inner = self.kernel._resolve(dataclasses.replace(data, X=chosen, names=names))
+        return OnColumns(inner, positions)
+
+    def _emit(self, program: Program, view: View) -> None:
+        positions = tuple(map(int, self.columns))
+        if isinstance(view, Columns):
+            positions = tuple(view.columns[position] for position in positions)
+        self.kernel._emit(program, Columns(positions))

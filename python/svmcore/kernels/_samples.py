@@ -1,0 +1,109 @@
+"""The kinds of sample that kernels read, beyond the vectors and objects of `_data`."""
+
+from enum import IntEnum
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from .. import _data
+
+Names = tuple[str, ...] | None
+
+
+class Reads(IntEnum):
+    """A combination reads X in the form of its most demanding part, which is the highest here."""
+
+    OBJECTS = 0
+    STRINGS = 1
+    RECORDS = 2
+    VECTORS = 3
+
+
+def _as_list(X: Any, name: str, rule: str) -> list[Any]:
+    if _data.is_sparse(X):
+        raise ValueError(f"{rule}, but {name} is a sparse matrix of numbers, from row 0 on.")
+    if hasattr(X, "columns"):
+        X = np.asarray(X, dtype=object)
+    X = _data.objects(X, name)
+    return X.tolist() if hasattr(X, "tolist") else list(X)
+
+
+def strings(X: Any, name: str) -> list[str]:
+    """X as a list of exactly `str`. A table of one column will do."""
+    rule = "A string kernel needs one str for each sample"
+    samples = _as_list(X, name, rule)
+    for row, sample in enumerate(samples):
+        if type(sample) is str:
+            continue
+        text = sample[0] if isinstance(sample, list | tuple) and len(sample) == 1 else sample
+        if not isinstance(text, str):
+            raise ValueError(
+                f"{rule}, but row {row} of {name} is of type {type(text).__name__}: {text!r:.60}."
+            )
+        samples[row] = str.__str__(text)
+    return samples
+
+
+def records(X: Any, name: str, threads: int) -> Any:
+    """A table of text and numbers as a list of tuples; one of numbers alone as vectors."""
+    dtypes = X.dtypes if hasattr(X, "columns") else [getattr(X, "dtype", None)]
+    if all(getattr(dtype, "kind", "O") in "biufc" for dtype in dtypes):
+        return _data.vectors(X, name, threads)
+    rule = "A kernel on chosen columns needs a table with rows of one length"
+    rows = _as_list(X, name, rule)
+
+    def checked(row: int, column: int, cell: Any) -> str | float:
+        if isinstance(cell, str):
+            return str.__str__(cell)
+        if isinstance(cell, float | int | Real | np.bool_):
+            return float(cell)
+        raise ValueError(
+            f"Each cell of {name} must be a str or a number, but row {row}, column {column} is "
+            f"{cell!r:.60}."
+        )
+
+    for row, cells in enumerate(rows):
+        if not isinstance(cells, list | tuple | np.ndarray) or len(cells) != len(rows[0]):
+            raise ValueError(f"{rule}, but row {row} of {name} is {cells!r:.60}.")
+        rows[row] = tuple(checked(row, column, cell) for column, cell in enumerate(cells))
+    has_text = any(type(cell) is str for cells in rows for cell in cells)
+    return rows if has_text else _data.vectors(rows, name, threads)
+
+
+def convert(X: Any, reads: Reads, name: str, threads: int) -> Any:
+    if reads is Reads.VECTORS:
+        return _data.vectors(X, name, threads)
+    if reads is Reads.RECORDS:
+        return records(X, name, threads)
+    return strings(X, name) if reads is Reads.STRINGS else _data.objects(X, name)
+
+
+def take_columns(X: Any, columns: tuple[int, ...]) -> Any:
+    """Columns of vectors or records: as vectors if all are numbers, as strings if one of text."""
+    if isinstance(X, np.ndarray):
+        return X.take(columns, axis=1)
+    if _data.is_sparse(X):
+        chosen = X[:, list(columns)]
+        chosen.sort_indices()
+        return chosen
+    rows = [tuple([cells[column] for column in columns]) for cells in X]
+    kinds = {type(cell) for cells in rows for cell in cells}
+    if str not in kinds:
+        return np.array(rows, dtype=np.float64).reshape(len(rows), len(columns))
+    return [cells[0] for cells in rows] if len(kinds) == len(columns) == 1 else rows
+
+
+def check_not_negative(X: Any, name: str, kernel: str) -> None:
+    values = X.data[: X.indptr[-1]] if _data.is_sparse(X) else X
+    if values.size == 0 or values.min() >= 0:
+        return
+    at = int(np.argmax(values < 0))
+    if _data.is_sparse(X):
+        row, column = int(np.searchsorted(X.indptr, at, "right")) - 1, X.indices[at]
+    else:
+        row, column = divmod(at, X.shape[1])
+    raise ValueError(
+        f"Negative values in data: {kernel} is for histograms, whose bins must be at least 0, but "
+        f"row {row}, column {column} of {name} is {values.flat[at]:g}."
+    )
