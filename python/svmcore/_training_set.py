@@ -84,7 +84,8 @@ class TrainingSet:
         return np.bincount(self.member_of_row + 1, row_values, len(self) + 1)[1:]
 
     def resolve(self, kernel: Kernel, threads: int) -> Kernel:
-        return kernel._resolve(WeightedRows(self.X, self.rows, self.sample_weights, threads))
+        rows = WeightedRows(self.X, self.rows, self.sample_weights, threads, self.feature_names)
+        return kernel._resolve(rows)
 
     def class_totals(self) -> np.ndarray:
         return np.bincount(self.codes, self.weights, len(self.class_factors))
