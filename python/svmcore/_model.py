@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from . import _core, _data, _model_file
+from . import _core, _data, _model_file, _pairs
 from ._expansion import Expansion
 from ._probability import Sigmoids
 from ._report import Report
@@ -25,12 +25,18 @@ def _freeze(*arrays: Any) -> None:
             _freeze(array.data, array.indices, array.indptr)
 
 
+def _softmax(values: np.ndarray) -> np.ndarray:
+    powers = np.exp(values - values.max(axis=1, keepdims=True))
+    return np.asarray(powers / powers.sum(axis=1, keepdims=True))
+
+
 class Model:
     """A trained model. It is immutable; `svmcore.train` and `svmcore.load` make one.
 
     Each decision function is f(x) = Σ dual_coef·k(support vector, x) + intercept. With two
     classes, a positive value means `classes[1]`. With more there is one function for each pair
-    (0, 1), (0, 2) ..., and a positive value means the pair's first class.
+    (0, 1), (0, 2) ..., and a positive value means the pair's first class. Models that hold only w
+    have one function for each class instead: see `multiclass`.
 
     Attributes
     ----------
@@ -105,6 +111,16 @@ class Model:
     def kernel(self) -> Kernel:
         """The kernel, with the values that its data-driven defaults came to."""
         return Linear() if self._expansion is None else self._expansion.kernel
+
+    @property
+    def multiclass(self) -> str | None:
+        """What the functions stand for with more than two classes; otherwise None.
+
+        "ovo": one for each pair, and they vote. "ovr": one for each class against the rest, and the
+        largest wins. "multinomial": likewise, and their softmax gives the probabilities.
+        """
+        classes = 1 if self.classes is None else len(self.classes)
+        return _pairs.multiclass_scheme(self.task, classes, has_vectors=self._expansion is not None)
 
     @property
     def support(self) -> np.ndarray:
@@ -188,6 +204,8 @@ class Model:
             winners = self._sigmoids.probabilities(values).argmax(axis=1)
         elif len(self.classes) == 2:
             winners = (values[:, 0] > 0).view(np.int8)
+        elif self.multiclass != "ovo":
+            winners = values.argmax(axis=1)
         else:
             winners = _core.vote(values, len(self.classes))[0].argmax(axis=1)
         return self.classes.take(winners)
@@ -201,7 +219,9 @@ class Model:
         return self._evaluate(X, n_jobs, self._predictions)
 
     def predict_proba(self, X: Any, *, n_jobs: int | None = None) -> np.ndarray:
-        """Probabilities of shape (n_samples, n_classes), if trained with `probability=True`."""
+        """Probabilities of shape (n_samples, n_classes), if logistic or with `probability=True`."""
+        if self.multiclass == "multinomial":
+            return self._evaluate(X, n_jobs, _softmax)
         if self._sigmoids is None:
             raise ValueError("This model has no probabilities: train it with probability=True.")
         return self._evaluate(X, n_jobs, self._sigmoids.probabilities)

@@ -9,7 +9,7 @@ from ._container import FormatError
 from ._expansion import Expansion
 from ._probability import Sigmoids
 from ._report import STATUSES, Report
-from ._settings import CLASSIFYING, TASKS
+from ._settings import CLASSIFYING, LOSS_TASKS, TASKS
 from .kernels import Kernel
 from .kernels._external import Function, Precomputed
 
@@ -64,7 +64,7 @@ def check_parts(parts: dict[str, Any]) -> None:
     if unknown:
         raise FormatError(f"has parts that this svmcore does not know, {unknown}: upgrade it")
     expect(parts.keys() >= _REQUIRED, "the list of parts")
-    expect(parts["task"] in TASKS, "the task")
+    expect(parts["task"] in TASKS + LOSS_TASKS, "the task")
     classes, n_features, names = parts["classes"], parts["n_features"], parts["feature_names"]
     if parts["task"] in CLASSIFYING:
         expect(
@@ -73,7 +73,9 @@ def check_parts(parts: dict[str, Any]) -> None:
     else:
         expect(classes is None, "classes")
     class_count = 1 if classes is None else len(classes)
-    functions = _pairs.pair_count(class_count)
+    has_vectors = parts.get("expansion") is not None
+    scheme = _pairs.multiclass_scheme(parts["task"], class_count, has_vectors=has_vectors)
+    functions = _pairs.pair_count(class_count) if scheme in (None, "ovo") else class_count
     expect(n_features is None or (type(n_features) is int and n_features > 0), "n_features")
     if names is not None:
         expect(type(names) is tuple and all(isinstance(n, str) for n in names), "feature_names")
@@ -86,8 +88,9 @@ def check_parts(parts: dict[str, Any]) -> None:
     if expansion is not None or coef is None:
         expect(isinstance(expansion, Expansion), "the list of support vectors")
         _check_expansion(parts["expansion"], class_count, n_features)
-    if sigmoids is not None:
+    if sigmoids is not None or (parts["task"] == "logistic" and scheme != "multinomial"):
         expect(isinstance(sigmoids, Sigmoids) and class_count > 1, "the calibration")
+        expect(scheme in (None, "ovo"), "the calibration")
         expect_array(sigmoids.slope, "f8", (functions,), "the calibration")
         expect_array(sigmoids.offset, "f8", (functions,), "the calibration")
         expect_array(sigmoids.present, "?", (class_count,), "the calibration")

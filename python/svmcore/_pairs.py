@@ -10,6 +10,15 @@ def pair_count(classes: int) -> int:
     return max(classes * (classes - 1) // 2, 1)
 
 
+def multiclass_scheme(task: str, classes: int, *, has_vectors: bool) -> str | None:
+    """What a model's functions stand for; see `Model.multiclass`."""
+    if classes <= 2:
+        return None
+    if has_vectors or task in ("svc", "nu_svc"):
+        return "ovo"
+    return "multinomial" if task == "logistic" else "ovr"
+
+
 def pair_in_slot(classes: int) -> np.ndarray:
     """The pair that [slot, own class] belongs to."""
     if classes <= 2:

@@ -7,7 +7,8 @@ from typing import Any
 from . import _checks
 
 TASKS = ("svc", "nu_svc", "svr", "nu_svr", "one_class")
-CLASSIFYING = ("svc", "nu_svc")
+LOSS_TASKS = ("linear_svc", "linear_svr", "logistic", "ridge", "least_squares")  # see _linear
+CLASSIFYING = ("svc", "nu_svc", "linear_svc", "logistic")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,6 +3,7 @@
 #include "simd/blocks.hpp"
 #include "simd/measures.hpp"
 #include "simd/scans.hpp"
+#include "simd/single_rows.hpp"
 
 #define SVMCORE_JOIN(left, right) left##right
 #define SVMCORE_ENTRY(name) SVMCORE_JOIN(level_, name)
@@ -33,6 +34,8 @@ constexpr Routines<T> kRoutines = {
     .project = project<T>,
     .combine_rows = combine_rows<T>,
     .combine_exp2 = combine_exp2<T>,
+    .dot = dot<T>,
+    .add_scaled = add_scaled<T>,
     .centre_doubles = centre_row<double, T>,
     .centre_floats = centre_row<float, T>,
     .within_reach = within_reach<T>,

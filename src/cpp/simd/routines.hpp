@@ -88,6 +88,10 @@ struct Routines {
   void (*combine_exp2)(const T* in, const T* row_bias, const T* column_bias, const T* weights,
                        Shape shape, double* sums);
 
+  // row . vector, and vector += factor row, for `length` elements with no padding.
+  double (*dot)(const T* row, const double* vector, Count length);
+  void (*add_scaled)(const T* row, double factor, Count length, double* vector);
+
   // out = (in - centre) scale, for `length` elements with no padding. Returns out's squared norm.
   double (*centre_doubles)(const double* in, const double* centre, double scale, Count length,
                            T* out);
