@@ -97,6 +97,16 @@ double KernelStore::measure_scales(Team& team) {
   return steepest;
 }
 
+void KernelStore::admit_guests(const Inputs& longer, double error_scale) {
+  data_.plan.check_compatible(longer);
+  const Index known = data_.inputs[0].matrix.rows;
+  require(longer.size() == data_.inputs.size() && longer[0].matrix.rows >= known,
+          "tables can only grow");
+  for (Index row = known; row < longer[0].matrix.rows; ++row) data_.rows.push_back(row);
+  std::ranges::copy(longer, data_.inputs.begin());  // in place: products refer to them
+  largest_error_scale_ = std::max(largest_error_scale_, error_scale);
+}
+
 void KernelStore::arrange(std::vector<Index>& members) const {
   if (!tree_) return;
   if (std::ssize(members) < size() / 16) {

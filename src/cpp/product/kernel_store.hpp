@@ -18,10 +18,15 @@ class KernelStore {
               std::vector<Index> class_starts, Index cache_bytes, Strategy strategy, Team& team);
 
   const TrainingRows& data() const { return data_; }
-  Index size() const { return std::ssize(data_.rows); }
+  Index size() const { return class_starts_.back(); }
   const std::vector<Index>& class_starts() const { return class_starts_; }
   Strategy strategy() const { return strategy_; }
   Index cache_bytes_held() { return shared_.cache().bytes_held(); }
+
+  // Takes tables that are the present ones with more rows at the end. These rows become guests:
+  // members from size() on, which may be sources of a product but never its targets.
+  // `error_scale` bounds theirs.
+  void admit_guests(const Inputs& longer, double error_scale);
 
   // Sorts a rising list of members into the order that products want their targets in.
   void arrange(std::vector<Index>& members) const;

@@ -1,6 +1,7 @@
 #include "smo/running_sums.hpp"
 
 #include <cmath>
+#include <utility>
 
 namespace svmcore {
 
@@ -19,7 +20,7 @@ RunningSums::RunningSums(KernelStore& store, std::vector<Index> members,
       noted_in_epoch_(members_.size(), 0) {
   const bool known = !sums_.empty();
   sums_.resize(members_.size(), 0.0);
-  activate(index_range(0, std::ssize(members_)));
+  activate(index_range(0, std::ssize(sums_)));
   if (known) {
     drift_ = kInfinity;
   } else {
@@ -69,9 +70,8 @@ void RunningSums::add_to_active(const Changes& changes) {
   if (store_.strategy() == Strategy::nearby) drift_ += 2 * negligible_;  // once more on restoring
 }
 
-void RunningSums::set_coefficients(Indices rows, Doubles coefficients) {
+void RunningSums::stage_coefficients(Indices rows, Doubles coefficients) {
   const auto epoch = static_cast<std::int32_t>(epochs_.size());
-  Changes changes;
   for (Index k = 0; k < std::ssize(rows); ++k) {
     const Index row = rows[k];
     if (coefficients[k] == coefficients_[row]) continue;
@@ -79,11 +79,22 @@ void RunningSums::set_coefficients(Indices rows, Doubles coefficients) {
       epochs_.back().old_coefficients.emplace_back(row, coefficients_[row]);
       noted_in_epoch_[row] = epoch;
     }
-    changes.sources.push_back(members_[row]);
-    changes.amounts.push_back(coefficients[k] - coefficients_[row]);
+    staged_.sources.push_back(members_[row]);
+    staged_.amounts.push_back(coefficients[k] - coefficients_[row]);
     coefficients_[row] = coefficients[k];
   }
-  add_to_active(changes);
+}
+
+void RunningSums::set_coefficients(Indices rows, Doubles coefficients) {
+  stage_coefficients(rows, coefficients);
+  add_to_active(std::exchange(staged_, {}));
+}
+
+void RunningSums::add_guests(Indices members) {
+  members_.insert(members_.end(), members.begin(), members.end());
+  coefficients_.resize(members_.size(), 0.0);
+  noted_in_epoch_.resize(members_.size(), 0);
+  if (!exact_coefficients_.empty()) exact_coefficients_.resize(members_.size(), 0.0);
 }
 
 void RunningSums::fill_tile(Indices rows, Tile& tile) {
@@ -117,7 +128,7 @@ bool RunningSums::restore() {
                     precision_, KernelStore::Purpose::update, sums.data(), team_);
     for (Index k = 0; k < std::ssize(sums); ++k) sums_[epoch.rows[k]] = sums[k];
   }
-  activate(index_range(0, std::ssize(members_)));
+  activate(index_range(0, std::ssize(sums_)));
   return true;
 }
 
@@ -174,7 +185,7 @@ void RunningSums::recompute_in_float64() {
   std::ranges::fill(noted_in_epoch_, 0);
   std::ranges::fill(sums_, 0.0);
   drift_ = 0;
-  activate(index_range(0, std::ssize(members_)));
+  activate(index_range(0, std::ssize(sums_)));
   add_to_active(changes_since({}));
 }
 

@@ -23,6 +23,10 @@ class RunningSums {
   Precision precision() const { return precision_; }
 
   void set_coefficients(Indices rows, Doubles coefficients);
+  // The same, but the sums wait for the next set_coefficients, which then makes one pass for both.
+  void stage_coefficients(Indices rows, Doubles coefficients);
+  // Appends rows that have a coefficient, at first zero, and no sum: other machines keep those.
+  void add_guests(Indices members);
   void fill_tile(Indices rows, Tile& tile);
 
   void keep_only(Indices positions);
@@ -59,8 +63,9 @@ class RunningSums {
 
   KernelStore& store_;
   Team& team_;
-  std::vector<Index> members_;
+  std::vector<Index> members_;  // by row, like the next; the guests come last
   std::vector<double> coefficients_;
+  Changes staged_;
   std::vector<double> sums_;  // by row; stale for the active rows
   Precision precision_;
   double negligible_;
