@@ -15,6 +15,7 @@ from ._version import __version__
 if TYPE_CHECKING:
     from sklearn.exceptions import ConvergenceWarning
 
+    from . import io
     from ._estimators.kernel import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 
 _LOADED_ON_USE = {
@@ -36,6 +37,7 @@ __all__ = [
     "OneClassSVM",
     "__version__",
     "build_config",
+    "io",
     "kernels",
     "load",
     "train",
@@ -43,6 +45,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
+    if name == "io":
+        return import_module(".io", __name__)
     if name not in _LOADED_ON_USE:
         raise AttributeError(f"module 'svmcore' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(_LOADED_ON_USE[name], __name__), name)

@@ -1,6 +1,6 @@
 """The compiled part of svmcore. src/cpp/bindings/convert.hpp describes tables and programs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,6 +23,12 @@ def distinct_rows(
 ) -> tuple[_Integers, _Integers]: ...
 def gram_matrix(left: _Tables, right: _Tables, program: _Program, threads: int, /) -> _Floats: ...
 def vote(values: _Floats, classes: int, /) -> tuple[_Floats, _Floats]: ...
+def parse_libsvm(
+    pieces: Iterable[bytes], leading: int, first_line: int, most_index: int, most_bytes: int, /
+) -> tuple[_Floats, _Floats, NDArray[np.int32], _Integers, int, int, int]: ...
+def format_libsvm(
+    leading: _Floats, table: _Table, first_index: int, leading_digits: int, value_digits: int, /
+) -> bytes: ...
 
 class KernelStore:
     def __init__(

@@ -8,6 +8,7 @@ import numpy as np
 
 from . import _core, _data, _model_file, _pairs
 from ._expansion import Expansion
+from ._preparation import Preparation
 from ._probability import Sigmoids
 from ._report import Report
 from ._resources import Threads
@@ -58,6 +59,8 @@ class Model:
     _expansion: Expansion | None
     _coef: np.ndarray | None  # w for each function; if present, predictions use it
     _sigmoids: Sigmoids | None
+    _preparation: Preparation | None  # if present, samples come raw, and it makes the features
+    _libsvm_probability: np.ndarray | None  # regression's Laplace scale, or one-class marks
 
     def __init__(
         self,
@@ -71,6 +74,8 @@ class Model:
         expansion: Expansion | None = None,
         coef: np.ndarray | None = None,
         sigmoids: Sigmoids | None = None,
+        preparation: Preparation | None = None,
+        libsvm_probability: np.ndarray | None = None,
     ) -> None:
         vars(self).update(
             task=task,
@@ -82,6 +87,8 @@ class Model:
             _expansion=expansion,
             _coef=coef,
             _sigmoids=sigmoids,
+            _preparation=preparation,
+            _libsvm_probability=libsvm_probability,
         )
         _freeze(classes, intercept, coef)
         for part in (expansion, sigmoids):
@@ -152,6 +159,8 @@ class Model:
         return self._vectors.linear_coef()
 
     def _accept(self, X: Any, threads: int) -> Any:
+        if self._preparation is not None:
+            X = self._preparation.apply(X)
         if self.feature_names is not None:
             names = _data.feature_names(X)
             if names is not None and names != self.feature_names:

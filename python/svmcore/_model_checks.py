@@ -7,14 +7,15 @@ import numpy as np
 from . import _data, _pairs
 from ._container import FormatError
 from ._expansion import Expansion
+from ._preparation import Preparation
 from ._probability import Sigmoids
-from ._report import STATUSES, Report
+from ._report import IMPORTED, STATUSES, Report
 from ._settings import CLASSIFYING, LOSS_TASKS, TASKS
 from .kernels import Kernel
 from .kernels._external import Function, Precomputed
 
 _REQUIRED = {"task", "classes", "n_features", "feature_names", "intercept", "report"}
-_OPTIONAL = {"expansion", "coef", "sigmoids"}
+_OPTIONAL = {"expansion", "coef", "sigmoids", "preparation", "libsvm_probability"}
 
 
 def expect(holds: Any, what: str) -> None:
@@ -49,7 +50,7 @@ def _check_expansion(expansion: Expansion, classes: int, n_features: int | None)
 
 
 def _check_report(report: Any, functions: int) -> None:
-    expect(isinstance(report, Report) and report.status in STATUSES, "the report")
+    expect(isinstance(report, Report) and report.status in (*STATUSES, IMPORTED), "the report")
     expect(len(report.iterations_by_problem) in (1, functions), "the report")
     words = ("status", "precision", "iterations_by_problem")
     numbers = [value for name, value in vars(report).items() if name not in words]
@@ -81,6 +82,10 @@ def check_parts(parts: dict[str, Any]) -> None:
         expect(type(names) is tuple and all(isinstance(n, str) for n in names), "feature_names")
     expect_array(parts["intercept"], "f8", (functions,), "the intercept")
     _check_report(parts["report"], functions)
+    if (steps := parts.get("preparation")) is not None:
+        expect(isinstance(steps, Preparation) and steps.is_valid(n_features), "the preparation")
+    if (marks := parts.get("libsvm_probability")) is not None:
+        expect_array(marks, "f8", (10 if parts["task"] == "one_class" else 1,), "the calibration")
 
     expansion, coef, sigmoids = (parts.get(name) for name in ("expansion", "coef", "sigmoids"))
     if coef is not None:

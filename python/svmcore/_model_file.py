@@ -12,6 +12,7 @@ from ._container import FormatError
 from ._expansion import Expansion
 from ._files import atomic_write
 from ._model_checks import check_parts
+from ._preparation import Layout, Preparation, Scaling
 from ._probability import Sigmoids
 from ._report import Report
 from .kernels import Kernel
@@ -19,6 +20,7 @@ from .kernels._external import Function
 
 # The only classes that a file can name, besides kernels. A name, once used, never changes.
 _RECORDS: dict[str, type] = {"Expansion": Expansion, "Report": Report, "Sigmoids": Sigmoids}
+_RECORDS |= {"Layout": Layout, "Preparation": Preparation, "Scaling": Scaling}
 _DEEPEST = 100
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 # In the order of Status in src/cpp/base/monitor.hpp.
 STATUSES = ("optimal", "max_iter", "max_time", "stopped", "work_limit", "rounding", "no_margin")
+IMPORTED = "imported"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,7 +17,8 @@ class Report:
     status : str
         "optimal", or why the fit stopped short: "max_iter", "max_time", "stopped" (by the
         callback), "work_limit" (the built-in limit on steps), "rounding" (errors as large as
-        `tol`) or "no_margin" (a hard or nu margin vanishes).
+        `tol`) or "no_margin" (a hard or nu margin vanishes). A model that was read from
+        LIBSVM's format is "imported", and its gap and objectives are NaN.
     gap : float
         The violation of the optimality conditions by the worst pair of rows.
     tol : float

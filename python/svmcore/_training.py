@@ -16,7 +16,7 @@ from ._progress import Progress, observing
 from ._report import summarise
 from ._resources import Threads
 from ._settings import CLASSIFYING, Settings
-from ._solver import Solver
+from ._solver import Solution, Solver
 from ._training_set import Coefficients, TrainingSet
 from .kernels import Kernel
 from .kernels._external import Precomputed
@@ -144,6 +144,7 @@ class Fit:
     model: Model
     data: TrainingSet
     advice: Advice | None  # for the caller to raise or print
+    solution: Solution | None = None  # has each pair's objective and box
 
 
 def check_nu_is_feasible(data: TrainingSet, nu: float) -> None:
@@ -251,4 +252,4 @@ def fit_kernel_model(
     report = dataclasses.replace(report, seconds=time.perf_counter() - began)
     features = None if isinstance(kernel, Precomputed) else data.X
     advice = advise(report, settings, features, len(data))
-    return Fit(solver.model(solution, report, sigmoids=sigmoids), data, advice)
+    return Fit(solver.model(solution, report, sigmoids=sigmoids), data, advice, solution)
