@@ -1,4 +1,7 @@
-"""One timed fit and prediction, in a process of its own. Prints JSON lines as it goes."""
+"""One timed fit and prediction, in a process of its own. Prints JSON lines as it goes.
+
+With no path for the solution, it ends after the fit.
+"""
 
 import importlib
 import json
@@ -12,7 +15,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .workloads import WORKLOADS
+from . import workloads
 
 MODULES = {"svmcore": "svmcore", "scikit-learn": "sklearn.svm", "oneDAL": "sklearnex.svm"}
 
@@ -50,12 +53,38 @@ def score(estimator: str, predicted: np.ndarray, y: np.ndarray) -> float:
     return float(np.mean(predicted == y))
 
 
+def megabytes(*arrays: Any) -> float:
+    parts = [(A.data, A.indices, A.indptr) if sp.issparse(A) else (A,) for A in arrays]
+    return float(sum(part.nbytes for group in parts for part in group) / 2**20)
+
+
+def watch_solver() -> dict[str, float]:
+    """What svmcore's solver knows and its public report leaves out. A fit fills it in."""
+    from svmcore._solver import Solver
+
+    facts = {"solver_seconds": 0.0, "serial_seconds": 0.0, "cache_held_mb": 0.0}
+    solve = Solver.solve
+
+    def watched(self: Solver, *arguments: Any, **options: Any) -> Any:
+        start = time.perf_counter()
+        solution = solve(self, *arguments, **options)
+        facts["solver_seconds"] += time.perf_counter() - start
+        facts["serial_seconds"] += solution.serial_seconds
+        facts["cache_held_mb"] = max(facts["cache_held_mb"], self.store.cache_bytes() / 2**20)
+        return solution
+
+    Solver.solve = watched  # type: ignore[method-assign]
+    return facts
+
+
 def run(entry: dict[str, Any]) -> None:
-    workload = WORKLOADS[entry["workload"]]
+    workload = workloads.find(entry["workload"])
     data = workload.load(Path(entry["data"]))
     X, y, X_test = in_form(data.X, entry["form"]), data.y, in_form(data.X_test, entry["form"])
     estimator = getattr(importlib.import_module(MODULES[entry["library"]]), workload.estimator)
     model = estimator(**workload.parameters, **entry["options"])
+    is_svmcore = entry["library"] == "svmcore"
+    solver_facts = watch_solver() if is_svmcore else {}
 
     held = reset_peak_memory()
     tell(started=True)
@@ -64,16 +93,30 @@ def run(entry: dict[str, Any]) -> None:
     seconds = time.perf_counter() - start
     tell(fit=seconds, peak_mb=memory_mb("VmHWM"), added_mb=memory_mb("VmHWM") - held)
 
+    if is_svmcore:
+        tell(
+            rows=len(y),
+            entries_per_row=X.size / len(y),  # the size of a sparse matrix is what it stores
+            support_vectors=len(model.support_),
+            data_mb=megabytes(X),
+            model_mb=megabytes(model.support_vectors_, model.model_.dual_coef),
+            status=model.model_.report.status,
+            **solver_facts,
+        )
+    if entry["solution"] is None:
+        return
+
+    public = ("support_", "dual_coef_", "intercept_", "n_support_", "classes_")
+    attributes = {name: getattr(model, name) for name in public if hasattr(model, name)}
+    Path(entry["solution"]).write_bytes(pickle.dumps(attributes))
+    tell(solution=entry["solution"])
+
     times: list[float] = []
     while len(times) < 3 and sum(times) < 2:
         start = time.perf_counter()
         predicted = model.predict(X_test)
         times.append(time.perf_counter() - start)
     tell(predict=min(times), score=score(workload.estimator, predicted, data.y_test))
-
-    public = ("support_", "dual_coef_", "intercept_", "n_support_", "classes_")
-    attributes = {name: getattr(model, name) for name in public if hasattr(model, name)}
-    Path(entry["solution"]).write_bytes(pickle.dumps(attributes))
 
 
 if __name__ == "__main__":

@@ -143,3 +143,18 @@ def friedman(rows: int) -> Split:
 
     X, y = make_friedman1(rows + 10_000, noise=1.0, random_state=3)
     return sample(X, (y - y.mean()) / y.std(), rows)
+
+
+def memory_mapped(rows: int, features: int = 8) -> Split:
+    """A curved boundary without noise. X is a read-only float32 map of a file."""
+    path = PARSED_COPIES / f"mapped-{rows}x{features}.npy"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(".partial")
+        with partial.open("wb") as stream:
+            rng = np.random.default_rng(4)
+            np.save(stream, rng.standard_normal((rows + 10_000, features), np.float32))
+        partial.replace(path)
+    X = np.load(path, mmap_mode="r")
+    y = np.where(X[:, 0] + X[:, 1] * X[:, 2] > 0, 1, -1)
+    return Split(X[:rows], y[:rows], X[rows:], y[rows:])

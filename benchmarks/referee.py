@@ -3,14 +3,18 @@
 It reads only public attributes, and shares no code with the library that it judges.
 """
 
+import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 KernelFunction = Callable[[Any, Any], np.ndarray]
-_BLOCK_VALUES = 2**21
+_BLOCK = 768
+_WORTH_THREADS = 10**8
 
 
 def dense(array: Any) -> np.ndarray:
@@ -42,16 +46,26 @@ def kernel_function(
 def _kernel_sums(kernel: KernelFunction, X: Any, vectors: Any, coef: np.ndarray) -> np.ndarray:
     """kernel(X, vectors) @ coef, in blocks."""
     sums = np.zeros((X.shape[0], *coef.shape[1:]))
-    for first in range(0, len(coef), 2048):
-        part = slice(first, first + 2048)
-        block, step = vectors[part], _BLOCK_VALUES // 2048
-        for row in range(0, X.shape[0], step):
-            sums[row : row + step] += kernel(X[row : row + step], block) @ coef[part]
+    parts = [slice(first, first + _BLOCK) for first in range(0, len(coef), _BLOCK)]
+    blocks = [(vectors[part], coef[part]) for part in parts]
+
+    def add_rows(first: int) -> None:
+        rows = X[first : first + _BLOCK]
+        for block, factors in blocks:
+            sums[first : first + _BLOCK] += kernel(rows, block) @ factors
+
+    firsts = range(0, X.shape[0], _BLOCK)
+    if X.shape[0] * len(coef) < _WORTH_THREADS:
+        for first in firsts:
+            add_rows(first)
+    else:  # most of the time goes to exp, which NumPy runs on one core
+        with threadpool_limits(1), ThreadPoolExecutor(os.cpu_count()) as pool:
+            list(pool.map(add_rows, firsts))
     return sums
 
 
 def _violation(rising: np.ndarray, falling: np.ndarray) -> float:
-    """`rising` are the gradients of the variables that can rise, `falling` of those that can fall."""
+    """From the gradients of the variables that can rise, and of those that can fall."""
     return max(0.0, float(falling.max(initial=-np.inf) - rising.min(initial=np.inf)))
 
 

@@ -1,6 +1,6 @@
 """The kernel workloads: data, estimator and parameters. The kernel is RBF unless one is given."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ class Workload:
     parameters: dict[str, Any]
     estimator: str = "SVC"
     cache_size: float | None = None  # svmcore's; None is its default
+    storage: str = "dense"  # or "sparse"; or "wide", for sparse data too large to make dense
 
 
 def _published(stem: str, test: str, features: int, *, dense: bool) -> Callable[[Path], ds.Split]:
@@ -34,17 +35,19 @@ _FASHION = {"C": 10, "gamma": 0.01}
 
 _ALL = [
     Workload("ijcnn1", "main", _ijcnn1, {"C": 32, "gamma": 2}),
-    Workload("a9a", "main", _a9a, {"C": 8, "gamma": 2**-5}),
-    Workload("w8a", "main", ds.w8a, {"C": 16, "gamma": 2**-5}),
+    Workload("a9a", "main", _a9a, {"C": 8, "gamma": 2**-5}, storage="sparse"),
+    Workload("w8a", "main", ds.w8a, {"C": 16, "gamma": 2**-5}, storage="sparse"),
     Workload("covtype-50k", "main", lambda folder: ds.covtype(folder, 50_000), _COVTYPE),
     Workload("skin", "main", ds.skin, {"C": 1, "gamma": 8}),
     Workload("letter", "main", _letter, {"C": 16, "gamma": 4}),
     Workload("fashion-20k", "main", lambda _: ds.fashion(20_000), _FASHION),
-    Workload("reuters", "main", _reuters, {"C": 10, "gamma": 0.5}),
-    Workload("sector", "main", _sector, {"C": 10, "gamma": 0.5}),
+    Workload("reuters", "main", _reuters, {"C": 10, "gamma": 0.5}, storage="wide"),
+    Workload("sector", "main", _sector, {"C": 10, "gamma": 0.5}, storage="wide"),
     Workload("california", "main", ds.california, {"C": 10, "gamma": 0.5, "epsilon": 0.1}, "SVR"),
     Workload("noisy", "other", lambda _: ds.noisy(30_000), {"C": 1, "gamma": 0.05}),
-    Workload("one-hot", "other", lambda _: ds.one_hot(20_000), {"C": 4, "gamma": 0.03}),
+    Workload(
+        "one-hot", "other", lambda _: ds.one_hot(20_000), {"C": 4, "gamma": 0.03}, storage="wide"
+    ),
     Workload(
         "rare-class",
         "other",
@@ -64,7 +67,7 @@ _ALL = [
         _ijcnn1,
         {"kernel": "poly", "degree": 3, "gamma": 1, "coef0": 1, "C": 1},
     ),
-    Workload("nu-svc", "other", _a9a, {"nu": 0.36, "gamma": 2**-5}, "NuSVC"),
+    Workload("nu-svc", "other", _a9a, {"nu": 0.36, "gamma": 2**-5}, "NuSVC", storage="sparse"),
     Workload(
         "one-class",
         "other",
@@ -82,3 +85,32 @@ _ALL = [
     ),
 ]
 WORKLOADS = {workload.name: workload for workload in _ALL}
+
+# These come in any size, under names such as "covtype:46000".
+_FAMILIES: dict[str, tuple[Callable[[Path, int], ds.Split], dict[str, Any]]] = {
+    "covtype": (ds.covtype, _COVTYPE),
+    "mapped": (lambda _, rows: ds.memory_mapped(rows), {"C": 1, "gamma": 0.1}),
+}
+
+
+def find(name: str) -> Workload:
+    if name in WORKLOADS:
+        return WORKLOADS[name]
+    family, _, rows = name.partition(":")
+    if family not in _FAMILIES or not rows.isdecimal():
+        known = [*dict.fromkeys(workload.group for workload in _ALL), *WORKLOADS]
+        known += [f"{family}:ROWS" for family in _FAMILIES]
+        raise ValueError(f"{name!r} is no workload or group. Choose from: {', '.join(known)}.")
+    load, parameters = _FAMILIES[family]
+    return Workload(
+        name, "growth", lambda folder: load(folder, int(rows)), parameters, cache_size=1000
+    )
+
+
+def select(names: Iterable[str]) -> list[Workload]:
+    """The workloads that these names of workloads and of groups stand for, each once."""
+    chosen: dict[str, Workload] = {}
+    for name in names:
+        group = [workload for workload in _ALL if workload.group == name]
+        chosen.update((workload.name, workload) for workload in group or [find(name)])
+    return list(chosen.values())
