@@ -29,6 +29,16 @@ def parse_libsvm(
 def format_libsvm(
     leading: _Floats, table: _Table, first_index: int, leading_digits: int, value_digits: int, /
 ) -> bytes: ...
+def solve_behind_seam(
+    backend: object,
+    settings: object,
+    targets: _Floats,
+    weights: _Floats,
+    start: object | None,
+    keep_kernel_sums: bool,
+    callback: Callable[..., object] | None,
+    /,
+) -> dict[str, Any]: ...
 
 class KernelStore:
     def __init__(

@@ -10,10 +10,12 @@ from . import _core, _data, _resources
 from ._expansion import Expansion
 from ._model import Model
 from ._report import Report
+from ._seam import Backend
 from ._settings import Settings
 from ._training_set import Coefficients, TrainingSet
 from .kernels import Kernel, Linear
 from .kernels._external import Precomputed
+from .kernels._program import Program
 
 _LARGE_OFFSET = 100  # times the spread of the features
 
@@ -49,7 +51,9 @@ class Solver:
         cache_size: float | None,
         threads: int,
         strategy: str = "auto",
+        backend: Callable[[Program, Any, TrainingSet], Backend] | None = None,
     ) -> None:
+        """`backend(program, X, data)` puts the rows `data.rows` of X outside this process."""
         self.data = data
         self.kernel = data.resolve(kernel, threads)
         self._task = task
@@ -59,6 +63,10 @@ class Solver:
         movable = isinstance(kernel, Linear) and task != "one_class"
         self._origin = _large_offset(data) if movable else None
         X = data.X if self._origin is None else data.X - self._origin
+        self.store: Backend | _core.KernelStore
+        if backend is not None:
+            self.store = backend(program, X, data)
+            return
         self.store = _core.KernelStore(
             program.tables(X, X),
             program.code,

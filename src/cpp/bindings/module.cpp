@@ -12,5 +12,6 @@ PYBIND11_MODULE(_core, module) {  // NOLINT: pybind11's macro
   bindings::bind_data(module);
   bindings::bind_text(module);
   bindings::bind_training(module);
+  bindings::bind_seam(module);
   bindings::bind_prediction(module);
 }

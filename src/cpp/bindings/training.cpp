@@ -1,5 +1,6 @@
+#include "bindings/training.hpp"
+
 #include "base/class_pairs.hpp"
-#include "bindings/convert.hpp"
 #include "training/pairwise.hpp"
 
 namespace svmcore::bindings {
@@ -59,6 +60,22 @@ Coefficients coefficients_of(const py::object& start) {
 py::dict solve_store(Store& self, const py::object& settings, const Array<double>& targets,
                      const Array<double>& weights, const py::object& start, bool keep_kernel_sums,
                      const py::object& callback, Index threads) {
+  const WorkCounts& counts = self.store->data().counts;
+  const Index computed_before = counts.computed;
+  const Index reused_before = counts.reused;
+  LocalBackend backend(*self.store);
+  py::dict result =
+      solve_on(backend, settings, targets, weights, start, keep_kernel_sums, callback, threads);
+  result["computed"] = counts.computed - computed_before;
+  result["reused"] = counts.reused - reused_before;
+  return result;
+}
+
+}  // namespace
+
+py::dict solve_on(Backend& store, const py::object& settings, const Array<double>& targets,
+                  const Array<double>& weights, const py::object& start, bool keep_kernel_sums,
+                  const py::object& callback, Index threads) {
   const TrainingRequest request{
       .formulation = formulation_of(settings),
       .targets = span_of(targets),
@@ -68,10 +85,6 @@ py::dict solve_store(Store& self, const py::object& settings, const Array<double
                                                {"auto", "float32", "float64"}),
       .start = coefficients_of(start),
       .keep_kernel_sums = keep_kernel_sums};
-  KernelStore& store = *self.store;
-  const WorkCounts& counts = store.data().counts;
-  const Index computed_before = counts.computed;
-  const Index reused_before = counts.reused;
   Monitor monitor(observer_of(callback));
   double serial_seconds = 0;
   const auto work = [&](Team& team) {
@@ -93,13 +106,9 @@ py::dict solve_store(Store& self, const py::object& settings, const Array<double
   result["intercepts"] = to_numpy(std::move(solution.intercepts));
   result["boxes"] = to_numpy(std::move(solution.boxes));
   result["reports"] = reports_to_python(solution.reports);
-  result["computed"] = counts.computed - computed_before;
-  result["reused"] = counts.reused - reused_before;
   result["serial_seconds"] = serial_seconds;
   return result;
 }
-
-}  // namespace
 
 void bind_training(py::module_& module) {
   py::class_<Store>(module, "KernelStore")

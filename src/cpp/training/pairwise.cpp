@@ -2,7 +2,6 @@
 
 #include "base/class_pairs.hpp"
 #include "base/knob.hpp"
-#include "smo/local_rows.hpp"
 
 namespace svmcore {
 namespace {
@@ -10,7 +9,6 @@ namespace {
 // Below this many rows float64 costs no more than float32 and its audit.
 constexpr Index kSmallProblem = 400;
 constexpr double kTightTolerance = 1e-5;
-constexpr double kConcurrentBytes = 32e6;
 
 struct Pair {
   Index first = 0;
@@ -24,7 +22,7 @@ struct Pair {
 
 class PairwiseTrainer {
  public:
-  PairwiseTrainer(KernelStore& store, const TrainingRequest& request, Monitor& monitor, Team& team)
+  PairwiseTrainer(Backend& store, const TrainingRequest& request, Monitor& monitor, Team& team)
       : store_(store),
         request_(request),
         monitor_(monitor),
@@ -71,15 +69,11 @@ class PairwiseTrainer {
                                   : ClassPairs::slot(pair.second, pair.first);
   }
 
-  // Pairs run side by side as far as their copies of the rows stay within about one of the data.
   // Threads without a pair join the loops inside the others.
   void solve_all(const std::vector<Pair*>& waiting) {
-    const auto largest = static_cast<double>(rows_of(*waiting[0]));
-    const double bytes = largest * (4 * store_.data().plan.elements_per_row() + 150);
-    const double affordable = std::max(2.0 * static_cast<double>(store_.size()) / (largest + 1),
-                                       kConcurrentBytes / (bytes + 1));
     const Index count = std::ssize(waiting);
-    const Index lanes = std::min({team_.size(), count, static_cast<Index>(affordable) + 1});
+    const Index lanes =
+        std::min({team_.size(), count, store_.concurrent_pairs(rows_of(*waiting[0]))});
     std::atomic<Index> next{0};
     team_.run(lanes, [&](Index) {
       for (Index k = next++; k < count; k = next++) {
@@ -182,28 +176,16 @@ class PairwiseTrainer {
     options.working_set = KNOB("Q", 512);
     options.whole_tile = KNOB("WHOLE", 512);
     if (options.max_iter >= 0) options.max_iter -= pair.report.iterations;
-    Solved solved = solve_from(problem, members, earlier_coefficients(pair, members),
-                               earlier_sums(pair, members), options);
+    std::vector<double> earlier = earlier_coefficients(pair, members);
+    Solved solved = store_.solve_from({.problem = problem,
+                                       .members = members,
+                                       .values = starting_point(problem, earlier),
+                                       .earlier = std::move(earlier),
+                                       .known_sums = earlier_sums(pair, members),
+                                       .precision = choose_precision(problem)},
+                                      options, monitor_, team_);
     record(pair, members,
            read_solution(request_.formulation, problem, targets, weights, std::move(solved)));
-  }
-
-  Solved solve_from(const Problem& problem, const std::vector<Index>& members,
-                    std::vector<double> earlier, std::vector<double> known_sums,
-                    const SolverOptions& options) {
-    std::vector<double> start = starting_point(problem, earlier);
-    const Precision precision = choose_precision(problem);
-    // An audit finds what skipping has left out, so this only has to be small enough to pass one.
-    const double unit = problem.tolerance_scale * (problem.relative_to_margin ? 1e-2 : 1);
-    const double negligible =
-        options.tol * unit * (precision == Precision::float32 ? KNOB("NEG", 0.1) : 1e-6);
-
-    const bool resume = !known_sums.empty();
-    RunningSums sums(store_, members, resume ? std::move(earlier) : problem.coefficients(start),
-                     std::move(known_sums), precision, negligible, team_);
-    if (resume) sums.set_coefficients(sums.active(), problem.coefficients(start));
-    LocalRows rows(problem, start, store_, sums, team_);
-    return solve(problem, std::move(start), rows, options, monitor_, team_);
   }
 
   void record(Pair& pair, Indices members, Fitted fitted) {
@@ -249,7 +231,7 @@ class PairwiseTrainer {
     return solution;
   }
 
-  KernelStore& store_;
+  Backend& store_;
   const TrainingRequest& request_;
   Monitor& monitor_;
   Team& team_;
@@ -262,7 +244,7 @@ class PairwiseTrainer {
 
 }  // namespace
 
-Solution train(KernelStore& store, const TrainingRequest& request, Monitor& monitor, Team& team) {
+Solution train(Backend& store, const TrainingRequest& request, Monitor& monitor, Team& team) {
   const ClassPairs layout{std::ssize(store.class_starts()) - 1};
   const Coefficients& start = request.start;
   require(request.formulation.classifies() == (layout.classes > 1),

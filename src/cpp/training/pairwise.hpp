@@ -1,7 +1,7 @@
 #pragma once
 
 #include "formulation/formulation.hpp"
-#include "product/kernel_store.hpp"
+#include "training/local_backend.hpp"
 
 namespace svmcore {
 
@@ -34,6 +34,12 @@ struct Solution {
 };
 
 // Solves the problem of every pair of classes in the store, or its one problem.
-Solution train(KernelStore& store, const TrainingRequest& request, Monitor& monitor, Team& team);
+Solution train(Backend& store, const TrainingRequest& request, Monitor& monitor, Team& team);
+
+inline Solution train(KernelStore& store, const TrainingRequest& request, Monitor& monitor,
+                      Team& team) {
+  LocalBackend backend(store);
+  return train(backend, request, monitor, team);
+}
 
 }  // namespace svmcore

@@ -1,0 +1,264 @@
+// Lets Python objects stand behind the seam. python/svmcore/_seam.py states what they must do.
+// Whatever they return is checked here, because the solver indexes with it.
+
+#include <cmath>
+
+#include "bindings/training.hpp"
+
+namespace svmcore::bindings {
+namespace {
+
+const char* name_of(Precision precision) {
+  return precision == Precision::float32 ? "float32" : "float64";
+}
+
+template <class Values>
+auto copy_to_numpy(const Values& values) {
+  return to_numpy(std::vector(values.begin(), values.end()));
+}
+
+template <class Values>
+py::object numpy_or_none(const Values& values) {
+  return values.empty() ? py::object(py::none()) : py::object(copy_to_numpy(values));
+}
+
+py::tuple levels_of(const Extremes& extremes) {
+  return py::make_tuple(extremes.level(0), extremes.level(1));
+}
+
+py::sequence sequence_of(const py::object& value, Index length, const char* message) {
+  require(py::isinstance<py::sequence>(value) && static_cast<Index>(py::len(value)) == length,
+          message);
+  return value;
+}
+
+// Only NumPy's own arrays are read: converting another library's would hide a transfer.
+template <class T>
+Array<T> array_of(const py::object& value, Index dimensions, const char* message) {
+  require(py::isinstance<py::array>(value), message);
+  const auto array = py::reinterpret_borrow<py::array>(value);
+  const char kind = array.dtype().kind();
+  require(array.ndim() == dimensions && kind == (std::is_integral_v<T> ? 'i' : 'f'), message);
+  return array.cast<Array<T>>();
+}
+
+template <class T>
+void require_finite(std::span<const T> values) {
+  int finite = 1;
+  for (const T value : values) finite &= std::isfinite(value) ? 1 : 0;
+  require(finite != 0, "the kernel overflows on X: scale the features, or lower gamma or degree");
+}
+
+std::vector<double> finite_values(const py::object& value, Index length, const char* message) {
+  const auto array = array_of<double>(value, 1, message);
+  require(array.size() == length, message);
+  require_finite(span_of(array));
+  return vector_of(array);
+}
+
+// Each method takes the GIL for itself, so that other threads run while the inner solver does.
+class PythonRows final : public Rows {
+ public:
+  PythonRows(py::handle rows, const PairStart& start)
+      : rows_(rows),
+        problem_(start.problem),
+        values_(start.values),
+        precision_(start.precision),
+        active_(problem_.rows) {}
+
+  Survey survey(Index count, Indices kept) override {
+    constexpr auto kShape = "Rows.survey must return two lists for each group, and the gradients";
+    const py::gil_scoped_acquire acquire;
+    const auto answer = sequence_of(rows_.attr("survey")(count, copy_to_numpy(kept)), 2, kShape);
+    const auto lists = sequence_of(answer[0], Index{2} * problem_.groups(), kShape);
+    Survey survey;
+    for (int group = 0; group < problem_.groups(); ++group) {
+      const auto first = std::size_t{2} * group;
+      survey.rising[group] = worst_of(lists[first], group, 1, count);
+      survey.falling[group] = worst_of(lists[first + 1], group, -1, count);
+    }
+    survey.kept_gradients = finite_values(
+        answer[1], std::ssize(kept), "Rows.survey must return a gradient for each kept variable");
+    return survey;
+  }
+
+  void fill_tile(Indices variables, Tile& tile) override {
+    const py::gil_scoped_acquire acquire;
+    const py::object matrix = rows_.attr("tile")(copy_to_numpy(variables));
+    if (precision_ == Precision::float32) {
+      copy_tile<float>(matrix, std::ssize(variables), tile);
+    } else {
+      copy_tile<double>(matrix, std::ssize(variables), tile);
+    }
+  }
+
+  void apply(Indices variables, Doubles values) override {
+    for (Index k = 0; k < std::ssize(variables); ++k) values_[variables[k]] = values[k];
+    const py::gil_scoped_acquire acquire;
+    rows_.attr("apply")(copy_to_numpy(variables), copy_to_numpy(values));
+  }
+
+  Index active_rows() override { return active_; }
+
+  void shrink(const Extremes& extremes, double slack) override {
+    const py::gil_scoped_acquire acquire;
+    const py::object left = rows_.attr("shrink")(levels_of(extremes), slack);
+    const Index active = PyIndex_Check(left.ptr()) != 0 ? left.cast<Index>() : 0;
+    require(active > 0 && active <= active_,
+            "Rows.shrink must return how many rows stay active: at least one, and no new ones");
+    active_ = active;
+  }
+
+  bool restore() override {
+    if (active_ == problem_.rows) return false;
+    const py::gil_scoped_acquire acquire;
+    rows_.attr("restore")();
+    active_ = problem_.rows;
+    return true;
+  }
+
+  double seconds_to_restore() override {
+    if (active_ == problem_.rows) return 0;
+    const py::gil_scoped_acquire acquire;
+    const double seconds = py::float_(rows_.attr("seconds_to_restore")());
+    require(seconds >= 0, "Rows.seconds_to_restore must return a number that is at least zero");
+    return seconds;
+  }
+
+  void audit(const Extremes& extremes, double tolerance) override {
+    const py::gil_scoped_acquire acquire;
+    rows_.attr("audit")(levels_of(extremes), tolerance);
+  }
+
+  Precision precision() override { return precision_; }
+
+  void use_float64() override {
+    const py::gil_scoped_acquire acquire;
+    rows_.attr("use_float64")();
+    precision_ = Precision::float64;
+    active_ = problem_.rows;
+  }
+
+  std::vector<double> kernel_sums() override {
+    const py::gil_scoped_acquire acquire;
+    return finite_values(rows_.attr("kernel_sums")(), problem_.rows,
+                         "Rows.kernel_sums must return a NumPy array with a sum for each row");
+  }
+
+ private:
+  // `sign` is 1 for the variables that can rise, and -1 for those that can fall.
+  std::vector<Candidate> worst_of(const py::object& list, int group, double sign, Index count) {
+    constexpr auto kShape = "each list of Rows.survey must be NumPy arrays (variables, gradients)";
+    const auto parts = sequence_of(list, 2, kShape);
+    const auto variables = array_of<Index>(parts[0], 1, kShape);
+    const auto gradients = array_of<double>(parts[1], 1, kShape);
+    require(variables.size() == gradients.size(), kShape);
+    std::vector<Candidate> candidates;
+    for (Index k = 0; k < variables.size(); ++k) {
+      const Index v = span_of(variables)[k];
+      if (sign * span_of(gradients)[k] == kInfinity) continue;
+      require_finite(span_of(gradients).subspan(k, 1));
+      require(v >= 0 && v < problem_.variables() && problem_.group_of(v) == group &&
+                  (sign > 0 ? values_[v] < problem_.upper[v] : values_[v] > problem_.lower[v]),
+              "Rows.survey offered a variable that does not exist in its group, or cannot move");
+      candidates.push_back({v, span_of(gradients)[k]});
+    }
+    std::ranges::sort(candidates, {}, [&](const Candidate& candidate) {
+      return std::pair(sign * candidate.gradient, scramble(candidate.variable));
+    });
+    candidates.resize(std::min(count, std::ssize(candidates)));
+    return candidates;
+  }
+
+  template <class T>
+  static void copy_tile(const py::object& matrix, Index size, Tile& tile) {
+    constexpr auto kShape = "Rows.tile must return a NumPy matrix with a row for each variable";
+    const auto array = array_of<T>(matrix, 2, kShape);
+    require(array.shape(0) == size && array.shape(1) == size, kShape);
+    require_finite(span_of(array));
+    T* out = tile.reshape<T>(size);
+    for (Index r = 0; r < size; ++r) {
+      std::copy_n(array.data() + r * size, size, out + r * tile.stride);
+    }
+  }
+
+  py::handle rows_;
+  const Problem& problem_;
+  std::vector<double> values_;
+  Precision precision_;
+  Index active_;
+};
+
+// It is made and destroyed with the GIL held.
+class PythonBackend final : public Backend {
+ public:
+  PythonBackend(py::handle backend, Index members)
+      : backend_(backend),
+        starts_(class_starts_of(backend.attr("class_starts").cast<Array<Index>>(), members)),
+        suits_float32_(backend.attr("suits_float32").cast<bool>()),
+        fits_float32_(backend.attr("fits_float32").cast<bool>()),
+        working_set_(backend.attr("working_set").cast<Index>()),
+        whole_tile_(backend.attr("whole_tile").cast<Index>()) {
+    require(working_set_ >= 128 && whole_tile_ >= 1 && std::max(working_set_, whole_tile_) <= 16384,
+            "a backend needs 128 <= working_set <= 16384 and 1 <= whole_tile <= 16384");
+  }
+
+  const std::vector<Index>& class_starts() const override { return starts_; }
+  bool suits_float32() const override { return suits_float32_; }
+  bool fits_float32() const override { return fits_float32_; }
+
+  Solved solve_from(PairStart start, const SolverOptions& options, Monitor& monitor,
+                    Team& team) override {
+    open(start);
+    PythonRows rows(rows_, start);
+    SolverOptions own = options;
+    own.working_set = working_set_;
+    own.whole_tile = whole_tile_;
+    return solve(start.problem, std::move(start.values), rows, own, monitor, team);
+  }
+
+ private:
+  void open(const PairStart& start) {
+    const py::gil_scoped_acquire acquire;
+    rows_ = py::none();  // the last pair's memory is free before the next asks for its own
+    const Problem& problem = start.problem;
+    py::dict fields;
+    fields["members"] = copy_to_numpy(start.members);
+    fields["linear"] = copy_to_numpy(problem.linear);
+    fields["lower"] = copy_to_numpy(problem.lower);
+    fields["upper"] = copy_to_numpy(problem.upper);
+    fields["ridge"] = numpy_or_none(problem.ridge);
+    fields["group"] = numpy_or_none(problem.group);
+    fields["values"] = copy_to_numpy(start.values);
+    fields["known"] = py::none();
+    if (!start.known_sums.empty()) {
+      fields["known"] =
+          py::make_tuple(copy_to_numpy(start.earlier), copy_to_numpy(start.known_sums));
+    }
+    fields["precision"] = name_of(start.precision);
+    rows_ = backend_.attr("_open")(fields);
+  }
+
+  py::handle backend_;
+  py::object rows_;
+  std::vector<Index> starts_;
+  bool suits_float32_;
+  bool fits_float32_;
+  Index working_set_;
+  Index whole_tile_;
+};
+
+// With one thread, every call into Python is made on the caller's, where its device is current.
+py::dict solve_behind_seam(const py::object& backend, const py::object& settings,
+                           const Array<double>& targets, const Array<double>& weights,
+                           const py::object& start, bool keep_kernel_sums,
+                           const py::object& callback) {
+  PythonBackend wrapped(backend, weights.size());
+  return solve_on(wrapped, settings, targets, weights, start, keep_kernel_sums, callback, 1);
+}
+
+}  // namespace
+
+void bind_seam(py::module_& module) { module.def("solve_behind_seam", &solve_behind_seam); }
+
+}  // namespace svmcore::bindings

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "smo/outer_loop.hpp"
+
+namespace svmcore {
+
+// One pair's problem, and the point from which to solve it.
+struct PairStart {
+  const Problem& problem;
+  const std::vector<Index>& members;  // the member on each row of the problem
+  std::vector<double> values;         // feasible
+  // Earlier coefficients c by row, and K c. The sums are empty where they are not known.
+  std::vector<double> earlier;
+  std::vector<double> known_sums;
+  Precision precision;
+};
+
+// Where the members of a training set are kept: in this process, on a device or on a cluster.
+// The members of a class are adjacent; class c begins at class_starts()[c].
+class Backend {
+ public:
+  Backend() = default;
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+  virtual ~Backend() = default;
+
+  virtual const std::vector<Index>& class_starts() const = 0;
+  Index size() const { return class_starts().back(); }
+
+  // Whether float32 holds the kernel's values with digits to spare, and whether at all.
+  virtual bool suits_float32() const = 0;
+  virtual bool fits_float32() const = 0;
+
+  // Sorts a rising list of members into the order in which a problem should have its rows.
+  virtual void arrange(std::vector<Index>& /*members*/) const {}
+
+  // How many problems of this many rows may be solved side by side.
+  virtual Index concurrent_pairs(Index /*rows*/) const { return 1; }
+
+  // Runs the outer loop on this backend's implementation of Rows.
+  virtual Solved solve_from(PairStart start, const SolverOptions& options, Monitor& monitor,
+                            Team& team) = 0;
+};
+
+}  // namespace svmcore

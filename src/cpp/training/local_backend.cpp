@@ -1,0 +1,39 @@
+#include "training/local_backend.hpp"
+
+#include "base/knob.hpp"
+#include "smo/local_rows.hpp"
+
+namespace svmcore {
+namespace {
+
+constexpr double kConcurrentBytes = 32e6;
+
+}  // namespace
+
+// Pairs run side by side as far as their copies of the rows stay within about one of the data.
+Index LocalBackend::concurrent_pairs(Index rows) const {
+  const auto largest = static_cast<double>(rows);
+  const double bytes = largest * (4 * store_.data().plan.elements_per_row() + 150);
+  const double affordable = std::max(2.0 * static_cast<double>(store_.size()) / (largest + 1),
+                                     kConcurrentBytes / (bytes + 1));
+  return static_cast<Index>(affordable) + 1;
+}
+
+Solved LocalBackend::solve_from(PairStart start, const SolverOptions& options, Monitor& monitor,
+                                Team& team) {
+  const Problem& problem = start.problem;
+  // An audit finds what skipping has left out, so this only has to be small enough to pass one.
+  const double unit = problem.tolerance_scale * (problem.relative_to_margin ? 1e-2 : 1);
+  const double negligible =
+      options.tol * unit * (start.precision == Precision::float32 ? KNOB("NEG", 0.1) : 1e-6);
+
+  const bool resume = !start.known_sums.empty();
+  RunningSums sums(store_, start.members,
+                   resume ? std::move(start.earlier) : problem.coefficients(start.values),
+                   std::move(start.known_sums), start.precision, negligible, team);
+  if (resume) sums.set_coefficients(sums.active(), problem.coefficients(start.values));
+  LocalRows rows(problem, start.values, store_, sums, team);
+  return solve(problem, std::move(start.values), rows, options, monitor, team);
+}
+
+}  // namespace svmcore

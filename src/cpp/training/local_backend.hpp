@@ -1,0 +1,25 @@
+#pragma once
+
+#include "product/kernel_store.hpp"
+#include "training/backend.hpp"
+
+namespace svmcore {
+
+// The backend for members that are in this process's memory.
+class LocalBackend final : public Backend {
+ public:
+  explicit LocalBackend(KernelStore& store) : store_(store) {}
+
+  const std::vector<Index>& class_starts() const override { return store_.class_starts(); }
+  bool suits_float32() const override { return store_.suits_float32(); }
+  bool fits_float32() const override { return store_.fits_float32(); }
+  void arrange(std::vector<Index>& members) const override { store_.arrange(members); }
+  Index concurrent_pairs(Index rows) const override;
+  Solved solve_from(PairStart start, const SolverOptions& options, Monitor& monitor,
+                    Team& team) override;
+
+ private:
+  KernelStore& store_;
+};
+
+}  // namespace svmcore
