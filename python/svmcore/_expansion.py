@@ -28,12 +28,16 @@ class Expansion:
         else:
             tables, rows = program.tables(self.vectors, self.vectors), np.arange(len(self.support))
         class_starts = np.concatenate([[0], np.cumsum(self.n_support)])
-        return program, _core.Predictor(tables, program.code, rows, class_starts, self.dual_coef, 1)
+        return program, _core.Predictor(tables, program.code, rows, class_starts, self.dual_coef)
 
-    def sums(self, X: Any, threads: int) -> np.ndarray:
-        """Σ coef·k(support vector, x) for checked samples, with a column for each pair."""
+    def sums(self, X: Any, threads: int, signs_with: np.ndarray | None = None) -> np.ndarray:
+        """Σ coef·k(support vector, x) for checked samples, with a column for each pair.
+
+        If `signs_with` gives the intercepts, only the signs that they lead to are exact.
+        """
         program, predictor = self._evaluator
-        return predictor.decide(program.tables(X, self.vectors), program.limit_threads(threads))
+        tables = program.tables(X, self.vectors)
+        return predictor.decide(tables, signs_with, program.limit_threads(threads))
 
     def collapses_well(self) -> bool:
         """Whether a dense w for each pair takes little more room than the vectors do."""

@@ -178,9 +178,9 @@ class Model:
             )
         return X
 
-    def _values(self, X: Any, threads: int) -> np.ndarray:
+    def _values(self, X: Any, threads: int, *, signs_only: bool = False) -> np.ndarray:
         if self._coef is None:
-            values = self._vectors.sums(X, threads)
+            values = self._vectors.sums(X, threads, self.intercept if signs_only else None)
         else:
             values = _core.gram_matrix((_data.table(X),), (self._coef,), _DOT_PRODUCT, threads)
         values += self.intercept
@@ -192,17 +192,24 @@ class Model:
         """finish(decision values), in slices of X: many classes have very many pairs."""
         with Threads(n_jobs) as threads:
             X = self._accept(X, threads)
+            signs_only = finish == self._predictions and self._predicts_by_signs
             rows = _data.count_rows(X)
             step = max(_VALUES_AT_ONCE // len(self.intercept), 64)
             if rows <= step:
-                return finish(self._values(X, threads))
+                return finish(self._values(X, threads, signs_only=signs_only))
             slices = (_data.take_rows(X, slice(at, at + step)) for at in range(0, rows, step))
-            return np.concatenate([finish(self._values(part, threads)) for part in slices])
+            return np.concatenate(
+                [finish(self._values(part, threads, signs_only=signs_only)) for part in slices]
+            )
 
     def _class_scores(self, values: np.ndarray) -> np.ndarray:
         """Votes, plus less than a third for the summed margins, which only breaks ties."""
         votes, margins = _core.vote(values, len(self.n_support))
         return votes + margins / (3 * (np.abs(margins) + 1))
+
+    @property
+    def _predicts_by_signs(self) -> bool:
+        return self._sigmoids is None and (self.classes is not None or self.task == "one_class")
 
     def _predictions(self, values: np.ndarray) -> np.ndarray:
         if self.task == "one_class":

@@ -16,6 +16,13 @@ using Doubles = std::span<const double>;
 
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
+struct Range {
+  Index begin;
+  Index end;
+
+  Index size() const { return end - begin; }
+};
+
 enum class Precision : std::uint8_t { float32, float64 };
 
 // Bad input. Python sees a ValueError.

@@ -11,8 +11,7 @@ struct BoundPredictor {
 };
 
 BoundPredictor make_predictor(py::tuple tables, const py::tuple& program, const Array<Index>& rows,
-                              const Array<Index>& class_starts, const Array<double>& coefficients,
-                              Index threads) {
+                              const Array<Index>& class_starts, const Array<double>& coefficients) {
   Inputs inputs = inputs_of(tables);
   Expression expression = expression_of(program);
   // A precomputed model has no vectors: its rows number the columns of each query.
@@ -21,18 +20,25 @@ BoundPredictor make_predictor(py::tuple tables, const py::tuple& program, const 
   std::vector<Index> used =
       rows_of(rows, lookup ? inputs[0].matrix.columns : inputs[0].matrix.rows);
   const std::vector<Index> starts = class_starts_of(class_starts, std::ssize(used));
-  auto predictor = without_gil(threads, [&](Team& team) {
-    return std::make_unique<Predictor>(std::move(inputs), std::move(expression), std::move(used),
-                                       starts, span_of(coefficients), team);
-  });
+  auto predictor = std::make_unique<Predictor>(std::move(inputs), std::move(expression),
+                                               std::move(used), starts, span_of(coefficients));
   return {std::move(tables), std::move(predictor)};
 }
 
-Array<double> decide(const BoundPredictor& self, const py::tuple& tables, Index threads) {
+// With intercepts, only the signs that they give are sure.
+Array<double> decide(const BoundPredictor& self, const py::tuple& tables,
+                     const py::object& intercepts, Index threads) {
   const Inputs queries = inputs_of(tables);
   Array<double> values({queries[0].matrix.rows, self.predictor->layout().count()});
   double* out = values.mutable_data();
-  without_gil(threads, [&](Team& team) { self.predictor->decide(queries, out, team); });
+  if (intercepts.is_none()) {
+    without_gil(threads, [&](Team& team) { self.predictor->decide(queries, out, team); });
+  } else {
+    const auto offsets = intercepts.cast<Array<double>>();
+    without_gil(threads, [&](Team& team) {
+      self.predictor->decide_signs(queries, span_of(offsets), out, team);
+    });
+  }
   return values;
 }
 

@@ -93,20 +93,26 @@ void cut_range(const std::vector<std::uint8_t>& between, Index begin, Index end,
 }  // namespace
 
 LocalityTree::LocalityTree(const Matrix& matrix, Indices rows, Team& team)
-    : depth_(rows.size(), kInsideLeaf), rank_(rows.size()) {
+    : leaf_of_(rows.size()), rank_(rows.size()) {
   const Index count = std::ssize(rows);
-  Builder builder{matrix, team, {rows.begin(), rows.end()}, index_range(0, count), depth_};
+  std::vector<std::uint8_t> depth_by_rank(count, kInsideLeaf);
+  Builder builder{matrix, team, {rows.begin(), rows.end()}, index_range(0, count), depth_by_rank};
   builder.build(0, count, 0);
-  for (Index rank = 0; rank < count; ++rank) rank_[builder.members[rank]] = rank;
+  for (Index rank = 0; rank < count; ++rank) {
+    rank_[builder.members[rank]] = rank;
+    if (rank == 0 || depth_by_rank[rank] != kInsideLeaf) depth_.push_back(depth_by_rank[rank]);
+    leaf_of_[rank] = std::ssize(depth_) - 1;
+  }
 }
 
 std::vector<Index> LocalityTree::cut(Indices ranks, Index longest) const {
   std::vector<Index> boundaries{0};
   if (ranks.empty()) return boundaries;
+  if (std::ssize(ranks) <= longest) return {0, std::ssize(ranks)};
   std::vector<std::uint8_t> between(ranks.size(), kInsideLeaf);
   for (Index k = 1; k < std::ssize(ranks); ++k) {
-    for (Index rank = ranks[k - 1] + 1; rank <= ranks[k]; ++rank) {
-      between[k] = std::min(between[k], depth_[rank]);
+    for (Index leaf = leaf_of_[ranks[k - 1]] + 1; leaf <= leaf_of_[ranks[k]]; ++leaf) {
+      between[k] = std::min(between[k], depth_[leaf]);
     }
   }
   cut_range(between, 0, std::ssize(ranks), longest, boundaries);

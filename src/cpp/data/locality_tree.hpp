@@ -19,8 +19,9 @@ class LocalityTree {
   std::vector<Index> cut(Indices ranks, Index longest) const;
 
  private:
-  // The depth of the node that was cut between ranks r - 1 and r is depth_[r]: this is the tree.
+  // The depth of the node that was cut between leaves l - 1 and l is depth_[l]: this is the tree.
   std::vector<std::uint8_t> depth_;
+  std::vector<Index> leaf_of_;  // by rank
   std::vector<Index> rank_;
 };
 

@@ -16,6 +16,9 @@ struct DenseView {
 
   const T* row(Index index) const { return values + index * stride; }
   double at(Index index, Index column) const { return row(index)[column]; }
+  Index count_entries(Index index) const {
+    return columns - std::count(row(index), row(index) + columns, T{0});
+  }
   void prefetch(Index index) const {
     const Index ahead = std::min<Index>(columns, 512 / sizeof(T));
     for (Index k = 0; k < ahead; k += 64 / sizeof(T)) __builtin_prefetch(row(index) + k);
@@ -35,6 +38,7 @@ struct CsrView {
   const I* indices;
   const I* starts;
 
+  Index count_entries(Index index) const { return starts[index + 1] - starts[index]; }
   double at(Index index, Index column) const {
     const I* end = indices + starts[index + 1];
     const I* found = std::lower_bound(indices + starts[index], end, column);

@@ -8,8 +8,7 @@ namespace svmcore {
 namespace {
 
 constexpr Index kCallbackRows = 40 * kBlockRows;
-constexpr Index kRowGrain = 48;          // whole row groups, and whole padded vectors
-constexpr Index kWideSparseGrain = 480;  // each task builds the groups anew
+constexpr Index kRowGrain = 48;  // whole row groups, and whole padded vectors
 constexpr double kCheckpointCycles = 2e6;
 
 // s(x, x) + s(z, z) - 2 s(x, z) cancels when x and z are close. Where the kernel would show that
@@ -117,40 +116,42 @@ class Evaluator {
 }  // namespace
 
 template <class T>
-void Gram<T>::split(Index rows, Index columns, Team& team,
-                    const std::function<void(Index, Index)>& task) const {
-  const bool rebuilds = std::ranges::any_of(plan_.frames(), is_wide_sparse);
-  Index grain = rebuilds ? kWideSparseGrain : kRowGrain;
-  if (plan_.uses(Measure::Kind::callback)) grain = kCallbackRows;
-  const auto lanes = static_cast<double>(round_up(columns, 8)) * sizeof(T) / sizeof(float);
-  team.split(rows, lanes * plan_.cycles_per_value(), grain, task);
+Index Gram<T>::row_grain() const {
+  return plan_.uses(Measure::Kind::callback) ? kCallbackRows : kRowGrain;
 }
 
 template <class T>
-void Gram<T>::scan(const Points<T>& rows, Index begin, Index end, const Panels<T>& panels,
-                   Team& team, const std::function<void(const Block<T>&)>& use) const {
-  if (begin >= end || panels.size() == 0) return;
+double Gram<T>::cycles_for(Index columns) const {
+  return static_cast<double>(round_up(columns, 8)) * sizeof(T) / sizeof(float) *
+         plan_.cycles_per_value();
+}
+
+template <class T>
+void Gram<T>::split(Index rows, Index columns, Team& team,
+                    const std::function<void(Index, Index)>& task) const {
+  team.split(rows, cycles_for(columns), row_grain(), task);
+}
+
+template <class T>
+void Gram<T>::scan(const Points<T>& rows, Range row_range, const Panels<T>& panels,
+                   Range column_range, Team& team, const Use& use) const {
+  const auto [begin, end] = row_range;
+  if (begin >= end || column_range.size() <= 0) return;
   const Index lanes = simd::routines<T>().lanes;
   const Index block_rows =
       std::min(plan_.uses(Measure::Kind::callback) ? kCallbackRows : kBlockRows,
                round_up(end - begin, simd::kRowGroup));
   const Index widest = std::min(panels.group_width, round_up(panels.size(), lanes));
   Evaluator<T> evaluator(plan_, rows, panels, block_rows * widest);
-  std::vector<MeasureBlocks<T>> measures;
-  measures.reserve(plan_.frames().size());
-  for (Index m = 0; m < std::ssize(plan_.frames()); ++m) {
-    measures.emplace_back(plan_, m, rows, panels);
-  }
 
   double cycles = 0;
-  for (Index column = 0; column < panels.size(); column += panels.group_width) {
+  for (Index column = column_range.begin; column < column_range.end; column += panels.group_width) {
     const Index columns = std::min(panels.group_width, panels.size() - column);
     const Index vectors = ceil_div(columns, lanes);
-    for (MeasureBlocks<T>& measure : measures) measure.choose_group(column, columns);
     for (Index row = begin; row < end; row += block_rows) {
       const simd::Shape shape{std::min(block_rows, end - row), vectors, vectors * lanes};
-      for (Index m = 0; m < std::ssize(measures); ++m) {
-        measures[m].compute(row, shape, evaluator.measure(m));
+      for (Index m = 0; m < std::ssize(plan_.frames()); ++m) {
+        compute_measure(plan_, m, rows, row, panels, column, shape, evaluator.measure(m));
       }
       Block<T> block{nullptr, shape, row, column, columns};
       block.values = evaluator.evaluate(block);

@@ -46,9 +46,19 @@ class Gram {
   void split(Index rows, Index columns, Team& team,
              const std::function<void(Index, Index)>& task) const;
 
-  // Shows `use` every value between rows [begin, end) and the panels, group after group.
+  // What `split` goes by: ranges of streamed rows begin at a multiple of this, and one row costs
+  // that.
+  Index row_grain() const;
+  double cycles_for(Index columns) const;
+
+  // Shows `use` every value between some of the rows and some whole groups of the panels.
+  using Use = std::function<void(const Block<T>&)>;
+  void scan(const Points<T>& rows, Range row_range, const Panels<T>& panels, Range column_range,
+            Team& team, const Use& use) const;
   void scan(const Points<T>& rows, Index begin, Index end, const Panels<T>& panels, Team& team,
-            const std::function<void(const Block<T>&)>& use) const;
+            const Use& use) const {
+    scan(rows, {begin, end}, panels, {0, panels.size()}, team, use);
+  }
 
   // out[r * stride + c] = k(row r, column c), on all threads.
   void fill(const Points<T>& rows, const Panels<T>& panels, T* out, Index stride, Team& team) const;

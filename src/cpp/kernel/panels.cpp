@@ -5,19 +5,14 @@
 namespace svmcore {
 namespace {
 
-constexpr Index kWidestPrebuilt = 1024;
 constexpr Index kCallbackColumns = 512;  // a call into Python needs a large block to pay
-constexpr double kLongSparseRow = 1000;
+constexpr Index kIndexedColumns = 1024;  // and so does looking up a feature
 
 template <class T>
 Index group_width_for(const KernelPlan& plan) {
   const simd::Routines<T>& routines = simd::routines<T>();
   if (plan.uses(Measure::Kind::callback)) return kCallbackColumns;
-  // The panel of a group of long sparse rows would outgrow the caches.
-  const bool long_rows = std::ranges::any_of(plan.frames(), [](const Frame& frame) {
-    return is_wide_sparse(frame) && frame.nonzeros > kLongSparseRow;
-  });
-  return long_rows ? routines.strip : simd::kPanelVectors * routines.lanes;
+  return plan.has_wide_sparse() ? kIndexedColumns : simd::kPanelVectors * routines.lanes;
 }
 
 // The lanes that a group of `columns` really fills, in whole vectors.
@@ -37,9 +32,28 @@ void pack_sparse_group(const Encoded<T>& encoded, Index first, Index count, Inde
   }
 }
 
-}  // namespace
+template <class T>
+void compute_external(const Input& input, Measure::Kind kind, Indices own, Indices other,
+                      Index stride, T* out) {
+  const auto transpose = [&](auto value) {
+    for (Index c = 0; c < stride; ++c) {
+      for (Index r = 0; r < std::ssize(other); ++r) {
+        out[r * stride + c] = c < std::ssize(own) ? static_cast<T>(value(c, r)) : T{0};
+      }
+    }
+  };
+  if (kind == Measure::Kind::lookup) {
+    input.matrix.with_view([&](const auto& view) {
+      transpose([&](Index c, Index r) { return view.at(own[c], other[r]); });
+    });
+    return;
+  }
+  std::vector<double> values(own.size() * other.size());
+  input.callback(own, other, values.data());
+  transpose([&](Index c, Index r) { return values[c * std::ssize(other) + r]; });
+}
 
-bool is_wide_sparse(const Frame& frame) { return !frame.dense && frame.width > kWidestPrebuilt; }
+}  // namespace
 
 template <class T>
 void pack_strips(const T* rows, Index count, Index width, T* panel) {
@@ -63,9 +77,18 @@ Panels<T> pack(const KernelPlan& plan, Points<T> points, Team& team) {
   for (Index m = 0; m < std::ssize(plan.frames()); ++m) {
     const Frame& frame = plan.frames()[m];
     Buffer<T>& packed = panels.packed.emplace_back();
-    if (frame.measure.external() || is_wide_sparse(frame)) continue;
+    std::vector<InvertedIndex<T>>& indexed = panels.indexed.emplace_back();
+    if (frame.measure.external()) continue;
     const Encoded<T>& encoded = panels.points.measures[m];
     const Index width = frame.width;
+    if (frame.wide_sparse()) {
+      indexed.resize(ceil_div(count, panels.group_width));
+      team.run(std::ssize(indexed), [&](Index group) {
+        const Index first = group * panels.group_width;
+        indexed[group] = {encoded, first, std::min(panels.group_width, count - first), width};
+      });
+      continue;
+    }
     packed = Buffer<T>(round_up(count, strip) * width);
     const Index grain = frame.dense ? strip : panels.group_width;
     team.split(count, static_cast<double>(width), grain, [&](Index begin, Index end) {
@@ -83,130 +106,43 @@ Panels<T> pack(const KernelPlan& plan, Points<T> points, Team& team) {
   return panels;
 }
 
-// A slot table is as long as the data is wide, so each thread keeps its cleared ones for reuse.
 template <class T>
-auto MeasureBlocks<T>::spare_groups() -> std::vector<std::unique_ptr<WideGroup>>& {
-  thread_local std::vector<std::unique_ptr<WideGroup>> spares;
-  return spares;
-}
-
-template <class T>
-MeasureBlocks<T>::MeasureBlocks(const KernelPlan& plan, Index measure, const Points<T>& rows,
-                                const Panels<T>& panels)
-    : frame_(plan.frames()[measure]), measure_(measure), rows_(rows), panels_(panels) {
-  if (!is_wide_sparse(frame_)) return;
-  auto& spares = spare_groups();
-  if (spares.empty()) {
-    spares.reserve(spares.capacity() + 1);  // so that handing it back cannot fail
-    spares.push_back(std::make_unique<WideGroup>());
-  }
-  wide_ = std::move(spares.back());
-  spares.pop_back();
-  if (std::ssize(wide_->slots) < frame_.width) wide_->slots.resize(frame_.width, 0);
-}
-
-template <class T>
-MeasureBlocks<T>::~MeasureBlocks() {
-  if (!wide_) return;
-  forget_wide_group();
-  spare_groups().push_back(std::move(wide_));
-}
-
-template <class T>
-void MeasureBlocks<T>::forget_wide_group() noexcept {
-  for (const std::uint32_t feature : wide_->features) wide_->slots[feature] = 0;
-  wide_->features.clear();
-}
-
-template <class T>
-void MeasureBlocks<T>::build_wide_group() {
-  forget_wide_group();
-  const Encoded<T>& encoded = panels_.points.measures[measure_];
-  const Index* starts = encoded.starts.data() + first_column_;
-  std::uint32_t* slots = wide_->slots.data();
-
-  wide_->features.resize(starts[columns_] - starts[0] + 1);
-  std::uint32_t* features = wide_->features.data();
-  std::uint32_t used = 0;
-  for (Index at = starts[0]; at < starts[columns_]; ++at) {
-    const std::uint32_t feature = encoded.columns[at];
-    const std::uint32_t is_new = slots[feature] == 0 ? 1 : 0;  // unpredictable, so no branch
-    features[used] = feature;
-    used += is_new;
-    slots[feature] += is_new * used;
-  }
-  wide_->features.resize(used);
-
-  const Index stride = lanes_for<T>(columns_);
-  const Index size = (Index{used} + 1) * stride;
-  if (size > wide_->panel.size()) wide_->panel.make_room(size + size / 2);
-  T* panel = wide_->panel.data();
-  std::fill_n(panel, size, T{0});
-  for (Index lane = 0; lane < columns_; ++lane) {
-    for (Index at = starts[lane]; at < starts[lane + 1]; ++at) {
-      panel[slots[encoded.columns[at]] * stride + lane] = encoded.values[at];
-    }
-  }
-}
-
-template <class T>
-void MeasureBlocks<T>::choose_group(Index first_column, Index columns) {
-  first_column_ = first_column;
-  columns_ = columns;
-  if (wide_) build_wide_group();
-}
-
-template <class T>
-void MeasureBlocks<T>::compute_external(Index first_row, simd::Shape shape, T* out) {
-  const Input& input = (*panels_.points.inputs)[frame_.measure.input];
-  const Indices own = Indices(panels_.points.rows).subspan(first_column_, columns_);
-  const Indices other = Indices(rows_.rows).subspan(first_row, shape.rows);
-  const auto transpose = [&](auto value) {
-    for (Index c = 0; c < lanes_for<T>(columns_); ++c) {
-      for (Index r = 0; r < shape.rows; ++r) {
-        out[r * shape.stride + c] = c < columns_ ? static_cast<T>(value(c, r)) : T{0};
-      }
-    }
-  };
-  if (frame_.measure.kind == Measure::Kind::lookup) {
-    input.matrix.with_view([&](const auto& view) {
-      transpose([&](Index c, Index r) { return view.at(own[c], other[r]); });
-    });
-    return;
-  }
-  std::vector<double> values(own.size() * other.size());
-  input.callback(own, other, values.data());
-  transpose([&](Index c, Index r) { return values[c * shape.rows + r]; });
-}
-
-template <class T>
-void MeasureBlocks<T>::compute(Index first_row, simd::Shape shape, T* out) {
-  if (frame_.measure.external()) {
-    compute_external(first_row, shape, out);
+void compute_measure(const KernelPlan& plan, Index measure, const Points<T>& rows, Index first_row,
+                     const Panels<T>& panels, Index first_column, simd::Shape shape, T* out) {
+  const Frame& frame = plan.frames()[measure];
+  if (frame.measure.external()) {
+    const Index columns = std::min(panels.group_width, panels.size() - first_column);
+    compute_external((*panels.points.inputs)[frame.measure.input], frame.measure.kind,
+                     Indices(panels.points.rows).subspan(first_column, columns),
+                     Indices(rows.rows).subspan(first_row, shape.rows), shape.stride, out);
     return;
   }
   const simd::Routines<T>& routines = simd::routines<T>();
-  const auto term = static_cast<int>(frame_.term());
-  const Encoded<T>& encoded = rows_.measures[measure_];
-  const Index width = frame_.width;
-  const T* panel =
-      wide_ ? wide_->panel.data() : panels_.packed[measure_].data() + first_column_ * width;
-  if (frame_.dense) {
-    routines.dense_measure[term](encoded.values.data() + first_row * width, width, panel, width,
-                                 shape, out);
+  const auto term = static_cast<int>(frame.term());
+  const Encoded<T>& encoded = rows.measures[measure];
+  const auto panel = [&] { return panels.packed[measure].data() + first_column * frame.width; };
+  if (frame.dense) {
+    routines.dense_measure[term](encoded.values.data() + first_row * frame.width, frame.width,
+                                 panel(), frame.width, shape, out);
     return;
   }
-  const simd::SparseRows<T> rows{encoded.starts.data() + first_row, encoded.columns.data(),
-                                 encoded.values.data()};
-  routines.sparse_measure[term](rows, panel, lanes_for<T>(columns_),
-                                wide_ ? wide_->slots.data() : nullptr, shape, out);
+  const simd::SparseRows<T> sparse{encoded.starts.data() + first_row, encoded.columns.data(),
+                                   encoded.values.data()};
+  if (frame.wide_sparse()) {
+    const InvertedIndex<T>& index = panels.indexed[measure][first_column / panels.group_width];
+    routines.indexed_measure[term](sparse, index.postings(), shape, out);
+  } else {
+    routines.sparse_measure[term](sparse, panel(), shape, out);
+  }
 }
 
 template void pack_strips(const float*, Index, Index, float*);
 template void pack_strips(const double*, Index, Index, double*);
 template Panels<float> pack(const KernelPlan&, Points<float>, Team&);
 template Panels<double> pack(const KernelPlan&, Points<double>, Team&);
-template class MeasureBlocks<float>;
-template class MeasureBlocks<double>;
+template void compute_measure(const KernelPlan&, Index, const Points<float>&, Index,
+                              const Panels<float>&, Index, simd::Shape, float*);
+template void compute_measure(const KernelPlan&, Index, const Points<double>&, Index,
+                              const Panels<double>&, Index, simd::Shape, double*);
 
 }  // namespace svmcore

@@ -6,13 +6,31 @@ namespace svmcore {
 namespace {
 
 constexpr Index kSampleRows = 256;
-constexpr Index kWidestPlainTable = Index{1} << 17U;
+constexpr Index kWidestPlainTable = Index{1} << 31U;
 
 double dense_cycles(const Frame& frame) { return static_cast<double>(frame.columns) / 16; }
 double sparse_cycles(const Frame& frame) { return frame.nonzeros / 5 + 0.5; }
 
+// An inverted index spends its time on the features that two rows share.
+double indexed_cycles(const Frame& frame, const Matrix& matrix, Indices rows) {
+  const std::vector<Index> sample = evenly_spaced(rows, 32);
+  std::vector<Index> features;
+  for (const Index row : sample) {
+    matrix.for_each_nonzero(row, [&](Index k, double) { features.push_back(k); });
+  }
+  std::ranges::sort(features);
+  Index shared = 0;
+  for (Index at = 1, earlier = 0; at < std::ssize(features); ++at) {
+    earlier = features[at] == features[at - 1] ? earlier + 1 : 0;
+    shared += earlier;
+  }
+  const auto pairs = static_cast<double>(sample.size() * (sample.size() - 1) / 2 + 1);
+  return 1 + frame.nonzeros / 50 +
+         std::min(1.5 * static_cast<double>(shared) / pairs, frame.nonzeros / 4);
+}
+
 double measure_cycles(const Frame& frame) {
-  const double sums = frame.dense ? dense_cycles(frame) : sparse_cycles(frame);
+  const double sums = frame.cycles;
   switch (frame.measure.kind) {
     case Measure::Kind::product: return sums;
     case Measure::Kind::minimum: return 1.5 * sums;
@@ -70,18 +88,17 @@ Frame choose_frame(const Expression& expression, Index index, const Matrix& matr
   frame.dense = dense_cycles(frame) <= sparse_cycles(frame);
   if (frame.dense) {
     frame.width = frame.columns;
+    frame.cycles = dense_cycles(frame);
     frame.centre.assign(frame.columns, 0.0);
     if (only_distances) find_centre(frame, matrix, sample);
     return frame;
   }
-  const double entries = frame.nonzeros * static_cast<double>(rows.size());
-  if (frame.columns > kWidestPlainTable && static_cast<double>(frame.columns) > entries / 8) {
-    find_vocabulary(frame, matrix, rows);
-  }
+  if (frame.columns >= kWidestPlainTable) find_vocabulary(frame, matrix, rows);
   frame.width = frame.renumbered ? std::ssize(frame.vocabulary) + 1 : frame.columns;
   if (frame.splits_signs()) frame.width *= 2;
   require(frame.width <= std::numeric_limits<std::uint32_t>::max(),
           "X has more than 2**32 columns in use");
+  frame.cycles = frame.wide_sparse() ? indexed_cycles(frame, matrix, rows) : sparse_cycles(frame);
   return frame;
 }
 

@@ -12,13 +12,17 @@ struct Frame {
   Index columns = 0;  // of the caller's table
   Index width = 0;    // of an encoded row
   double nonzeros = 0;
+  double cycles = 0;  // for one sum of products
   // Dense rows lose this, which tames cancellation. Zeros unless only distances are used.
   std::vector<double> centre;
-  // For a sparse table far wider than its data: the columns in use. All others share one more.
+  // For a table too wide for 32-bit indices: the columns in use. All others share one more.
   std::vector<Index> vocabulary;
   bool renumbered = false;
   // How fast the kernel falls with this measure's distance. Infinite under a root.
   double steepness = 0;
+
+  // Too wide for panels that have room for every feature: it gets an inverted index.
+  bool wide_sparse() const { return !dense && width > 1024; }
 
   simd::Term term() const { return static_cast<simd::Term>(measure.kind); }
 
@@ -48,6 +52,7 @@ class KernelPlan {
 
   bool uses(Measure::Kind kind) const;
   bool is_external() const { return uses(Measure::Kind::lookup) || uses(Measure::Kind::callback); }
+  bool has_wide_sparse() const { return std::ranges::any_of(frames_, &Frame::wide_sparse); }
   // Whether the kernel is exp(-gamma |x - z|^2) and nothing else.
   bool is_plain_rbf() const;
 

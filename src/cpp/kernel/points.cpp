@@ -38,37 +38,50 @@ Index encoded_column(const Frame& frame, Index column, double value) {
   return frame.splits_signs() ? 2 * column + (value < 0 ? 1 : 0) : column;
 }
 
-template <class T>
-void encode_sparse(const Frame& frame, const Matrix& matrix, Indices rows, Encoded<T>& encoded,
-                   Team& team) {
-  const double row_cycles = 30 + 3 * matrix.stored_per_row();
+template <class T, class View>
+void encode_sparse_view(const Frame& frame, const View& view, double row_cycles, Indices rows,
+                        Encoded<T>& encoded, Team& team) {
+  constexpr Index kAhead = 8;
+  const Index count = std::ssize(rows);
   std::vector<Index>& starts = encoded.starts;
-  starts.assign(rows.size() + 1, 0);
-  team.split(std::ssize(rows), row_cycles / 2, 1, [&](Index begin, Index end) {
-    for (Index k = begin; k < end; ++k) {
-      matrix.prefetch_ahead(rows, k);
-      starts[k + 1] = matrix.count_nonzeros(rows[k]);
-    }
+  starts.assign(count + 1, 0);
+  team.split(count, View::kDense ? row_cycles : 4, 1, [&](Index begin, Index end) {
+    for (Index k = begin; k < end; ++k) starts[k + 1] = view.count_entries(rows[k]);
   });
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
   encoded.values = Buffer<T>(starts.back());
   encoded.columns = Buffer<std::uint32_t>(starts.back());
-  const bool is_product = frame.term() == simd::Term::product;
-  team.split(std::ssize(rows), row_cycles, 1, [&](Index begin, Index end) {
+  const bool plain = !frame.renumbered && frame.term() == simd::Term::product;
+  team.split(count, row_cycles, 1, [&](Index begin, Index end) {
     for (Index k = begin; k < end; ++k) {
-      matrix.prefetch_ahead(rows, k);
-      Index at = starts[k];
+      if (k + kAhead < end) view.prefetch(rows[k + kAhead]);
+      T* values = encoded.values.data() + starts[k];
+      std::uint32_t* columns = encoded.columns.data() + starts[k];
+      const Index room = starts[k + 1] - starts[k];
+      Index at = 0;
       double self = 0;
-      matrix.for_each_nonzero(rows[k], [&](Index column, double value) {
-        if (at == starts[k + 1]) return;  // another thread is changing the caller's data
-        const auto entry = static_cast<T>(frame.splits_signs() ? std::abs(value) : value);
-        encoded.columns[at] = static_cast<std::uint32_t>(encoded_column(frame, column, value));
-        encoded.values[at++] = entry;
-        self += is_product ? double{entry} * entry : entry;
+      view.for_each_stored(rows[k], [&](Index column, double value) {
+        if ((View::kDense && value == 0) || at == room) return;
+        if (!plain) {
+          column = encoded_column(frame, column, value);
+          if (frame.splits_signs()) value = std::abs(value);
+        }
+        const auto entry = static_cast<T>(value);
+        columns[at] = static_cast<std::uint32_t>(column);
+        values[at++] = entry;
+        self += frame.term() == simd::Term::product ? double{entry} * entry : entry;
       });
-      require(at == starts[k + 1], "X changed while it was being read");
+      require(at == room, "X changed while it was being read");
       encoded.self[k] = static_cast<T>(self);
     }
+  });
+}
+
+template <class T>
+void encode_sparse(const Frame& frame, const Matrix& matrix, Indices rows, Encoded<T>& encoded,
+                   Team& team) {
+  matrix.with_view([&](const auto& view) {
+    encode_sparse_view(frame, view, 30 + 3 * matrix.stored_per_row(), rows, encoded, team);
   });
 }
 

@@ -11,91 +11,187 @@ namespace {
 constexpr Index kBundle = kBlockRows;
 constexpr Index kQueriesAtOnce = 256;
 constexpr Index kValuesAtOnce = Index{1} << 18U;
+constexpr Index kFewestForFloat32 = 32;
+
+// A generous bound on the relative error of exp(-gamma |x - z|^2) in float32. The operands of the
+// distance are gamma |x|^2 and gamma |z|^2, and terms with a much larger |z| are negligible.
+double float32_error(const Frame& frame, double query_self, double largest_self) {
+  const double query = frame.steepness * query_self;
+  const double operands = query + std::min(frame.steepness * largest_self, 2 * query + 100);
+  return 0x1p-24 * (16 + operands * (4 + std::sqrt(frame.dense ? static_cast<double>(frame.width)
+                                                               : 4 * frame.nonzeros)));
+}
 
 }  // namespace
 
 Predictor::Predictor(Inputs inputs, Expression expression, std::vector<Index> rows,
-                     Indices class_starts, Doubles coefficients, Team& team)
+                     Indices class_starts, Doubles coefficients)
     : inputs_(std::move(inputs)),
-      plan_(std::move(expression), inputs_, rows),
-      layout_{std::ssize(class_starts) - 1},
-      support_(Gram<double>(plan_).points(inputs_, std::move(rows), team)) {
-  const Index count = support_.size();
+      rows_(std::move(rows)),
+      plan_(std::move(expression), inputs_, rows_),
+      layout_{std::ssize(class_starts) - 1} {
+  const Index count = std::ssize(rows_);
   require(class_starts.back() == count && std::ssize(coefficients) == layout_.slots() * count,
           "the model's arrays do not match each other");
+  std::vector<double> sizes(count, 0.0);
+  for (Index slot = 0; slot < layout_.slots(); ++slot) {
+    for (Index s = 0; s < count; ++s)
+      sizes[s] = std::max(sizes[s], std::abs(coefficients[slot * count + s]));
+  }
+  mass_ = std::accumulate(sizes.begin(), sizes.end(), 0.0);
   Index own = 0;
   for (Index bundle = 0; bundle < count; bundle += kBundle) {
     first_run_.push_back(std::ssize(runs_));
     const Index bundle_end = std::min(count, bundle + kBundle);
     for (Index begin = bundle; begin < bundle_end;) {
       while (class_starts[own + 1] <= begin) ++own;
-      const Index end = std::min(bundle_end, class_starts[own + 1]);
+      const Range vectors{begin, std::min(bundle_end, class_starts[own + 1])};
       for (Index slot = 0; slot < layout_.slots(); ++slot) {
-        Run run{layout_.pair_in_slot(own, slot), std::ssize(term_vectors_), 0};
-        for (Index s = begin; s < end; ++s) {
-          if (coefficients[slot * count + s] == 0) continue;
-          term_vectors_.push_back(s);
-          term_coefficients_.push_back(coefficients[slot * count + s]);
-          ++run.terms;
-        }
-        if (run.terms > 0) runs_.push_back(run);
+        add_run(layout_.pair_in_slot(own, slot), vectors,
+                [&](Index s) { return coefficients[slot * count + s]; });
       }
-      begin = end;
+      add_run(layout_.count() + own, vectors, [&](Index s) { return sizes[s]; });
+      begin = vectors.end;
     }
   }
   first_run_.push_back(std::ssize(runs_));
 }
 
-double Predictor::cycles_per_query() const {
-  return 2 * plan_.cycles_per_value() * static_cast<double>(support_.size()) +
-         static_cast<double>(std::ssize(term_vectors_) + 4 * layout_.count()) +
-         plan_.cycles_per_row();
+void Predictor::add_run(Index output, Range vectors,
+                        const std::function<double(Index)>& coefficient) {
+  Run run{output, std::ssize(term_vectors_), 0};
+  for (Index s = vectors.begin; s < vectors.end; ++s) {
+    const double value = coefficient(s);
+    if (value == 0) continue;
+    term_vectors_.push_back(s);
+    term_coefficients_.push_back(value);
+    ++run.terms;
+  }
+  if (run.terms > 0) runs_.push_back(run);
 }
 
-void Predictor::add_block(const Block<double>& block, double* values, Index stride) const {
-  const auto combine_rows = simd::routines<double>().combine_rows;
+// The lock is not held while they are made: the team's heartbeat may wait for Python.
+template <class T>
+const Points<T>& Predictor::support(Team& team) const {
+  auto& kept = std::get<std::optional<Points<T>>>(support_);
+  std::unique_lock lock(mutex_);
+  if (kept) return *kept;
+  lock.unlock();
+  Points<T> made = Gram<T>(plan_).points(inputs_, rows_, team);
+  lock.lock();
+  if (!kept) kept = std::move(made);
+  return *kept;
+}
+
+template <class T>
+void Predictor::add_block(const Block<T>& block, Index outputs, double* values,
+                          Index stride) const {
+  const auto combine_rows = simd::routines<T>().combine_rows;
   const Index last_bundle = ceil_div(block.first_row + block.shape.rows, kBundle);
   for (Index r = first_run_[block.first_row / kBundle]; r < first_run_[last_bundle]; ++r) {
     const Run& run = runs_[r];
-    std::array<const double*, kBundle> rows;
+    if (run.output >= outputs) continue;
+    std::array<const T*, kBundle> rows;
     for (Index t = 0; t < run.terms; ++t) {
       rows[t] = block.row(term_vectors_[run.first_term + t] - block.first_row);
     }
     combine_rows(rows.data(), term_coefficients_.data() + run.first_term, run.terms,
-                 block.shape.vectors, values + run.pair * stride + block.first_column);
+                 block.shape.vectors, values + run.output * stride + block.first_column);
   }
+}
+
+template <class T>
+void Predictor::evaluate(const Inputs& queries, Indices picked, Index outputs, Team& team,
+                         const Use<T>& use) const {
+  if (picked.empty()) return;
+  const Gram<T> gram(plan_);
+  const Points<T>& vectors = support<T>(team);
+  const Index group = simd::kPanelVectors * simd::routines<T>().lanes;
+  const Index at_once = std::clamp(kValuesAtOnce / outputs / group * group, group, kQueriesAtOnce);
+  const bool wants_many = plan_.uses(Measure::Kind::callback) || plan_.has_wide_sparse();
+  const double cycles = gram.cycles_for(vectors.size()) + plan_.cycles_per_row() +
+                        static_cast<double>(std::ssize(term_vectors_) + 4 * outputs);
+  team.split(std::ssize(picked), cycles, wants_many ? at_once : group, [&](Index begin, Index end) {
+    Buffer<double> values;
+    Team alone(1);
+    for (Index first = begin; first < end; first += at_once) {
+      const Indices batch = picked.subspan(first, std::min(at_once, end - first));
+      const Index stride = round_up(std::ssize(batch), simd::routines<T>().lanes);
+      values.make_room(outputs * stride);
+      std::fill_n(values.data(), outputs * stride, 0.0);
+      const Panels<T> panels = gram.panels(queries, {batch.begin(), batch.end()}, alone);
+      gram.scan(vectors, 0, vectors.size(), panels, team,
+                [&](const Block<T>& block) { add_block(block, outputs, values.data(), stride); });
+      use(panels.points, values.data(), stride);
+    }
+  });
+}
+
+void Predictor::decide_exactly(const Inputs& queries, Indices picked, double* out,
+                               Team& team) const {
+  const Index pairs = layout_.count();
+  evaluate<double>(
+      queries, picked, pairs, team,
+      [&](const Points<double>& batch, const double* values, Index stride) {
+        for (Index q = 0; q < batch.size(); ++q) {
+          for (Index pair = 0; pair < pairs; ++pair) {
+            require(std::isfinite(values[pair * stride + q]),
+                    "the kernel overflows float64 on X: are its features scaled as in training?");
+            out[batch.rows[q] * pairs + pair] = values[pair * stride + q];
+          }
+        }
+      });
 }
 
 void Predictor::decide(const Inputs& queries, double* out, Team& team) const {
   plan_.check_compatible(queries);
-  const Gram<double> gram(plan_);
+  decide_exactly(queries, index_range(0, queries.front().matrix.rows), out, team);
+}
+
+void Predictor::decide_signs(const Inputs& queries, Doubles intercepts, double* out,
+                             Team& team) const {
   const Index pairs = layout_.count();
-  const Index grain = simd::kPanelVectors * simd::routines<double>().lanes;
-  const Index at_once = std::clamp(kValuesAtOnce / pairs / grain * grain, grain, kQueriesAtOnce);
-  const bool calls_back = plan_.uses(Measure::Kind::callback);
-  team.split(
-      queries.front().matrix.rows, cycles_per_query(), calls_back ? at_once : grain,
-      [&](Index begin, Index end) {
-        Buffer<double> values;
-        for (Index first = begin; first < end; first += at_once) {
-          const Index count = std::min(at_once, end - first);
-          const Index stride = round_up(count, simd::routines<double>().lanes);
-          values.make_room(pairs * stride);
-          std::fill_n(values.data(), pairs * stride, 0.0);
-          Team alone(1);
-          const Panels<double> panels =
-              gram.panels(queries, index_range(first, first + count), alone);
-          gram.scan(support_, 0, support_.size(), panels, team,
-                    [&](const Block<double>& block) { add_block(block, values.data(), stride); });
-          for (Index q = 0; q < count; ++q) {
-            for (Index pair = 0; pair < pairs; ++pair) {
-              require(std::isfinite(values[pair * stride + q]),
-                      "the kernel overflows float64 on X: are its features scaled as in training?");
-              out[(first + q) * pairs + pair] = values[pair * stride + q];
-            }
-          }
-        }
-      });
+  const Index count = queries.front().matrix.rows;
+  require(std::ssize(intercepts) == pairs, "there must be one intercept for each pair");
+  const Frame& frame = plan_.frames()[0];
+  // An inverted index gains nothing from narrow values, and many pairs always hold a close call.
+  const bool promising = plan_.is_plain_rbf() && !frame.wide_sparse() &&
+                         count >= kFewestForFloat32 && pairs <= 1000 && frame.steepness > 1e-12 &&
+                         frame.steepness < 1e12;
+  if (!promising) {
+    decide(queries, out, team);
+    return;
+  }
+  plan_.check_compatible(queries);
+  const Buffer<float>& selves = support<float>(team).measures[0].self;
+  const double largest_self = std::accumulate(selves.data(), selves.data() + selves.size(), 0.0F,
+                                              [](float a, float b) { return std::max(a, b); });
+  if (!(frame.steepness * largest_self < 1e4)) {
+    decide(queries, out, team);
+    return;
+  }
+
+  std::vector<std::uint8_t> doubtful(count, 0);
+  const auto judge = [&](const Points<float>& batch, const double* values, Index stride) {
+    for (Index q = 0; q < batch.size(); ++q) {
+      const double error = float32_error(frame, batch.measures[0].self[q], largest_self);
+      const auto size_of = [&](Index index) { return values[(pairs + index) * stride + q]; };
+      bool sure = error < 0.01;
+      for (Index pair = 0, a = 0, b = std::min<Index>(1, layout_.classes - 1); pair < pairs;
+           ++pair) {
+        const double value = values[pair * stride + q];
+        const double band = error * (size_of(a) + size_of(b)) + 0x1p-58 * mass_;
+        sure = sure && std::abs(value + intercepts[pair]) > band;
+        out[batch.rows[q] * pairs + pair] = value;
+        if (++b == layout_.classes) b = ++a + 1;
+      }
+      doubtful[batch.rows[q]] = sure ? 0 : 1;
+    }
+  };
+  std::vector<Index> picked = index_range(0, count);
+  evaluate<float>(queries, picked, pairs + layout_.classes, team, judge);
+  std::erase_if(picked, [&](Index query) { return doubtful[query] == 0; });
+  decide_exactly(queries, picked, out, team);
 }
 
 void vote(const double* values, Index queries, Index classes, double* votes, double* margins) {

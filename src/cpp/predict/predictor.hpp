@@ -1,11 +1,14 @@
 #pragma once
 
+#include <mutex>
+#include <optional>
+
 #include "base/class_pairs.hpp"
 #include "kernel/gram.hpp"
 
 namespace svmcore {
 
-// Evaluates all decision functions of a kernel model, in float64.
+// Evaluates all decision functions of a kernel model.
 //
 // Queries lie across the vector lanes and the support vectors stream past them, each once however
 // many pairs use it. A lane's arithmetic is its own, so a row scores the same alone as in a batch.
@@ -14,34 +17,54 @@ class Predictor {
   // Support vector s is row rows[s] of `inputs`, and those of one class are adjacent.
   // `coefficients` is [slot][s], in the layout of base/class_pairs.hpp.
   Predictor(Inputs inputs, Expression expression, std::vector<Index> rows, Indices class_starts,
-            Doubles coefficients, Team& team);
+            Doubles coefficients);
   Predictor(const Predictor&) = delete;
   Predictor& operator=(const Predictor&) = delete;
 
   const ClassPairs& layout() const { return layout_; }
-  double cycles_per_query() const;
 
-  // out[query][pair], without the intercepts.
+  // out[query][pair] in float64, without the intercepts.
   void decide(const Inputs& queries, double* out, Team& team) const;
 
+  // The same, for a caller that needs only the signs of the values plus `intercepts`. It tries
+  // float32, and repeats in float64 each query where rounding could have changed a sign.
+  void decide_signs(const Inputs& queries, Doubles intercepts, double* out, Team& team) const;
+
  private:
-  // The nonzero coefficients of one pair among a few adjacent support vectors.
+  // The nonzero coefficients of one output among a few adjacent support vectors.
   struct Run {
-    Index pair;
+    Index output;
     Index first_term;
     Index terms;
   };
+  // Shows one batch: output o of its query q is values[o * stride + q].
+  template <class T>
+  using Use = std::function<void(const Points<T>& batch, const double* values, Index stride)>;
 
-  void add_block(const Block<double>& block, double* values, Index stride) const;
+  void add_run(Index output, Range vectors, const std::function<double(Index)>& coefficient);
+  template <class T>
+  const Points<T>& support(Team& team) const;
+  template <class T>
+  void add_block(const Block<T>& block, Index outputs, double* values, Index stride) const;
+  template <class T>
+  void evaluate(const Inputs& queries, Indices picked, Index outputs, Team& team,
+                const Use<T>& use) const;
+  void decide_exactly(const Inputs& queries, Indices picked, double* out, Team& team) const;
 
   Inputs inputs_;
+  std::vector<Index> rows_;
   KernelPlan plan_;
   ClassPairs layout_;
-  Points<double> support_;
+
+  // The outputs are the pairs and then, for each class, the sum of its terms' sizes.
   std::vector<Index> first_run_;  // for each bundle of support vectors
   std::vector<Run> runs_;
   std::vector<Index> term_vectors_;
   std::vector<double> term_coefficients_;
+  double mass_ = 0;
+
+  mutable std::mutex mutex_;
+  mutable std::tuple<std::optional<Points<float>>, std::optional<Points<double>>> support_;
 };
 
 // From values[query][pair], positive for a pair's first class: votes[query][class] counts the pairs

@@ -39,9 +39,9 @@ Index SharedRows::class_of(Index member) const {
 
 template <class T>
 std::shared_ptr<const Segment<T>> SharedRows::new_segment(std::vector<Index> members, Team& team) {
-  Points<T> points = data_.points<T>(members, team);
+  Targets<T> targets(data_, members, team);
   return std::make_shared<const Segment<T>>(
-      Segment<T>{next_series_++, std::move(members), std::move(points)});
+      Segment<T>{next_series_++, std::move(members), std::move(targets)});
 }
 
 template <class T>
@@ -57,7 +57,7 @@ std::shared_ptr<const Segment<T>> SharedRows::class_segment(Index index, Team& t
 template <class T>
 Index CachedProduct<T>::covered() const {
   Index columns = 0;
-  for (const Part& part : parts_) columns += part.segment->points.size();
+  for (const Part& part : parts_) columns += part.segment->targets.size();
   return columns;
 }
 
@@ -94,19 +94,19 @@ template <class T>
 void CachedProduct<T>::with_rows(const Segment<T>& segment, Indices sources, Team& team,
                                  const UseRows& use) {
   const Index count = std::ssize(sources);
-  const Index length = segment.points.size();
+  const Index length = segment.targets.size();
   const Index row_bytes = round_up(length, simd::kPadding) * Index{sizeof(T)};
   RowCache::Lease lease =
       shared_.cache().lease(segment.series, sources, once_ && narrowed_ ? 0 : row_bytes);
   const std::vector<Index> missing = missing_from(lease, count);
-  const Panels<T> panels = data_.panels<T>(take(sources, missing), team);
+  const Panels<T> panels = segment.targets.sources(take(sources, missing), team);
   const Index homeless = std::ranges::count_if(missing, [&](Index s) { return !lease.row(s); });
 
-  const Gram<T> gram(data_.plan);
   const auto reading =
       static_cast<Index>(static_cast<double>(count) / data_.plan.cycles_per_value());
-  gram.split(length, panels.size() + reading + 1, team, [&](Index begin, Index end) {
-    const Index chunk = homeless > 0 ? kChunkColumns : end - begin;
+  segment.targets.split(panels.size() + reading + 1, team, [&](Index begin, Index end) {
+    const Index chunk =
+        homeless > 0 ? round_up(kChunkColumns, segment.targets.grain()) : end - begin;
     Buffer<T> spare(homeless * chunk);
     std::vector<T*> rows(count);
     for (Index first = begin; first < end; first += chunk) {
@@ -116,8 +116,7 @@ void CachedProduct<T>::with_rows(const Segment<T>& segment, Indices sources, Tea
         rows[s] = stored != nullptr ? stored + first : spare.data() + chunk * unplaced++;
       }
       const std::vector<T*> to_fill = take(rows, missing);
-      gram.scan(segment.points, first, last, panels, team,
-                [&](const Block<T>& block) { block.write_transposed(first, to_fill.data()); });
+      segment.targets.write_rows(panels, first, last, to_fill.data(), team);
       for (T* row : to_fill) {
         std::fill(row + (last - first), row + round_up(last - first, simd::kPadding), T{0});
       }
@@ -158,7 +157,6 @@ template <class T>
 void CachedProduct<T>::fill_tile(Indices members, Tile& tile, Team& team) {
   const Index size = std::ssize(members);
   T* values = tile.reshape<T>(size);
-  const Gram<T> gram(data_.plan);
   for (const Part& part : parts_) {
     const Segment<T>& segment = *part.segment;
     std::vector<Index> columns;  // of the tile
@@ -170,6 +168,7 @@ void CachedProduct<T>::fill_tile(Indices members, Tile& tile, Team& team) {
       places.push_back(found - segment.members.begin());
     }
     const Index count = std::ssize(columns);
+    if (count == 0) continue;
     const RowCache::Lease lease = shared_.cache().lease(segment.series, members, 0);
     team.split(size, 8.0 * static_cast<double>(count), 1, [&](Index begin, Index end) {
       for (Index s = begin; s < end; ++s) {
@@ -182,18 +181,18 @@ void CachedProduct<T>::fill_tile(Indices members, Tile& tile, Team& team) {
     const std::vector<Index> missing = missing_from(lease, size);
     data_.counts.computed += std::ssize(missing) * count;
     data_.counts.reused += (size - std::ssize(missing)) * count;
-    if (missing.empty() || count == 0) continue;
-    const Panels<T> panels = data_.panels<T>(take(members, missing), team);
-    const Points<T> points = data_.points<T>(take(members, columns), team);
-    gram.split(count, panels.size(), team, [&](Index begin, Index end) {
-      gram.scan(points, begin, end, panels, team, [&](const Block<T>& block) {
-        for (Index c = 0; c < block.columns; ++c) {
-          T* row = values + missing[block.first_column + c] * tile.stride;
-          for (Index r = 0; r < block.shape.rows; ++r) {
-            row[columns[block.first_row + r]] = block.row(r)[c];
-          }
-        }
-      });
+    if (missing.empty()) continue;
+    const Targets<T> targets(data_, take(members, columns), team);
+    const Panels<T> sources = targets.sources(take(members, missing), team);
+    targets.split(sources.size(), team, [&](Index begin, Index end) {
+      Buffer<T> block(sources.size() * (end - begin));
+      std::vector<T*> rows(sources.size());
+      for (Index s = 0; s < sources.size(); ++s) rows[s] = block.data() + s * (end - begin);
+      targets.write_rows(sources, begin, end, rows.data(), team);
+      for (Index s = 0; s < sources.size(); ++s) {
+        T* out = values + missing[s] * tile.stride;
+        for (Index k = begin; k < end; ++k) out[columns[k]] = rows[s][k - begin];
+      }
     });
   }
 }

@@ -3,7 +3,7 @@
 #include <mutex>
 
 #include "cache/row_cache.hpp"
-#include "product/training_rows.hpp"
+#include "product/targets.hpp"
 
 namespace svmcore {
 
@@ -12,7 +12,7 @@ template <class T>
 struct Segment {
   Index series;
   std::vector<Index> members;  // rising
-  Points<T> points;
+  Targets<T> targets;
 };
 
 // The cache, and the segments that all problems share. Because a row is cached class by class, its

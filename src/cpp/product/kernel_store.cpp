@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/knob.hpp"
 #include "product/nearby_product.hpp"
 #include "product/streamed_product.hpp"
 
@@ -36,12 +37,16 @@ KernelStore::KernelStore(Inputs inputs, Expression expression, std::vector<Index
   const bool may_skip = plan.is_plain_rbf() && steepest <= kSteepestNearby;
   require(strategy != Strategy::nearby || may_skip, "only a well-scaled RBF kernel can skip rows");
   if (strategy == Strategy::automatic) {
-    const bool cheap = plan.cycles_per_value() < kWorthCaching;
+    const bool cheap = plan.cycles_per_value() < KNOB("WORTH", kWorthCaching);
     const bool narrow = frame.columns <= kWidestNearby || (frame.dense && cheap);
     if (may_skip && narrow && size() >= kFewestNearby) {
       strategy_ = Strategy::nearby;
     } else {
       strategy_ = cheap ? Strategy::streamed : Strategy::cached;
+      if ((!cheap || plan.has_wide_sparse()) && ClassBlocks::suit(class_starts_, cache_bytes)) {
+        class_blocks_.emplace(data_, class_starts_, team);
+        strategy_ = Strategy::streamed;
+      }
     }
   }
   if (strategy_ == Strategy::nearby) {
@@ -133,6 +138,19 @@ std::unique_ptr<Product> KernelStore::make_product(Strategy strategy, Precision 
 
 std::unique_ptr<Product> KernelStore::product(Precision precision) {
   return make_product(strategy_, precision, false);
+}
+
+std::unique_ptr<Product> KernelStore::product_for(Indices members, Precision precision,
+                                                  Team& team) {
+  if (class_blocks_ && precision == Precision::float64 && !members.empty()) {
+    const Index first = shared_.class_of(members.front());
+    const Index second = shared_.class_of(members.back());
+    const bool whole_pair = first < second && std::ssize(members) == shared_.class_size(first) +
+                                                                         shared_.class_size(second);
+    if (whole_pair && shared_.class_of(members[shared_.class_size(first)]) == second)
+      return class_blocks_->product(first, second, team);
+  }
+  return product(precision);
 }
 
 void KernelStore::add_once(Indices targets, Indices sources, Doubles coefficients,

@@ -4,6 +4,7 @@
 
 #include "data/locality_tree.hpp"
 #include "product/cached_product.hpp"
+#include "product/class_blocks.hpp"
 
 namespace svmcore {
 
@@ -32,6 +33,11 @@ class KernelStore {
   void arrange(std::vector<Index>& members) const;
 
   std::unique_ptr<Product> product(Precision precision);
+  // The same, if the targets and sources will all be among these arranged members.
+  std::unique_ptr<Product> product_for(Indices members, Precision precision, Team& team);
+
+  // Pairs (a, b) with the same a and the same band of b share work. -1 if there are no bands.
+  Index band_of(Index index) const { return class_blocks_ ? class_blocks_->band_of(index) : -1; }
 
   // Product::add for targets that are visited once. It takes little memory however many they are.
   // A `check` of float32 results stays out of the cache, whose rows it could not use.
@@ -58,6 +64,7 @@ class KernelStore {
   SharedRows shared_;
   Strategy strategy_;
   std::optional<LocalityTree> tree_;
+  std::optional<ClassBlocks> class_blocks_;
   std::vector<float> error_scale_;
   double largest_error_scale_ = 0;
   bool suits_float32_ = false;

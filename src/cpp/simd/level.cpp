@@ -21,6 +21,8 @@ constexpr Routines<T> kRoutines = {
                       dense_measure<Term::harmonic, T>},
     .sparse_measure = {sparse_measure<Term::product, T>, sparse_measure<Term::minimum, T>,
                        sparse_measure<Term::harmonic, T>},
+    .indexed_measure = {indexed_measure<Term::product, T>, indexed_measure<Term::minimum, T>,
+                        indexed_measure<Term::harmonic, T>},
     .distance = distance<T>,
     .gaussian = gaussian<T>,
     .exp = exp<T>,

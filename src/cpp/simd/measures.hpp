@@ -8,15 +8,16 @@
 namespace svmcore::simd {
 namespace {
 
-template <Term Kind, class T>
-SVMCORE_INLINE Vec<T> add_term(Vec<T> sum, Vec<T> x, Vec<T> z) {
+// V is a vector of T, or T itself.
+template <Term Kind, class T, class V>
+SVMCORE_INLINE V add_term(V sum, V x, V z) {
   if constexpr (Kind == Term::product) {
     return sum + x * z;
   } else if constexpr (Kind == Term::minimum) {
     return sum + min(x, z);
   } else {
     constexpr T kKeepsZeroOverZeroAtZero = sizeof(T) == 4 ? T{1e-30F} : static_cast<T>(1e-290);
-    return sum + (x + x) * (z / max(x + z, splat(kKeepsZeroOverZeroAtZero)));
+    return sum + (x + x) * (z / max(x + z, kKeepsZeroOverZeroAtZero - V{}));
   }
 }
 
@@ -65,15 +66,14 @@ void dense_measure(const T* rows, Count row_stride, const T* panel, Count depth,
   }
 }
 
-template <Term Kind, class T, int Vectors, class SlotOf>
-SVMCORE_INLINE void sparse_block(SparseRows<T> rows, const T* panel, Count panel_stride,
-                                 SlotOf slot_of, Shape shape, T* out) {
+template <Term Kind, class T, int Vectors>
+SVMCORE_INLINE void sparse_block(SparseRows<T> rows, const T* panel, Shape shape, T* out) {
   for (Count r = 0; r < shape.rows; ++r) {
     Vec<T> sums[Vectors];
     SVMCORE_UNROLL
     for (int v = 0; v < Vectors; ++v) sums[v] = Vec<T>{};
-    for (Count at = rows.starts[r]; at < rows.starts[r + 1]; ++at) {
-      const T* columns = panel + slot_of(rows.columns[at]) * panel_stride;
+    for (Count at = rows.starts[r], end = rows.starts[r + 1]; at < end; ++at) {
+      const T* columns = panel + rows.columns[at] * shape.stride;
       const Vec<T> x = splat(rows.values[at]);
       SVMCORE_UNROLL
       for (int v = 0; v < Vectors; ++v) {
@@ -86,19 +86,41 @@ SVMCORE_INLINE void sparse_block(SparseRows<T> rows, const T* panel, Count panel
 }
 
 template <Term Kind, class T>
-void sparse_measure(SparseRows<T> rows, const T* panel, Count panel_stride,
-                    const std::uint32_t* slots, Shape shape, T* out) {
+void sparse_measure(SparseRows<T> rows, const T* panel, Shape shape, T* out) {
   in_batches<kPanelVectors>(shape.vectors, [&](Count v, auto batch) {
-    const auto with = [&](auto slot_of) {
-      sparse_block<Kind, T, decltype(batch)::value>(rows, panel + v * kLanes<T>, panel_stride,
-                                                    slot_of, shape, out + v * kLanes<T>);
-    };
-    if (slots == nullptr) {
-      with([](std::uint32_t column) { return Count{column}; });
-    } else {
-      with([slots](std::uint32_t column) { return Count{slots[column]}; });
-    }
+    sparse_block<Kind, T, decltype(batch)::value>(rows, panel + v * kLanes<T>, shape,
+                                                  out + v * kLanes<T>);
   });
+}
+
+template <Term Kind, class T>
+void indexed_measure(SparseRows<T> rows, Postings<T> index, Shape shape, T* out) {
+  const Count width = shape.vectors * kLanes<T>;
+  for (Count r = 0; r < shape.rows; ++r, out += shape.stride) {
+    for (Count c = 0; c < width; c += kLanes<T>) store(out + c, Vec<T>{});
+    for (Count at = rows.starts[r], last = rows.starts[r + 1]; at < last; ++at) {
+      const std::uint32_t feature = rows.columns[at];
+      const T x = rows.values[at];
+      const Count begin = index.starts[feature & index.mask];
+      const Count end = index.starts[Count{feature & index.mask} + 1];
+      const auto add = [&](Count entry) {
+        T& sum = out[index.lanes[entry]];
+        sum = add_term<Kind, T>(sum, x, index.values[entry]);
+      };
+      if (index.features != nullptr) {
+        for (Count entry = begin; entry < end; ++entry) {
+          if (index.features[entry] == feature) add(entry);
+        }
+      } else if (end - begin == width) {
+        for (Count c = 0; c < width; c += kLanes<T>) {
+          store(out + c,
+                add_term<Kind, T>(load(out + c), splat(x), load(index.values + begin + c)));
+        }
+      } else {
+        for (Count entry = begin; entry < end; ++entry) add(entry);
+      }
+    }
+  }
 }
 
 template <class Source, class T>

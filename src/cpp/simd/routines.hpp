@@ -35,6 +35,18 @@ struct SparseRows {
   const T* values;
 };
 
+// An inverted index. The entries of feature k lie in bucket k & mask, each with its lane. Where
+// features share buckets, `features` tells them apart; otherwise it is null, and a bucket as long
+// as the block is wide holds every lane in order.
+template <class T>
+struct Postings {
+  std::uint32_t mask;
+  const std::uint32_t* starts;
+  const std::uint16_t* lanes;
+  const T* values;
+  const std::uint32_t* features;
+};
+
 // The variables of one sum constraint inside a tile. `rise` is 0 where a variable can rise and
 // +infinity elsewhere; `fall` is 0 where it can fall and -infinity elsewhere.
 template <class T>
@@ -60,10 +72,9 @@ struct Routines {
   // A dense panel is a sequence of strips, each laid out [depth][strip].
   void (*dense_measure[kTerms])(const T* rows, Count row_stride, const T* panel, Count depth,
                                 Shape shape, T* out);
-  // A sparse panel is laid out [slot][panel_stride]. Feature k lies in slot slots[k], or in slot k
-  // if `slots` is null.
-  void (*sparse_measure[kTerms])(SparseRows<T> rows, const T* panel, Count panel_stride,
-                                 const std::uint32_t* slots, Shape shape, T* out);
+  // A sparse panel is laid out [feature][shape.stride].
+  void (*sparse_measure[kTerms])(SparseRows<T> rows, const T* panel, Shape shape, T* out);
+  void (*indexed_measure[kTerms])(SparseRows<T> rows, Postings<T> index, Shape shape, T* out);
 
   // max(0, row_self[r] + column_self[c] - 2 in[r][c]), and exp(-gamma times that).
   void (*distance)(const T* in, const T* row_self, const T* column_self, Shape shape, T* out);

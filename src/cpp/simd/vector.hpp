@@ -103,14 +103,6 @@ SVMCORE_INLINE Vec<T> splat(T value) {
 #define SVMCORE_WIDES(name) v##name##q_f64
 #endif
 
-#ifdef SVMCORE_FLOATS
-SVMCORE_INLINE Floats min(Floats a, Floats b) { return SVMCORE_FLOATS(min)(a, b); }
-SVMCORE_INLINE Wides min(Wides a, Wides b) { return SVMCORE_WIDES(min)(a, b); }
-SVMCORE_INLINE Floats max(Floats a, Floats b) { return SVMCORE_FLOATS(max)(a, b); }
-SVMCORE_INLINE Wides max(Wides a, Wides b) { return SVMCORE_WIDES(max)(a, b); }
-SVMCORE_INLINE Floats root(Floats a) { return SVMCORE_FLOATS(sqrt)(a); }
-SVMCORE_INLINE Wides root(Wides a) { return SVMCORE_WIDES(sqrt)(a); }
-#else
 template <class V>
 SVMCORE_INLINE V min(V a, V b) {
   return a < b ? a : b;
@@ -119,6 +111,15 @@ template <class V>
 SVMCORE_INLINE V max(V a, V b) {
   return a > b ? a : b;
 }
+
+#ifdef SVMCORE_FLOATS
+SVMCORE_INLINE Floats min(Floats a, Floats b) { return SVMCORE_FLOATS(min)(a, b); }
+SVMCORE_INLINE Wides min(Wides a, Wides b) { return SVMCORE_WIDES(min)(a, b); }
+SVMCORE_INLINE Floats max(Floats a, Floats b) { return SVMCORE_FLOATS(max)(a, b); }
+SVMCORE_INLINE Wides max(Wides a, Wides b) { return SVMCORE_WIDES(max)(a, b); }
+SVMCORE_INLINE Floats root(Floats a) { return SVMCORE_FLOATS(sqrt)(a); }
+SVMCORE_INLINE Wides root(Wides a) { return SVMCORE_WIDES(sqrt)(a); }
+#else
 template <class V>
 SVMCORE_INLINE V root(V a) {
   for (unsigned lane = 0; lane < sizeof(V) / sizeof(a[0]); ++lane)
@@ -185,31 +186,31 @@ SVMCORE_INLINE void add_widened(double* sums, Vec<T> vector) {
   }
 }
 
-// x = 2^x for x up to kHighestExponent, and exactly 0 far below it. N independent vectors go
-// through each step together, to hide the latency of the polynomial.
+// x = 2^x for x up to kHighestExponent; below kLowestExponent it stays at that negligible value.
+// N independent vectors go through each step together, to hide the latency of the polynomial.
 template <class T, int N>
 SVMCORE_INLINE void exp2_in_place(Vec<T> (&x)[N]) {
   using Bits = typename Traits<T>::Bits;
   constexpr auto& kPolynomial = Traits<T>::kExp2;
   // Adding this rounds to an integer, which lands in the low bits.
   constexpr T kRounder = T{1.5} * static_cast<T>(1ULL << Traits<T>::kMantissa);
+  Vec<T> whole[N];
   Vec<T> rest[N];
-  Vec<T> value[N];
   SVMCORE_UNROLL
   for (int k = 0; k < N; ++k) {
-    rest[k] = x[k] - ((x[k] + kRounder) - kRounder);
-    value[k] = splat(kPolynomial[0]);
+    const Vec<T> exponent = max(splat(Traits<T>::kLowestExponent), x[k]);
+    whole[k] = exponent + kRounder;
+    rest[k] = exponent - (whole[k] - kRounder);
+    x[k] = splat(kPolynomial[0]);
   }
   SVMCORE_UNROLL
   for (unsigned power = 1; power < sizeof(kPolynomial) / sizeof(T); ++power) {
     SVMCORE_UNROLL
-    for (int k = 0; k < N; ++k) value[k] = value[k] * rest[k] + kPolynomial[power];
+    for (int k = 0; k < N; ++k) x[k] = x[k] * rest[k] + kPolynomial[power];
   }
   SVMCORE_UNROLL
-  for (int k = 0; k < N; ++k) {
-    const Bits scaled = (Bits)value[k] + ((Bits)(x[k] + kRounder) << Traits<T>::kMantissa);
-    x[k] = (Vec<T>)(scaled & (Bits)(x[k] > Traits<T>::kLowestExponent));
-  }
+  for (int k = 0; k < N; ++k)
+    x[k] = (Vec<T>)((Bits)x[k] + ((Bits)whole[k] << Traits<T>::kMantissa));
 }
 
 template <int N>

@@ -12,6 +12,7 @@ constexpr double kWorthShrinking = 0.2;
 // others, and then every row that this multiple of the worst error found could make a violator.
 constexpr double kAuditBand = 4;
 constexpr Index kAuditSample = 16;
+constexpr double kAuditHeaviest = 256;
 constexpr double kErrorMultiple = 16;
 
 }  // namespace
@@ -146,13 +147,19 @@ void LocalRows::audit(const Extremes& extremes, double tolerance) {
   if (sums_.drift() <= 1e-4 * tolerance) return;
   const std::array levels{extremes.level(0), extremes.level(1)};
   const Index step = active_rows() / kAuditSample + 1;
+  // The few coefficients far above the rest carry most of the objective's error.
+  double mass = 0;
+  for (const double value : values_) mass += std::abs(value);
+  const double heavy = mass / kAuditHeaviest;
   std::vector<bool> checked(active_rows(), false);
   for (;;) {
     std::vector<Index> rows;
     for (Index row = 0; row < active_rows(); ++row) {
       const double error = largest_error_ * store_.error_scale(sums_.member_of(row));
       const double band = std::max(kAuditBand * tolerance, tolerance + kErrorMultiple * error);
-      if (checked[row] || (safety(row, levels) > band && row % step != 0)) continue;
+      const bool wanted = safety(row, levels) <= band || row % step == 0 ||
+                          std::abs(sums_.coefficient_of(row)) > heavy;
+      if (checked[row] || !wanted) continue;
       rows.push_back(row);
       checked[row] = true;
     }

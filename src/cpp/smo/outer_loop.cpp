@@ -14,7 +14,9 @@ constexpr double kEpsilon32 = std::numeric_limits<float>::epsilon();
 
 // Until an audit, the loop aims this far inside the tolerance, to leave room for rounding.
 constexpr double kHeadroom = 0.92;
-constexpr Index kAuditsInFloat32 = 4;
+constexpr double kNearlyDone = 10;
+constexpr Index kAuditsInFloat32 = 5;
+constexpr Index kSmallTile = 256;
 constexpr Index kMostAudits = 16;
 
 class OuterLoop {
@@ -72,18 +74,30 @@ class OuterLoop {
     return gap() + noise() <= tolerance() ? Status::optimal : Status::rounding;
   }
 
-  Index tile_size() const {
+  // One tile for all active rows makes steps cheap, but costs its area once. It is bought when the
+  // rounds on these rows have already cost a good part of that.
+  void plan_round() {
     const Index active = rows_.active_rows();
-    if (active <= options_.whole_tile) return 2 * active;
-    return std::clamp<Index>(active / KNOB("QDIV", 8), KNOB("QMIN", 128), options_.working_set);
+    if (active > active_) work_on_active_ = 0;
+    active_ = active;
+    const bool narrow = rows_.precision() == Precision::float32;
+    const Index largest = narrow ? options_.whole_tile : options_.whole_tile * 7 / 10;
+    const auto area = static_cast<double>(active * active);
+    whole_ = active <= std::min<Index>(KNOB("SMALL", kSmallTile), largest) ||
+             (active <= largest && work_on_active_ >= KNOB("BUY", 1) * area);
+    const Index usual = std::clamp<Index>(active / KNOB("QDIV", 8),
+                                          std::min<Index>(KNOB("QMIN", 128), options_.working_set),
+                                          options_.working_set);
+    tile_size_ = whole_ ? 2 * active : usual;
   }
 
   void look() {
-    const Index size = tile_size();
+    plan_round();
+    const Index size = tile_size_;
+    if (whole_) kept_.clear();
     kept_.resize(std::min<Index>(std::ssize(kept_), size * KNOB("KEEP", 0.5)));
-    const bool whole = rows_.active_rows() <= options_.whole_tile;
     survey_ = rows_.survey(
-        whole ? size : std::max<Index>((size - std::ssize(kept_)) * KNOB("ASK", 0.75), 2), kept_);
+        whole_ ? size : std::max<Index>((size - std::ssize(kept_)) * KNOB("ASK", 0.75), 2), kept_);
     extremes_ = survey_.extremes();
     if (gap() < 0.9 * best_gap_) {
       best_gap_ = gap();
@@ -93,12 +107,22 @@ class OuterLoop {
 
   // A small gap is final only once every row has been looked at, and in float64.
   bool confirm_optimum() {
-    if (restore()) return false;
+    if (restore()) {
+      // If more rounds are needed, they may as well start from exact gradients.
+      if (audits_ > 0 || !options_.audit) return false;
+      look();
+      if (gap() <= kNearlyDone * target()) audit();
+      return false;
+    }
     if (audited_ || !options_.audit) return true;
+    audit();
+    return false;
+  }
+
+  void audit() {
     rows_.audit(extremes_, std::max(tolerance(), target()));
     audited_ = true;
     ++audits_;
-    return false;
   }
 
   bool restore() {
@@ -111,6 +135,10 @@ class OuterLoop {
     if (report_.iterations >= step_limit_) {
       return options_.max_iter >= 0 ? Status::max_iter : Status::work_limit;
     }
+    // A margin that has not shown itself by now is too thin for these steps to find.
+    const bool searching =
+        problem_.relative_to_margin && gap() > extremes_.margin() && options_.max_iter < 0;
+    if (searching && report_.iterations > 300'000 + 50 * problem_.rows) return Status::work_limit;
     if (audits_ > kMostAudits) return Status::rounding;
     if (report_.rounds == 0) return std::nullopt;  // one round makes a model that can predict
     if (monitor_.stop_requested()) return Status::stopped;
@@ -146,7 +174,7 @@ class OuterLoop {
       set.variables.push_back(variable);
       set.gradients.push_back(gradient);
     };
-    const Index size = tile_size();
+    const Index size = tile_size_;
     for (const Index v : kept_) chosen_[v] = true;
     const Index fresh = size - std::ssize(kept_);
     for (Index rank = 0, offered = 1; offered > 0 && std::ssize(set.variables) < fresh; ++rank) {
@@ -174,16 +202,15 @@ class OuterLoop {
 
   // One round. Returns false if no variable could move.
   bool improve() {
-    const bool whole = rows_.active_rows() <= options_.whole_tile;
     const WorkingSet set = choose_working_set();
     rows_.fill_tile(set.variables, tile_);
 
     const double resolved = tile_.precision == Precision::float32 ? 1e-5 : 1e-12;
     const bool unit_unknown = problem_.relative_to_margin && gap() > extremes_.margin();
-    const double reduction = whole && !unit_unknown ? resolved : KNOB("RED", 0.1);
+    const double reduction = whole_ && !unit_unknown ? resolved : KNOB("RED", 0.1);
     const double inner_target = std::max(reduction * gap(), 0.98 * kHeadroom * target());
     const Index most_steps =
-        std::min((whole ? 100 : 10) * tile_.size + 1000, step_limit_ - report_.iterations);
+        std::min((whole_ ? 100 : 10) * tile_.size + 1000, step_limit_ - report_.iterations);
     const InnerResult result =
         solve_tile(problem_, values_, set, extremes_, tile_, inner_target, most_steps, team_);
     largest_kernel_value_ = std::max(largest_kernel_value_, result.largest_kernel_value);
@@ -211,18 +238,15 @@ class OuterLoop {
     ++report_.rounds;
     if (moved.empty()) return false;
     rows_.apply(moved, take(values_, moved));
+    work_on_active_ += static_cast<double>(std::ssize(moved) * active_ + tile_.size * tile_.size);
     audited_ = false;
     publish_progress(result.steps);
-    if (options_.shrinking && !whole) shrink();
+    if (options_.shrinking && active_ > std::min(kSmallTile, options_.whole_tile)) shrink();
     return true;
   }
 
   void shrink() {
     const Extremes now = rows_.survey(1, {}).extremes();
-    if (!restored_early_ && now.gap() <= KNOB("EARLY", 0) * target()) {
-      restored_early_ = true;
-      if (restore()) return;
-    }
     rows_.shrink(now, KNOB("SLACK", 0.5) * now.gap());
   }
 
@@ -267,8 +291,12 @@ class OuterLoop {
   Index step_limit_;
   double seconds_to_finish_ = 0;
 
+  Index active_ = 0;
+  Index tile_size_ = 0;
+  bool whole_ = false;
+  double work_on_active_ = 0;
+
   bool audited_ = false;
-  bool restored_early_ = false;
   Index audits_ = 0;
   double first_gap_ = 0;
   double best_gap_ = kInfinity;

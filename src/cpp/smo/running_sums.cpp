@@ -16,7 +16,7 @@ RunningSums::RunningSums(KernelStore& store, std::vector<Index> members,
       precision_(precision),
       negligible_(negligible),
       position_(members_.size()),
-      product_(store.product(precision)),
+      product_(store.product_for(members_, precision, team)),
       noted_in_epoch_(members_.size(), 0) {
   const bool known = !sums_.empty();
   sums_.resize(members_.size(), 0.0);

@@ -20,6 +20,7 @@ class RunningSums {
   const double* active_sums() const { return active_sums_.data(); }
   Index position_of(Index row) const { return position_[row]; }
   Index member_of(Index row) const { return members_[row]; }
+  double coefficient_of(Index row) const { return coefficients_[row]; }
   Precision precision() const { return precision_; }
 
   void set_coefficients(Indices rows, Doubles coefficients);

@@ -37,6 +37,10 @@ class Backend {
   // How many problems of this many rows may be solved side by side.
   virtual Index concurrent_pairs(Index /*rows*/) const { return 1; }
 
+  // Pairs (a, b) with the same a and the same band of b are best solved in a row, on one thread.
+  // -1 if there are no bands.
+  virtual Index band_of(Index /*index*/) const { return -1; }
+
   // Runs the outer loop on this backend's implementation of Rows.
   virtual Solved solve_from(PairStart start, const SolverOptions& options, Monitor& monitor,
                             Team& team) = 0;

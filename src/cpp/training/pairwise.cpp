@@ -49,7 +49,9 @@ class PairwiseTrainer {
     std::vector<Pair*> waiting;
     waiting.reserve(pairs_.size());
     for (Pair& pair : pairs_) waiting.push_back(&pair);
-    std::ranges::stable_sort(waiting, std::greater{}, [&](Pair* pair) { return rows_of(*pair); });
+    if (store_.band_of(0) < 0) {
+ std::ranges::stable_sort(waiting, std::greater{}, [&](Pair* pair) { return rows_of(*pair); });
+}
     for (int pass = 0; pass < 3 && !waiting.empty(); ++pass) {
       solve_all(waiting);
       if (pairs_.size() == 1 || monitor_.seconds() >= 0.9 * request_.options.deadline) break;
@@ -72,19 +74,31 @@ class PairwiseTrainer {
   // Threads without a pair join the loops inside the others.
   void solve_all(const std::vector<Pair*>& waiting) {
     const Index count = std::ssize(waiting);
-    const Index lanes =
-        std::min({team_.size(), count, store_.concurrent_pairs(rows_of(*waiting[0]))});
+        std::vector<Index> batches;  // where each begins
+    for (Index k = 0; k < count; ++k) {
+      const Index band = store_.band_of(waiting[k]->second);
+      const bool continues = k > 0 && band >= 0 && waiting[k]->first == waiting[k - 1]->first &&
+                             band == store_.band_of(waiting[k - 1]->second);
+      if (!continues) batches.push_back(k);
+    }
+    const Index lanes = std::min({team_.size(), std::ssize(batches), store_.concurrent_pairs(rows_of(*waiting[0]))});
+    batches.push_back(count);
     std::atomic<Index> next{0};
+    std::atomic<Index> unstarted{count};
     team_.run(lanes, [&](Index) {
-      for (Index k = next++; k < count; k = next++) {
-        team_.checkpoint();
-        const double now = monitor_.seconds();
-        const double share =
-            std::min(1.0, static_cast<double>(lanes) / static_cast<double>(count - k));
-        solve_pair(*waiting[k], now + share * (request_.options.deadline - now));
-        if (waiting[k]->report.status != Status::max_time) monitor_.record_problem_done();
+      for (Index batch = next++; batch + 1 < std::ssize(batches); batch = next++) {
+        for (Index k = batches[batch]; k < batches[batch + 1]; ++k) {
+          solve_in_time(*waiting[k], static_cast<double>(lanes) / static_cast<double>(unstarted--));
+        }
       }
     });
+  }
+
+  void solve_in_time(Pair& pair, double share_of_time_left) {
+    team_.checkpoint();
+    const double now = monitor_.seconds();
+    solve_pair(pair, now + std::min(share_of_time_left, 1.0) * (request_.options.deadline - now));
+    if (pair.report.status != Status::max_time) monitor_.record_problem_done();
   }
 
   std::vector<Index> members_of(const Pair& pair) const {

@@ -1,0 +1,141 @@
+#include "product/class_blocks.hpp"
+
+#include "simd/dispatch.hpp"
+
+namespace svmcore {
+namespace {
+
+constexpr Index kLargestClass = 200;
+constexpr Index kFewestClasses = 8;
+constexpr Index kBandRows = 1024;
+
+// The whole kernel matrix of two classes.
+class MatrixProduct final : public Product {
+ public:
+  MatrixProduct(Range first, Range second) : first_(first), second_(second) {
+    matrix_.reshape<double>(first.size() + second.size());
+  }
+
+  double* row(Index place) { return matrix_.values<double>() + place * matrix_.stride; }
+
+  void set_targets(Indices members, Team& /*team*/) override { targets_ = places_of(members); }
+
+  void add(Indices sources, Doubles coefficients, double /*negligible*/, double* sums,
+           Team& /*team*/) override {
+    const simd::Routines<double>& routines = simd::routines<double>();
+    std::vector<const double*> rows;
+    for (const Index place : places_of(sources)) rows.push_back(row(place));
+    Buffer<double> totals(matrix_.stride, 0.0);
+    routines.combine_rows(rows.data(), coefficients.data(), std::ssize(rows),
+                          matrix_.stride / routines.lanes, totals.data());
+    for (const Index place : targets_) *sums++ += totals[place];
+  }
+
+  void fill_tile(Indices members, Tile& tile, Team& /*team*/) override {
+    const std::vector<Index> places = places_of(members);
+    double* out = tile.reshape<double>(std::ssize(places));
+    for (Index r = 0; r < tile.size; ++r, out += tile.stride) {
+      const double* in = row(places[r]);
+      for (Index c = 0; c < tile.size; ++c) out[c] = in[places[c]];
+    }
+  }
+
+ private:
+  std::vector<Index> places_of(Indices members) const {
+    std::vector<Index> places(members.size());
+    std::ranges::transform(members, places.begin(), [&](Index member) {
+      return member < first_.end ? member - first_.begin : member - second_.begin + first_.size();
+    });
+    return places;
+  }
+
+  Range first_;
+  Range second_;
+  Tile matrix_;
+  std::vector<Index> targets_;
+};
+
+}  // namespace
+
+bool ClassBlocks::suit(Indices class_starts, Index budget_bytes) {
+  Index values = 0;
+  for (Index c = 0; c + 1 < std::ssize(class_starts); ++c) {
+    const Index size = class_starts[c + 1] - class_starts[c];
+    if (size > kLargestClass) return false;
+    values += size * size;
+  }
+  return std::ssize(class_starts) > kFewestClasses &&
+         values * Index{sizeof(double)} <= budget_bytes;
+}
+
+ClassBlocks::ClassBlocks(const TrainingRows& data, std::vector<Index> class_starts, Team& team)
+    : data_(data), class_starts_(std::move(class_starts)), band_starts_{0} {
+  const Index classes = std::ssize(class_starts_) - 1;
+  for (Index c = 0; c < classes; ++c) {
+    if (class_starts_[c + 1] - band_starts_.back() > kBandRows)
+      band_starts_.push_back(class_starts_[c]);
+    band_of_.push_back(std::ssize(band_starts_) - 1);
+  }
+  bands_.resize(band_starts_.size());
+  band_starts_.push_back(class_starts_.back());
+  team.run(std::ssize(bands_), [&](Index band) {
+    bands_[band] = std::make_unique<Targets<double>>(
+        data, index_range(band_starts_[band], band_starts_[band + 1]), team);
+  });
+  own_blocks_.resize(classes);
+  team.run(classes, [&](Index c) {
+    const Targets<double> own(data, index_range(class_starts_[c], class_starts_[c + 1]), team);
+    own_blocks_[c] = Buffer<double>(size_of(c) * size_of(c));
+    compute(own, c, own_blocks_[c].data(), team);
+  });
+}
+
+void ClassBlocks::compute(const Targets<double>& targets, Index own, double* out,
+                          Team& team) const {
+  const Panels<double> sources =
+      targets.sources(index_range(class_starts_[own], class_starts_[own + 1]), team);
+  targets.split(sources.size(), team, [&](Index begin, Index end) {
+    std::vector<double*> rows(sources.size());
+    for (Index s = 0; s < sources.size(); ++s) rows[s] = out + s * targets.size() + begin;
+    targets.write_rows(sources, begin, end, rows.data(), team);
+  });
+  data_.counts.computed += sources.size() * targets.size();
+}
+
+const ClassBlocks::Strip& ClassBlocks::strip(Index own, Index band, Team& team) {
+  std::unique_lock lock(mutex_);
+  Strip& strip = last_strips_[std::this_thread::get_id()];
+  lock.unlock();
+  if (strip.own == own && strip.band == band) return strip;
+  strip.own = -1;  // in case the computation is interrupted
+  strip.values.make_room(size_of(own) * bands_[band]->size());
+  compute(*bands_[band], own, strip.values.data(), team);
+  strip.own = own;
+  strip.band = band;
+  return strip;
+}
+
+std::unique_ptr<Product> ClassBlocks::product(Index first, Index second, Team& team) {
+  const Range upper{class_starts_[first], class_starts_[first + 1]};
+  const Range lower{class_starts_[second], class_starts_[second + 1]};
+  const Index band = band_of_[second];
+  const double* between =
+      strip(first, band, team).values.data() + (lower.begin - band_starts_[band]);
+  const Index stride = bands_[band]->size();
+
+  auto product = std::make_unique<MatrixProduct>(upper, lower);
+  for (Index r = 0; r < upper.size(); ++r) {
+    double* out =
+        std::copy_n(own_blocks_[first].data() + r * upper.size(), upper.size(), product->row(r));
+    std::copy_n(between + r * stride, lower.size(), out);
+  }
+  for (Index r = 0; r < lower.size(); ++r) {
+    double* out = product->row(upper.size() + r);
+    for (Index c = 0; c < upper.size(); ++c) *out++ = between[c * stride + r];
+    std::copy_n(own_blocks_[second].data() + r * lower.size(), lower.size(), out);
+  }
+  data_.counts.reused += upper.size() * upper.size() + lower.size() * lower.size();
+  return product;
+}
+
+}  // namespace svmcore
