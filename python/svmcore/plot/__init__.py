@@ -3,4 +3,6 @@
 They need matplotlib: `pip install "svmcore[plot]"`.
 """
 
-__all__: list[str] = []
+from ._search import search_scores, validation_curve
+
+__all__ = ["search_scores", "validation_curve"]

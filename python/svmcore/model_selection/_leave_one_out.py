@@ -1,0 +1,198 @@
+"""Exact leave-one-out predictions, with refits only where they can differ from the full model's.
+
+Take one pair of classes, and a row t with margin m = y·f(x). Leaving it out lowers its
+coefficient's size by some a. Let F(s) be the optimal dual objective with that size held at s. F is
+convex, and its slope is the row's margin minus 1. So:
+
+- If a = 0 the solution stays, and if m < 0 the margin only falls further.
+- Else let the free support vectors have room to take over 2a in the shares λ. That line bounds
+  F from above by a parabola of curvature D² = ‖φ(x) - Σ λ φ(x_j)‖², and convexity then gives a
+  margin of at least m - 2aD² without the row. Where that is positive, the sign stays.
+
+Without a free support vector the intercept is not unique, and none of this holds.
+"""
+
+import dataclasses
+import math
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import _pairs
+from .._advice import Advice
+from .._progress import progress_bar
+from .._resources import Threads
+from ..kernels import Polynomial, Sigmoid
+from ..kernels._external import Function, Precomputed
+from ._fold_fit import FoldFit, kernel_block, solver_on
+from ._folds import reweighted
+from ._setup import check_estimator, solver_for
+
+_BLOCK = 256
+_SLACK = 4  # tolerances, for a solution that is optimal only to `tol`
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class LeaveOneOut:
+    """What `leave_one_out` found.
+
+    Attributes
+    ----------
+    error : float
+        The weighted share of wrong predictions; for regression, the weighted mean squared error.
+    predictions : ndarray of shape (n_samples,)
+        For each row, the prediction of the model that is trained on all the others.
+    refits : int
+        How many of those models had to be trained.
+    """
+
+    error: float
+    predictions: np.ndarray = dataclasses.field(repr=False)
+    refits: int
+
+
+def _is_known_positive(fit: FoldFit) -> bool:
+    return not any(
+        isinstance(leaf, Sigmoid | Function | Precomputed)
+        or (isinstance(leaf, Polynomial) and leaf.coef0 < 0)
+        for leaf in fit.solver.kernel._leaves()
+    )
+
+
+def _curvatures(
+    fit: FoldFit, members: np.ndarray, needed: np.ndarray, free: np.ndarray, room: np.ndarray
+) -> np.ndarray:
+    """For each member, the least D² over two choices of λ: all free vectors in proportion to their
+    room, and a single one. It is infinite where the room is less than `needed`."""
+
+    def blocks(of: np.ndarray) -> Any:
+        for first in range(0, len(of), _BLOCK):
+            part = slice(first, first + _BLOCK)
+            own = np.diag(kernel_block(fit.data, fit.solver.kernel, of[part], of[part]))
+            yield part, own, kernel_block(fit.data, fit.solver.kernel, of[part], free)
+
+    total = room.sum()
+    shares = room / total
+    diagonal, centre = np.empty(len(free)), 0.0
+    for part, own, gram in blocks(free):
+        diagonal[part] = own
+        centre += shares[part] @ gram @ shares
+    least = np.empty(len(members))
+    for part, own, gram in blocks(members):
+        others = members[part, None] != free
+        enough = others & (room >= needed[part, None])
+        single = np.where(enough, own[:, None] - 2 * gram + diagonal, np.inf).min(axis=1)
+        # A member that is free itself is left out of the mean, which stretches its distance.
+        rest = others @ shares
+        spread = (own - 2 * gram @ shares + centre) / np.maximum(rest, 1e-6) ** 2
+        enough = (rest > 1e-6) & (rest * total >= needed[part])
+        least[part] = np.minimum(single, np.where(enough, spread, np.inf))
+    return np.maximum(least, 0)
+
+
+def _may_change(fit: FoldFit, members: np.ndarray, remaining: np.ndarray) -> np.ndarray:
+    """Whether a prediction may change when its member's weight falls to `remaining`."""
+    data, settings, found = fit.data, fit.settings, fit.solution.coefficients
+    classes = len(data.class_factors)
+    coefficients = np.zeros((len(found.values), len(data)))
+    coefficients[:, found.support] = found.values
+    sizes = np.abs(coefficients)
+    box = math.inf if settings.squared_loss else settings.C
+
+    def bounds(weights: np.ndarray) -> np.ndarray:
+        return np.multiply(box, weights, out=np.zeros(len(weights)), where=weights > 0)
+
+    upper = bounds(data.weights)
+    is_free = (sizes > 0) & (sizes < upper)
+    pairs = _pairs.pair_in_slot(classes)[:, data.codes]
+    stable = np.isin(pairs[:, members], pairs[is_free])
+    lost = np.maximum(sizes[:, members] - bounds(remaining), 0)
+    if settings.squared_loss:  # the weight is then in the objective, not in a bound
+        lost = sizes[:, members]
+    if data.classes is None:
+        return np.asarray(((lost > 0) | ~stable).any(axis=0))
+
+    signs = np.where(_pairs.is_positive(classes)[:, data.codes], 1, -1)
+    margins = (signs * fit.own_values)[:, members]
+    slack = _SLACK * settings.tol
+    open_ = ~stable | ((lost > 0) & (margins > -slack))
+    if not _is_known_positive(fit) or settings.squared_loss:
+        return np.asarray((open_ | (lost > 0)).any(axis=0))
+    for code in range(classes):
+        for slot, pair in enumerate(_pairs.pair_in_slot(classes)[:, code]):
+            doubtful = open_[slot] & stable[slot] & (margins[slot] > slack)
+            rows = np.flatnonzero(doubtful & (data.codes[members] == code))
+            if len(rows) == 0:
+                continue
+            slots, free = np.nonzero(is_free & (pairs == pair))
+            # The row's own class takes over by growing, the other by shrinking.
+            held, twice = sizes[slots, free], 2 * lost[slot, rows]
+            room = np.where(data.codes[free] == code, upper[free] - held, held)
+            room = np.minimum(room, twice.max())  # finite, and no more than is of use
+            fall = twice * _curvatures(fit, members[rows], twice, free, room)
+            open_[slot, rows] = margins[slot, rows] - fall <= slack
+    return np.asarray(open_.any(axis=0))
+
+
+def leave_one_out(estimator: Any, X: Any, y: Any, *, sample_weight: Any = None) -> LeaveOneOut:
+    """The exact leave-one-out error, for far less than one fit a row.
+
+    Only support vectors are refitted, each from the full solution; for classification, only those
+    whose prediction a bound cannot settle. What is taken from the data, such as `gamma="scale"` or
+    `class_weight="balanced"`, is taken once, from all rows. Classes are predicted by the vote.
+
+    Parameters
+    ----------
+    estimator : SVC or SVR
+        It gives the parameters, and is not changed. Its limits apply to each fit.
+    X, y, sample_weight
+        As for `fit`. A row is left out with all of its weight.
+
+    Returns
+    -------
+    object with `error`, `predictions` and `refits`
+    """
+    check_estimator(estimator)
+    with Threads(estimator.n_jobs) as threads:
+        solver, settings = solver_for(estimator, X, y, sample_weight, threads)
+        data = solver.data
+        if np.count_nonzero(data.row_weights * data.class_factors[data.row_codes]) < 2:
+            raise ValueError("Leaving one out needs at least two rows with a weight above zero.")
+        full = FoldFit(solver, settings, solver.solve(settings, keep_kernel_sums=True), threads)
+        predictions = full.predict(np.arange(len(data.row_weights)))
+
+        # Equal rows of equal weight leave the same problem behind.
+        used = np.flatnonzero(data.row_weights)
+        keys = np.column_stack([data.member_of_row[used], data.row_weights[used]])
+        _, first, case_of = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+        members = data.member_of_row[used[first]]
+        left = data.sample_weights[members] - data.row_weights[used[first]]
+        remaining = np.maximum(left, 0) * data.class_factors[data.codes[members]]
+        cases = np.flatnonzero(_may_change(full, members, remaining))
+        unconverged = int(full.solution.reports["status"].any())
+        with progress_bar("leave one out") if estimator.verbose else nullcontext() as bar:
+            for case in cases:
+                rows = used[case_of.ravel() == case]
+                weights = data.row_weights.copy()
+                weights[rows[0]] = 0
+                without = solver_on(solver, reweighted(data, weights, None))
+                start = full.solution.coefficients
+                found = without.solve(settings, start=start, keep_kernel_sums=True)
+                predictions[rows] = FoldFit(without, settings, found, threads).predict(rows[:1])
+                unconverged += int(found.reports["status"].any())
+                if bar is not None:
+                    bar.update(min(1 / len(cases), 1 - bar.n))
+    if unconverged:
+        message = (
+            f"The leave-one-out error may not be exact: {unconverged} of {len(cases) + 1} fits did "
+            "not converge. Fit the estimator on all rows to see why."
+        )
+        Advice(message, about_convergence=True).warn()
+    if data.classes is None:
+        losses = (predictions[used] - data.targets[data.member_of_row[used]]) ** 2
+    else:
+        losses = predictions[used] != data.classes[data.row_codes[used]]
+    error = float(np.average(losses, weights=data.row_weights[used]))
+    return LeaveOneOut(error=error, predictions=predictions, refits=len(cases))

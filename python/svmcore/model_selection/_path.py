@@ -1,0 +1,72 @@
+"""The path of models along C."""
+
+import dataclasses
+import time
+from typing import Any
+
+from .. import _checks
+from .._advice import advise
+from .._calibration import calibrate
+from .._model import Model
+from .._progress import observing
+from .._report import summarise
+from .._resources import Threads
+from ..kernels._external import Precomputed
+from ._setup import check_estimator, solver_for
+from ._space import as_list
+from ._warm_start import WarmStart
+
+
+def c_path(estimator: Any, X: Any, y: Any, Cs: Any, *, sample_weight: Any = None) -> list[Model]:
+    """Train a model for each C. They share one kernel store, and each starts from the one below.
+
+    Parameters
+    ----------
+    estimator : SVC or SVR
+        It gives every parameter but C, and is not changed. Its limits apply to each fit.
+    X, y, sample_weight
+        As for `fit`.
+    Cs : list of float
+
+    Returns
+    -------
+    list of Model
+        In the order of `Cs`. Each meets `tol`, or a `ConvergenceWarning` says that it does not.
+    """
+    check_estimator(estimator)
+    listed = as_list("Cs", [] if Cs is None else Cs) or []
+    costs = [_checks.number("Cs", C, above=0, infinite=True) for C in listed]
+    probability = _checks.flag("probability", getattr(estimator, "probability", False))
+    seed = _checks.seed(getattr(estimator, "random_state", None))
+    models: dict[float, Model] = {}
+    with Threads(estimator.n_jobs) as threads:
+        solver, settings = solver_for(estimator, X, y, sample_weight, threads)
+        data = solver.data
+        features = None if isinstance(solver.kernel, Precomputed) else data.X
+        earlier = None
+        for C in sorted(set(costs)):
+            began = time.perf_counter()
+            settings = dataclasses.replace(settings, C=C)
+            start, growth = earlier.towards(C, data) if earlier else (None, 1.0)
+            with observing(bool(estimator.verbose), title=f"C={C:g}") as observer:
+                found = solver.solve(
+                    settings, start=start, keep_kernel_sums=True, observer=observer
+                )
+            earlier = WarmStart(found, settings, growth)
+            sigmoids = None
+            if probability:
+                deadline = began + settings.max_time
+                sigmoids = calibrate(
+                    solver, settings, found, seed=seed, deadline=deadline, observer=None
+                )
+            report = summarise(
+                found.reports,
+                tol=settings.tol,
+                seconds=time.perf_counter() - began,
+                computed=found.computed,
+                reused=found.reused,
+            )
+            if advice := advise(report, settings, features, len(data)):
+                dataclasses.replace(advice, message=f"At C={C:g}: {advice.message}").warn()
+            models[C] = solver.model(found, report, sigmoids=sigmoids)
+    return [models[C] for C in costs]

@@ -1,0 +1,112 @@
+"""What a search leaves: its table, and the winner's values on the rows that it did not see."""
+
+import dataclasses
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from .. import _data, _pairs
+from .._calibration import FOLDS, sigmoids_from
+from .._probability import Sigmoids
+from ._fold_fit import FoldFit
+from ._folds import reweighted, weights_of
+from ._search import Entry
+from ._study import Study
+
+
+def _parameter_column(name: str, params: list[dict[str, Any]]) -> np.ma.MaskedArray:
+    values = {row: given[name] for row, given in enumerate(params) if name in given}
+    numeric = all(isinstance(value, Real) for value in values.values())
+    column = np.ma.masked_all(
+        len(params), np.array([*values.values()]).dtype if numeric else object
+    )
+    for row, value in values.items():
+        column[row] = value
+    return column
+
+
+def _ranks(merits: list[tuple[Any, ...]]) -> np.ndarray:
+    first_place: dict[tuple[Any, ...], int] = {}
+    for place, merit in enumerate(sorted(merits, reverse=True), 1):
+        first_place.setdefault(merit, place)
+    return np.array([first_place[merit] for merit in merits], np.int32)
+
+
+def results_table(entries: list[Entry], *, halving: bool) -> dict[str, Any]:
+    """`cv_results_`."""
+    table: dict[str, Any] = {}
+
+    def by_fold(field: str) -> list[list[Any]]:
+        return [[getattr(fold, field) for fold in entry.trial.folds] for entry in entries]
+
+    def summarise(name: str, values: Any) -> None:
+        table[f"mean_{name}"], table[f"std_{name}"] = np.mean(values, 1), np.std(values, 1)
+
+    if halving:
+        table["iter"] = np.array([entry.rung for entry in entries])
+        table["n_resources"] = np.array([entry.rows for entry in entries])
+    for name in ("fit_time", "score_time"):
+        summarise(name, by_fold(name))
+    params = [entry.params for entry in entries]
+    for name in dict.fromkeys(name for given in params for name in given):
+        table[f"param_{name}"] = _parameter_column(name, params)
+    table["params"] = params
+    for part in ("test", "train"):
+        scores = by_fold(f"{part}_scores")
+        for metric in scores[0][0]:
+            values = np.array([[fold[metric] for fold in folds] for folds in scores])
+            table |= {f"split{k}_{part}_{metric}": column for k, column in enumerate(values.T)}
+            summarise(f"{part}_{metric}", values)
+            if part == "test":
+                means = table[f"mean_test_{metric}"].tolist()
+                table[f"rank_test_{metric}"] = _ranks(
+                    [
+                        (entry.rung, *dataclasses.replace(entry.trial, score=mean).merit)
+                        for entry, mean in zip(entries, means, strict=True)
+                    ]
+                )
+    table["converged"] = np.array([entry.trial.converged for entry in entries])
+    table["max_gap"] = np.max(by_fold("gap"), 1)
+    table["mean_n_support"] = np.mean(by_fold("n_support"), 1)
+    table["mean_n_iter"] = np.mean(by_fold("iterations"), 1)
+    return table
+
+
+def out_of_fold_values(study: Study, fits: list[FoldFit], shape: str, threads: int) -> np.ndarray:
+    """Each row's mean decision value over the folds that test it; NaN if none does."""
+    data = study.data
+    classes = len(data.class_factors)
+    width = () if classes <= 2 else (classes if shape == "ovr" else _pairs.pair_count(classes),)
+    totals, counts = np.zeros((len(study.y), *width)), np.zeros(len(study.y))
+    for fold, fit in zip(study.folds, fits, strict=True):
+        rows = np.unique(fold.test)
+        counts[rows] += 1
+        if classes <= 2:
+            totals[rows] += fit.single_values(rows)
+        else:
+            finish = fit.model._class_scores if shape == "ovr" else np.asarray
+            totals[rows] += fit.model._evaluate(_data.take_rows(data.X, rows), threads, finish)
+    return np.asarray((totals.T / np.where(counts > 0, counts, np.nan)).T)
+
+
+def out_of_fold_sigmoids(study: Study, fits: list[FoldFit]) -> Sigmoids:
+    data = study.data
+    classes = len(data.class_factors)
+    tested = [data.merge(weights_of(data, fold.test)) for fold in study.folds]
+    trained = [fit.data.sample_weights for fit in fits]
+
+    def mean(weights: list[np.ndarray]) -> np.ndarray:
+        total = sum(fit.own_values * own for fit, own in zip(fits, weights, strict=True))
+        return np.asarray(total / np.maximum(sum(weights), 1e-300))
+
+    # As in `calibrate`, the pairs of a very small class keep their training values.
+    small = np.diff(data.class_starts) < FOLDS
+    first, second = np.triu_indices(classes, 1)
+    too_small = (small[first] | small[second])[_pairs.pair_in_slot(classes)[:, data.codes]]
+    rows = np.unique(np.concatenate([fold.test for fold in study.folds]))
+    sigmoids = sigmoids_from(
+        reweighted(data, weights_of(data, rows), None),
+        np.where(too_small, mean(trained), mean(tested)),
+    )
+    return dataclasses.replace(sigmoids, present=data.class_totals() > 0)

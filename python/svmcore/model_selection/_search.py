@@ -1,0 +1,132 @@
+"""Which candidates to try, and on how many rows: coarse to fine, and by halving."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..kernels import Kernel
+from ._space import Lattice, Position
+from ._study import Study, Sweep, Trial, keep_best_solutions
+
+_STEPS = (2, 1)  # between neighbours, as powers of 2
+_HALVING_FACTOR = 3
+_FEWEST_ROWS = 1000
+_FEWEST_BY_CLASS = 50
+_MOST_SUBSAMPLES = 3
+
+Candidate = tuple[Lattice, Position]
+# From a study and its sweeps to the trials of each sweep.
+MapSweeps = Callable[[Study, list[Sweep]], list[list[Trial]]]
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """A row of the results."""
+
+    lattice: Lattice
+    position: Position
+    trial: Trial
+    rung: int  # of halving; the last one has all rows
+    rows: int
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return self.lattice.params(self.position)
+
+    @property
+    def merit(self) -> tuple[Any, ...]:
+        return self.rung, *self.trial.merit
+
+
+def best_of(entries: Iterable[Entry]) -> Entry:
+    """The first among equals."""
+    return max(entries, key=lambda entry: entry.merit)
+
+
+def halving_rungs(study: Study, kernel: Kernel, seed: int, threads: int) -> list[Study]:
+    """Nested, stratified subsamples that grow threefold, and last the study itself."""
+    data = study.data
+    used = np.random.RandomState(seed).permutation(np.flatnonzero(data.row_weights))
+    by_class = [used[data.row_codes[used] == code] for code in range(len(data.class_factors))]
+    rungs = [study]
+    for depth in range(1, _MOST_SUBSAMPLES + 1):
+        share = float(_HALVING_FACTOR) ** -depth
+        kept = np.zeros(len(data.row_weights), bool)
+        for rows in by_class:
+            kept[rows[: max(_FEWEST_BY_CLASS, math.ceil(share * len(rows)))]] = True
+        every_fold = all(kept[f.train].any() and kept[f.test].any() for f in study.folds)
+        if not (every_fold and _FEWEST_ROWS <= kept.sum() <= 2 * share * len(used)):
+            break
+        rungs.insert(0, study.subsample(kept, kernel, threads))
+    return rungs
+
+
+class Search:
+    def __init__(self, lattices: list[Lattice], rungs: list[Study], map_sweeps: MapSweeps) -> None:
+        self._lattices = lattices
+        self._rungs = rungs
+        self._map_sweeps = map_sweeps
+        self._seen: set[Candidate] = set()
+        self.entries: list[Entry] = []
+        self.out_of_time = False
+
+    def run(self) -> None:
+        self._try([(lattice, at) for lattice in self._lattices for at in lattice.first_look()])
+        # An edge that wins has neighbours that are not tried yet, so the range widens there.
+        for step in _STEPS:
+            while self._try([c for each in self._lattices for c in self._next(each, step)]):
+                pass
+
+    def _next(self, lattice: Lattice, step: int) -> list[Candidate]:
+        own = [entry for entry in self.entries if entry.lattice is lattice]
+        if not own:
+            return []
+        best = best_of(own)
+        centre = best.position
+        # Where nothing has made a difference yet, all models may be too stiff to learn anything.
+        if step == _STEPS[0] and all(entry.merit == best.merit for entry in own):
+            centre = max(entry.position for entry in own)
+        return [(lattice, position) for position in lattice.around(centre, step)]
+
+    def _try(self, candidates: list[Candidate]) -> bool:
+        """Evaluate those that are new. Returns whether there were any, and time for them."""
+        candidates = [candidate for candidate in candidates if candidate not in self._seen]
+        self._seen.update(candidates)
+        if not candidates or self.out_of_time:
+            return False
+        last = len(self._rungs) - 1
+        for rung in range(last + 1):
+            if self.out_of_time or (rung < last and len(candidates) == 1):
+                continue
+            entries = self._evaluate(candidates, rung)
+            self.entries += entries
+            self.out_of_time = len(entries) < len(candidates)
+            best = sorted(entries, key=lambda entry: entry.merit, reverse=True)
+            best = best[: math.ceil(len(entries) / _HALVING_FACTOR)]
+            candidates = [(entry.lattice, entry.position) for entry in entries if entry in best]
+        top = max(entry.rung for entry in self.entries)
+        keep_best_solutions([entry.trial for entry in self.entries if entry.rung == top])
+        return True
+
+    def _evaluate(self, candidates: list[Candidate], rung: int) -> list[Entry]:
+        def point(candidate: Candidate) -> tuple[float, float]:
+            params = candidate[0].params(candidate[1])
+            return float(params["C"]), float(params.get("epsilon", 0.0))
+
+        by_kernel: dict[Candidate, list[Candidate]] = {}
+        for lattice, at in candidates:
+            by_kernel.setdefault((lattice, lattice.kernel_position(at)), []).append((lattice, at))
+        # From easy to hard: wide tubes first, and within each a rising C.
+        groups = [sorted(g, key=lambda c: (-point(c)[1], point(c)[0])) for g in by_kernel.values()]
+        sweeps = [Sweep(g[0][0].kernel(g[0][1]), tuple(map(point, g))) for g in groups]
+        study = self._rungs[rung]
+        trials = {
+            candidate: trial
+            for group, found in zip(groups, self._map_sweeps(study, sweeps), strict=True)
+            for candidate, trial in zip(group, found, strict=False)
+        }
+        rows = int(np.count_nonzero(study.data.row_weights))
+        return [Entry(*c, trials[c], rung, rows) for c in candidates if c in trials]

@@ -1,0 +1,92 @@
+"""What a search asks of a machine, and what it gets back. All of it can be pickled."""
+
+import dataclasses
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .._settings import Settings
+from .._solver import Solution
+from .._training_set import TrainingSet
+from ..kernels import Kernel
+from ._folds import Fold, reweighted, weights_of
+from ._scoring import Scoring
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Study:
+    """What all candidates share."""
+
+    data: TrainingSet
+    X: Any  # as scorers get it
+    y: np.ndarray
+    folds: list[Fold]
+    class_weight: Any
+    settings: Settings
+    scoring: Scoring
+    train_scores: bool
+
+    def fold_data(self, fold: Fold) -> TrainingSet:
+        return reweighted(self.data, weights_of(self.data, fold.train), self.class_weight)
+
+    def subsample(self, kept: np.ndarray, kernel: Kernel, threads: int) -> "Study":
+        """The study on the rows marked in `kept`, in which each row stays in its folds."""
+        data = TrainingSet(
+            self.X,
+            self.y,
+            task=self.settings.task,
+            kernel=kernel,
+            sample_weight=self.data.row_weights * kept,
+            class_weight=self.class_weight,
+            threads=threads,
+        )
+        return dataclasses.replace(self, data=data, folds=[f.within(kept) for f in self.folds])
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """The unit of work: one kernel, and the (C, epsilon) to try with it, in this order."""
+
+    kernel: Kernel
+    points: tuple[tuple[float, float], ...]
+
+
+@dataclass(frozen=True)
+class FoldResult:
+    test_scores: dict[str, float]
+    train_scores: dict[str, float]
+    fit_time: float
+    score_time: float
+    converged: bool
+    gap: float
+    n_support: int
+    iterations: int
+
+
+@dataclass
+class Trial:
+    """One candidate on all folds."""
+
+    folds: list[FoldResult]
+    score: float  # the mean of the deciding metric
+    # Only the best of a sweep keep them, to give the out-of-fold values if they win.
+    solutions: list[Solution] | None = field(repr=False)
+
+    @property
+    def converged(self) -> bool:
+        return all(fold.converged for fold in self.folds)
+
+    @property
+    def merit(self) -> tuple[bool, bool, float]:
+        """The greater, the better. An unconverged fit's score is not that of its candidate."""
+        scored = not math.isnan(self.score)
+        return scored, self.converged, self.score if scored else -math.inf
+
+
+def keep_best_solutions(trials: list[Trial]) -> None:
+    best = max(trial.merit for trial in trials)
+    for trial in trials:
+        if trial.merit < best:
+            trial.solutions = None

@@ -1,0 +1,236 @@
+"""Runs sweeps on this machine's threads.
+
+A step is one point of one sweep on one fold. A sweep's first step starts from nothing, the other
+folds of its first point start from that, and every later step from the same fold's point before.
+So what a step starts from, and with it every result, is the same on any number of threads.
+"""
+
+import dataclasses
+import heapq
+import math
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+
+import numpy as np
+import sklearn
+
+from .. import _resources
+from .._report import STATUSES
+from .._settings import Settings
+from .._solver import Solution, Solver
+from ..kernels._external import Function
+from ._fold_fit import FoldFit, solver_on
+from ._study import FoldResult, Study, Sweep, Trial, keep_best_solutions
+from ._warm_start import WarmStart
+
+_MEGABYTE = 2**20
+# From this many rows, one fit keeps a thread busy for each such share of them.
+_ROWS_PER_THREAD = 20_000
+# The steps that a fit gets by default, for each pair of classes; and after one has run out.
+_STEPS, _STEPS_PER_ROW, _SHARE_AFTER_FAILURE = 2_000_000, 100, 0.05
+_OUT_OF_STEPS = STATUSES.index("max_iter")
+_OUT_OF_TIME = STATUSES.index("max_time")
+
+_Step = tuple[int, int, int]  # sweep, point, fold
+
+
+class _OpenSweep:
+    """A sweep in progress: its kernel store, and where each fold has got to."""
+
+    def __init__(self, solver: Solver, sweep: Sweep, study: Study) -> None:
+        self.solver = solver
+        self.sweep = sweep
+        count = len(study.folds)
+        self.last: list[WarmStart | None] = [None] * count
+        self.lowest_C: list[WarmStart | None] = [None] * count  # at the current epsilon
+        self.results: list[dict[int, tuple[FoldResult, Solution]]] = [{} for _ in sweep.points]
+
+
+class _Run:
+    def __init__(
+        self,
+        study: Study,
+        sweeps: Sequence[Sweep],
+        threads: int,
+        cache_size: float | None,
+        seconds: float,
+        at_least_one: bool,
+    ) -> None:
+        self._study, self._sweeps = study, sweeps
+        self._deadline = time.perf_counter() + seconds
+        self._at_least_one = at_least_one
+        self._config = sklearn.get_config()
+        rows, folds = len(study.data), len(study.folds)
+        if any(isinstance(leaf, Function) for s in sweeps for leaf in s.kernel._leaves()):
+            threads = 1  # a Python function need not be thread-safe
+        budget = _resources.cache_bytes(cache_size, rows)
+        # A second store lets one sweep begin while another ends, if both caches can be whole.
+        wanted = min(threads, math.ceil(threads / folds) + 1, len(sweeps))
+        self._most_open = max(1, min(wanted, budget // (4 * rows * rows)))
+        self._cache_size = budget / self._most_open / _MEGABYTE
+        self.lanes = min(max(1, threads // (1 + rows // _ROWS_PER_THREAD)), self._most_open * folds)
+        self._threads = threads // self.lanes
+
+        self.trials: list[list[Trial]] = [[] for _ in sweeps]
+        self.steps_done = 0
+        self._changed = threading.Condition()
+        self._ready: list[_Step] = []
+        self._open: dict[int, _OpenSweep] = {}
+        self._begun = self._ended = self._running = 0
+        self._stopped = False
+
+    def stop(self) -> None:
+        with self._changed:
+            self._stopped = True
+            self._changed.notify_all()
+
+    def work(self) -> None:
+        with sklearn.config_context(**self._config):
+            while (step := self._take()) is not None:
+                self._record(step, self._solve(step))
+
+    def _is_owed(self, step: _Step) -> bool:
+        return self._at_least_one and step[:2] == (0, 0)
+
+    def _take(self) -> _Step | None:
+        with self._changed:
+            while not self._stopped:
+                room = self._begun < min(len(self._sweeps), self._ended + self._most_open)
+                # A sweep's first step runs alone, so it begins as soon as there is room.
+                if room and (not self._ready or math.isinf(self._deadline)):
+                    step = (self._begun, 0, 0)
+                    self._begun += 1
+                elif self._ready:
+                    step = heapq.heappop(self._ready)
+                elif self._running:
+                    self._changed.wait()
+                    continue
+                else:
+                    break
+                if time.perf_counter() < self._deadline or self._is_owed(step):
+                    self._running += 1
+                    return step
+            return None
+
+    def _settings(self, step: _Step, earlier: WarmStart | None) -> Settings:
+        C, epsilon = self._sweeps[step[0]].points[step[1]]
+        steps = self._study.settings.max_iter
+        if steps < 0:
+            steps = _STEPS + _STEPS_PER_ROW * len(self._study.data)
+            # A greater C is harder still, and another fold is no easier.
+            if earlier and (earlier.solution.reports["status"] == _OUT_OF_STEPS).any():
+                steps = int(steps * _SHARE_AFTER_FAILURE)
+        seconds = self._deadline - time.perf_counter()
+        if self._is_owed(step):
+            seconds /= len(self._study.folds) - step[2]
+        return dataclasses.replace(
+            self._study.settings, C=C, epsilon=epsilon, max_iter=steps, max_time=seconds
+        )
+
+    def _solve(self, step: _Step) -> tuple[FoldResult, Solution] | None:
+        """The step's result, or None if it was cut short."""
+        number, point, fold = step
+        study, sweep = self._study, self._sweeps[number]
+        began = time.perf_counter()
+        if (point, fold) == (0, 0):
+            solver = Solver(
+                study.data,
+                sweep.kernel,
+                study.settings.task,
+                cache_size=self._cache_size,
+                threads=self._threads,
+            )
+            self._open[number] = _OpenSweep(solver, sweep, study)
+        state = self._open[number]
+        solver = solver_on(state.solver, study.fold_data(study.folds[fold]))
+        new_epsilon = point == 0 or sweep.points[point][1] != sweep.points[point - 1][1]
+        earlier = (state.lowest_C if new_epsilon else state.last)[fold]
+        settings = self._settings(step, earlier)
+        start, growth = earlier.towards(settings.C, solver.data) if earlier else (None, 1.0)
+        solution = solver.solve(
+            settings, start=start, keep_kernel_sums=True, observer=lambda *_: self._stopped
+        )
+        status = solution.reports["status"]
+        if self._stopped or ((status == _OUT_OF_TIME).any() and not self._is_owed(step)):
+            return None
+        state.last[fold] = WarmStart(solution, settings, growth)
+        if new_epsilon:
+            for follower in range(len(study.folds)) if (point, fold) == (0, 0) else [fold]:
+                state.lowest_C[follower] = state.last[fold]
+        fit = FoldFit(solver, settings, solution, self._threads)
+        return self._score(fit, fold, time.perf_counter() - began), solution
+
+    def _score(self, fit: FoldFit, fold: int, fit_time: float) -> FoldResult:
+        study, rows = self._study, self._study.folds[fold]
+        given = study.X, study.y, study.data.row_weights
+        began = time.perf_counter()
+        test_scores = study.scoring.scores(fit, rows.test, *given)
+        score_time = time.perf_counter() - began
+        reports = fit.solution.reports
+        return FoldResult(
+            test_scores,
+            study.scoring.scores(fit, rows.train, *given) if study.train_scores else {},
+            fit_time,
+            score_time,
+            converged=not reports["status"].any(),
+            gap=float(reports["gap"].max()),
+            n_support=len(fit.solution.coefficients.support),
+            iterations=int(reports["iterations"].sum()),
+        )
+
+    def _record(self, step: _Step, result: tuple[FoldResult, Solution] | None) -> None:
+        number, point, fold = step
+        with self._changed:
+            self._running -= 1
+            self._changed.notify_all()
+            if result is None:
+                return
+            self.steps_done += 1
+            folds, points = len(self._study.folds), len(self._sweeps[number].points)
+            if (point, fold) == (0, 0):
+                for other in range(1, folds):
+                    heapq.heappush(self._ready, (number, 0, other))
+            if point + 1 < points:
+                heapq.heappush(self._ready, (number, point + 1, fold))
+            found = self._open[number].results[point]
+            found[fold] = result
+            if len(found) < folds:
+                return
+            results, solutions = zip(*(found.pop(k) for k in range(folds)), strict=True)
+            score = np.mean([r.test_scores[self._study.scoring.deciding] for r in results])
+            self.trials[number].append(Trial(list(results), float(score), list(solutions)))
+            keep_best_solutions([trial for trials in self.trials for trial in trials])
+            if point + 1 == points:
+                del self._open[number]
+                self._ended += 1
+
+
+def run_sweeps(
+    study: Study,
+    sweeps: Sequence[Sweep],
+    *,
+    threads: int,
+    cache_size: float | None,
+    seconds: float = math.inf,
+    at_least_one: bool = False,
+    report: Callable[[int], object] = lambda _: None,
+) -> list[list[Trial]]:
+    """For each sweep, the trials of its points, or of those that were finished within `seconds`.
+
+    With `at_least_one`, the first point of the first sweep is scored however short the time is.
+    `report` is called now and then with the number of fits done; it may raise to end the run.
+    """
+    run = _Run(study, sweeps, threads, cache_size, seconds, at_least_one)
+    with ThreadPoolExecutor(run.lanes, "svmcore") as pool:
+        try:
+            working = {pool.submit(run.work) for _ in range(run.lanes)}
+            while working:
+                ended, working = wait(working, 0.1, FIRST_EXCEPTION)
+                for lane in ended:
+                    lane.result()
+                report(run.steps_done)
+        finally:
+            run.stop()
+    return run.trials

@@ -1,0 +1,266 @@
+"""The fit of `SVCCV` and `SVRCV`: check, search, refit."""
+
+import dataclasses
+import math
+import time
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.exceptions import NotFittedError
+
+from .. import _checks, _data
+from .._advice import Advice
+from .._estimators.kernel import _KernelEstimator
+from .._model import Model
+from .._progress import progress_bar
+from .._resources import Threads
+from .._settings import Settings
+from .._solver import Solver
+from .._training_set import TrainingSet
+from ..kernels._external import Precomputed
+from ._fold_fit import FoldFit, solver_on
+from ._folds import make_folds
+from ._results import results_table
+from ._scoring import SINGLE, Scoring
+from ._search import Entry, Search, best_of, halving_rungs
+from ._space import KernelChoice, Lattice, as_list, kernel_choices
+from ._study import Study, Sweep, Trial
+from ._sweeps import run_sweeps
+
+_SEARCH_SHARE = 0.8  # of max_time; the rest is for the refit
+
+
+class Tuner(_KernelEstimator):
+    _plain: ClassVar[Any]  # the estimator whose parameters are chosen
+    Cs: Any
+    gammas: Any
+    kernel_params: Any
+    cv: Any
+    scoring: Any
+    refit: bool | str
+    halving: bool
+    return_train_score: bool
+    random_state: Any
+    cache_size: float | None
+    max_time: float | None
+    verbose: bool
+
+    def _map_sweeps(
+        self,
+        study: Study,
+        sweeps: list[Sweep],
+        *,
+        threads: int,
+        seconds: float,
+        at_least_one: bool,
+        report: Callable[[int], object],
+    ) -> list[list[Trial]]:
+        """All the cross-validation goes through here. A subclass may send sweeps elsewhere."""
+        return run_sweeps(
+            study,
+            sweeps,
+            threads=threads,
+            cache_size=self.cache_size,
+            seconds=seconds,
+            at_least_one=at_least_one,
+            report=report,
+        )
+
+    def _costs(self) -> dict[str, list[Any] | None]:
+        """The lists for the parameters that leave the kernel as it is."""
+        values = as_list("Cs", self.Cs)
+        for value in values or ():
+            _checks.number("Cs", value, above=0, infinite=True)
+        return {"C": values}
+
+    def _keep_out_of_fold(self, study: Study, fits: list[FoldFit], threads: int) -> None:
+        raise NotImplementedError
+
+    def _finish(self, best: Any, study: Study, fits: list[FoldFit]) -> None:
+        """Complete the refitted estimator with what the folds know."""
+
+    def _tune(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
+        began = time.perf_counter()
+        given = vars(self)
+        shared = ("tol", "max_iter", "max_time", "shrinking", "precision")
+        settings = Settings.checked(task=self._task, **{name: given[name] for name in shared})
+        if self.cache_size is not None:
+            _checks.number("cache_size", self.cache_size, above=0)
+        if not isinstance(self.verbose, bool | np.bool_):
+            _checks.integer("verbose", self.verbose, at_least=0)
+        halving, seed = _checks.flag("halving", self.halving), _checks.seed(self.random_state)
+        costs = self._costs()
+        choices = kernel_choices(
+            self.kernel, self.gammas, self.kernel_params, self.degree, self.coef0
+        )
+        for name in [name for name in given if name.endswith("_") and not name.startswith("_")]:
+            del given[name]
+
+        with Threads(self.n_jobs) as threads:
+            study = self._study(X, y, sample_weight, groups, settings, choices, threads)
+            several = isinstance(self.kernel, list | tuple)
+            lattices = [
+                Lattice(choice, study.data, costs, one_of_several=several, threads=threads)
+                for choice in choices
+            ]
+            rungs = halving_rungs(study, choices[0].kernel, seed, threads) if halving else [study]
+            deadline = began + settings.max_time * (_SEARCH_SHARE if self.refit else 1)
+            search = self._search(lattices, rungs, deadline, threads)
+            winner = best_of(search.entries)
+            self._keep_results(search, winner, study)
+            fits = _fits_of(winner, rungs[winner.rung], self.cache_size, threads)
+            self._keep_out_of_fold(rungs[winner.rung], fits, threads)
+        if self.refit:
+            seconds = began + settings.max_time - time.perf_counter()
+            seconds = max(seconds, settings.max_time * (1 - _SEARCH_SHARE))
+            best = self._refit(X, study.y, sample_weight, seconds, fits[0])
+            self._finish(best, rungs[winner.rung], fits)
+            self.best_estimator_ = best
+            self._adopt(best.model_, X)
+        _warn_of_gaps(search, winner)
+        return self
+
+    def _study(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        groups: Any,
+        settings: Settings,
+        choices: list[KernelChoice],
+        threads: int,
+    ) -> Study:
+        kinds = {(c.kernel._reads, isinstance(c.kernel, Precomputed)) for c in choices}
+        if len(kinds) > 1:
+            raise ValueError(f"The kernels in {self.kernel!r} do not read the same kind of X.")
+        class_weight = vars(self).get("class_weight")
+        y = self._column(y)
+        data = TrainingSet(
+            X,
+            y,
+            task=self._task,
+            kernel=choices[0].kernel,
+            sample_weight=sample_weight,
+            class_weight=class_weight,
+            threads=threads,
+        )
+        for choice in choices[1:]:
+            choice.kernel._accept(X, "X", threads)
+        classes = data.classes
+        y = _data.numbers(y, len(data.row_codes)) if classes is None else classes[data.row_codes]
+        X = X if hasattr(X, "iloc") else data.X
+        return Study(
+            data=data,
+            X=X,
+            y=y,
+            folds=make_folds(self.cv, data, X, y, groups),
+            class_weight=class_weight,
+            settings=dataclasses.replace(settings, audit=False),
+            scoring=Scoring(
+                self.scoring,
+                self.refit,
+                classifying=classes is not None,
+                weighted=sample_weight is not None,
+            ),
+            train_scores=_checks.flag("return_train_score", self.return_train_score),
+        )
+
+    def _search(
+        self, lattices: list[Lattice], rungs: list[Study], deadline: float, threads: int
+    ) -> Search:
+        fits_before = 0
+
+        def map_sweeps(study: Study, sweeps: list[Sweep]) -> list[list[Trial]]:
+            nonlocal fits_before
+            fits = len(study.folds) * sum(len(sweep.points) for sweep in sweeps)
+
+            def report(done: int) -> None:
+                if bar is not None:  # later rounds depend on this one, so the end may recede
+                    best = (
+                        f", best {best_of(search.entries).trial.score:.4g}" if fits_before else ""
+                    )
+                    bar.set_postfix_str(f"{fits_before + done} fits{best}", refresh=False)
+                    bar.update((fits_before + done) / (fits_before + fits) - bar.n)
+
+            trials = self._map_sweeps(
+                study,
+                sweeps,
+                threads=threads,
+                seconds=deadline - time.perf_counter(),
+                at_least_one=not fits_before,
+                report=report,
+            )
+            fits_before += fits
+            return trials
+
+        search = Search(lattices, rungs, map_sweeps)
+        with progress_bar(type(self).__name__) if self.verbose else nullcontext() as bar:
+            search.run()
+        return search
+
+    def _keep_results(self, search: Search, winner: Entry, study: Study) -> None:
+        self.cv_results_ = results_table(search.entries, halving=self.halving)
+        self.best_index_ = search.entries.index(winner)
+        self.best_params_ = winner.params
+        self.best_score_ = winner.trial.score
+        self.n_splits_ = len(study.folds)
+        scorers = study.scoring.scorers
+        self.scorer_ = scorers[SINGLE] if list(scorers) == [SINGLE] else scorers
+
+    def _refit(self, X: Any, y: Any, sample_weight: Any, seconds: float, fold: FoldFit) -> Any:
+        began = time.perf_counter()
+        best = self._plain()
+        shared = best.get_params(deep=False).keys() & self.get_params(deep=False).keys()
+        own = {name: vars(self)[name] for name in shared - {"probability", "max_time", "verbose"}}
+        best.set_params(**own | self.best_params_)
+        if math.isfinite(seconds):
+            best.set_params(max_time=seconds, warm_start=True).model_ = fold.model
+        best.fit(X, y, sample_weight=sample_weight).set_params(max_time=None, warm_start=False)
+        self.refit_time_ = time.perf_counter() - began
+        return best
+
+    @property
+    def _model(self) -> Model:
+        if "cv_results_" in vars(self) and "model_" not in vars(self):
+            raise NotFittedError(f"This {type(self).__name__} has no model, as refit=False.")
+        return super()._model
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The score of the best estimator on X and y, by the metric that chose it."""
+        self._model_for(X)
+        scorer = self.scorer_[self.refit] if isinstance(self.scorer_, dict) else self.scorer_
+        options = {} if sample_weight is None else {"sample_weight": sample_weight}
+        return float(scorer(self.best_estimator_, X, y, **options))
+
+
+def _fits_of(winner: Entry, study: Study, cache_size: float | None, threads: int) -> list[FoldFit]:
+    kernel = winner.lattice.kernel(winner.position)
+    solver = Solver(study.data, kernel, study.settings.task, cache_size=cache_size, threads=threads)
+    assert winner.trial.solutions is not None
+    return [
+        FoldFit(solver_on(solver, study.fold_data(fold)), study.settings, solution, threads)
+        for fold, solution in zip(study.folds, winner.trial.solutions, strict=True)
+    ]
+
+
+def _warn_of_gaps(search: Search, winner: Entry) -> None:
+    """Warn of whatever may have kept a better candidate from winning."""
+    if math.isnan(winner.trial.score):
+        message = "No candidate has a score on every fold, so the first one was taken."
+        Advice(f"{message} See cv_results_.", about_convergence=False).warn()
+    if search.out_of_time:
+        message = (
+            f"The search reached max_time after {len(search.entries)} candidates. Its result is "
+            "the best of those; raise max_time to try the rest."
+        )
+        Advice(message, about_convergence=True).warn()
+    doubtful = [e for e in search.entries if not e.trial.converged and e.rung == winner.rung]
+    if any(entry.trial.score >= winner.trial.score for entry in doubtful):
+        message = (
+            f"{len(doubtful)} of {len(search.entries)} candidates did not converge, and one of "
+            "them scored best; cv_results_['converged'] marks them. Scale the features, or raise "
+            "max_iter or max_time."
+        )
+        Advice(message, about_convergence=True).warn()

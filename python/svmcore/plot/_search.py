@@ -1,0 +1,156 @@
+"""Pictures of a cross-validated search."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from ._axes import axes
+
+_MOST_TICKS = 12
+# Scorers whose best value is 1, or 0 with the sign turned, have a natural error.
+_ERROR_NAMES = {"accuracy_score": "error rate", "r2_score": "1 − R²"}
+
+
+class _Results:
+    """The candidates of a fitted search that have the winner's kernel and as many rows."""
+
+    def __init__(self, search: Any) -> None:
+        if not hasattr(search, "cv_results_"):
+            raise ValueError(f"Pass a fitted SVCCV or SVRCV: {search!r} has no cv_results_.")
+        self._table = table = search.cv_results_
+        self.best = search.best_params_
+        several = isinstance(search.scorer_, dict)
+        self._metric = search.refit if several else "score"
+        self.scorer = search.scorer_[self._metric] if several else search.scorer_
+        rungs = np.asarray(table.get("iter", np.zeros(len(table["params"]))))
+        kept = [params.get("kernel") == self.best.get("kernel") for params in table["params"]]
+        self._rows = np.flatnonzero(kept & (rungs == rungs[search.best_index_]))
+        self.params = [table["params"][row] for row in self._rows]
+        self.converged = np.asarray(table.get("converged", np.ones(len(kept), bool)))[self._rows]
+
+    def scores(self, statistic: str) -> np.ndarray:
+        return np.asarray(self._table[f"{statistic}_{self._metric}"])[self._rows]
+
+    def values(self, name: str) -> list[Any]:
+        """The distinct values of a parameter; sorted if they are numbers."""
+        if name not in self.best:
+            raise ValueError(f"The search has no parameter {name!r}; it has {list(self.best)}.")
+        distinct = list(dict.fromkeys(params[name] for params in self.params))
+        return sorted(distinct) if all(isinstance(v, Real) for v in distinct) else distinct
+
+    @property
+    def metric_name(self) -> str:
+        return str(getattr(getattr(self.scorer, "_score_func", None), "__name__", "score"))
+
+    @property
+    def is_loss(self) -> bool:
+        return getattr(self.scorer, "_sign", 1) < 0
+
+
+def _label(value: Any) -> str:
+    return f"{float(value):.3g}" if isinstance(value, Real) else str(value)
+
+
+def _mark_values(axis: Any, name: str, values: list[Any]) -> None:
+    step = -(-len(values) // _MOST_TICKS)
+    axis.set_ticks(range(0, len(values), step), [_label(value) for value in values[::step]])
+    axis.set_label_text(name.removeprefix("kernel__"))
+
+
+def search_scores(search: Any, *, x: str = "C", y: str | None = None, ax: Any = None) -> Any:
+    """Draw the mean validation score over two parameters, by default C and gamma.
+
+    A star marks the winner, and a cross a candidate that did not converge. Cells that were not
+    tried are blank. Where other parameters vary too, a cell has the best of their scores.
+
+    Parameters
+    ----------
+    search : SVCCV or SVRCV
+        A fitted search. Of several kernels, the winning one is drawn.
+    x, y : str
+        Names from `search.best_params_`.
+    ax : matplotlib Axes, optional
+    """
+    results = _Results(search)
+    if y is None:
+        others = [name for name in results.best if name not in (x, "kernel")]
+        if not others:
+            raise ValueError(f"The search varied only {x!r}: use validation_curve to draw it.")
+        y = max(others, key=lambda name: name.endswith("gamma"))
+    columns, rows = results.values(x), results.values(y)
+    cells = np.full((len(rows), len(columns)), np.nan)
+    unconverged = np.zeros(cells.shape, bool)
+    for params, score, converged in zip(
+        results.params, results.scores("mean_test"), results.converged, strict=True
+    ):
+        cell = rows.index(params[y]), columns.index(params[x])
+        if np.isnan(cells[cell]) or score > cells[cell]:
+            cells[cell], unconverged[cell] = score, not converged
+
+    ax = axes(ax)
+    # A few hopeless candidates would otherwise use up the colours that tell the good ones apart.
+    finite = cells[np.isfinite(cells)]
+    low = np.quantile(finite, 0.25) if len(finite) else None
+    image = ax.imshow(cells, origin="lower", aspect="auto", interpolation="nearest", vmin=low)
+    name = results.metric_name.removesuffix("_score").replace("_", " ")
+    ax.figure.colorbar(
+        image, ax=ax, extend="min", label=f"validation {'−' * results.is_loss}{name}"
+    )
+    at = columns.index(results.best[x]), rows.index(results.best[y])
+    ax.plot(*at, "*", markersize=16, color="white", markeredgecolor="black")
+    ax.plot(*np.nonzero(unconverged.T), "x", color="red")
+    _mark_values(ax.xaxis, x, columns)
+    _mark_values(ax.yaxis, y, rows)
+    ax.tick_params(axis="x", labelrotation=45 if len(columns) > 7 else 0)
+    chosen = ", ".join(f"{n.removeprefix('kernel__')} = {_label(results.best[n])}" for n in (x, y))
+    ax.set_title(f"Best: {search.best_score_:.4g} at {chosen}")
+    return ax
+
+
+def validation_curve(search: Any, *, x: str = "C", ax: Any = None) -> Any:
+    """Draw the training and the validation error along one parameter, the others being the best.
+
+    Where both errors are high the model underfits. Where they part, it overfits. The bands are one
+    standard deviation over the folds.
+
+    Parameters
+    ----------
+    search : SVCCV or SVRCV
+        A search that was fitted with `return_train_score=True`.
+    x : str
+        A name from `search.best_params_`.
+    ax : matplotlib Axes, optional
+    """
+    results = _Results(search)
+    if not any(key.startswith("mean_train_") for key in search.cv_results_):
+        raise ValueError("The search has no training scores: fit it with return_train_score=True.")
+    order = results.values(x)
+    rows = [
+        row for row, params in enumerate(results.params) if params == results.best | {x: params[x]}
+    ]
+    rows.sort(key=lambda row: order.index(results.params[row][x]))
+    values = [results.params[row][x] for row in rows]
+    numeric = all(isinstance(value, Real) and np.isfinite(float(value)) for value in values)
+    places = values if numeric else list(range(len(values)))
+
+    ax = axes(ax)
+    name = results.metric_name
+    natural = results.is_loss or name.endswith("_score")
+    for part, label in (("train", "training"), ("test", "validation")):
+        mean, spread = (results.scores(f"{s}_{part}")[rows] for s in ("mean", "std"))
+        errors = (0 if results.is_loss else 1) - mean if natural else mean
+        ax.plot(places, errors, "o-", label=label)
+        ax.fill_between(places, errors - spread, errors + spread, alpha=0.2)
+    ax.axvline(places[values.index(results.best[x])], color="grey", linestyle=":", label="chosen")
+    if not numeric:
+        _mark_values(ax.xaxis, x, values)
+    elif min(values) > 0 and max(values) >= 8 * min(values):
+        ax.set_xscale("log", base=2)
+    plain = name.removesuffix("_score").replace("_", " ")
+    ax.set_xlabel(x.removeprefix("kernel__"))
+    ax.set_ylabel(
+        _ERROR_NAMES.get(name, f"1 − {plain}" if natural and not results.is_loss else plain)
+    )
+    ax.legend()
+    return ax
