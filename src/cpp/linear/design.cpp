@@ -1,0 +1,168 @@
+#include "linear/design.hpp"
+
+#include <cmath>
+
+namespace svmcore::linear {
+namespace {
+
+constexpr Index kSampleRows = 128;
+constexpr double kLargeOffset = 4;         // times the spread of a column
+constexpr double kFasterDense = 0.3;       // the density from which vector loops win
+constexpr double kSmallerDense = 2.0 / 3;  // and from which dense storage is also smaller
+constexpr double kSmallCopy = 1e6;         // entries, below which room is of no concern
+
+bool holds_float32(const Matrix& matrix) {
+  return matrix.with_view([](const auto& view) { return sizeof(*view.values) == sizeof(float); });
+}
+
+// A centre for each column, judged from a sample; zero where it stays in place.
+Vector choose_centres(const Matrix& matrix, Indices rows, bool small) {
+  const std::vector<Index> sample = evenly_spaced(rows, kSampleRows);
+  const auto count = static_cast<double>(sample.size());
+  Vector centres(matrix.columns, 0.0);
+  std::vector<std::uint8_t> seen(matrix.columns, 0);
+  for (const Index row : sample) {
+    matrix.for_each_nonzero(row, [&](Index column, double value) {
+      centres[column] += value / count;
+      ++seen[column];
+    });
+  }
+  // Centring float32 needs a float64 copy, which only a large offset is worth.
+  const bool costly = !small && holds_float32(matrix);
+  bool needed = false;
+  for (Index column = 0; column < matrix.columns; ++column) {
+    if (seen[column] < 0.9 * count) centres[column] = 0;
+    if (!costly || needed || centres[column] == 0) continue;
+    double spread = 0;
+    for (const Index row : sample) {
+      const double value = matrix.with_view([&](const auto& view) { return view.at(row, column); });
+      spread = std::max(spread, std::abs(value - centres[column]));
+    }
+    needed = spread > 0 && std::abs(centres[column]) > kLargeOffset * spread;
+  }
+  if (costly && !needed) std::ranges::fill(centres, 0.0);
+  return centres;
+}
+
+}  // namespace
+
+// Which columns have entries, and how many each row has outside the centred columns.
+struct Design::Survey {
+  std::vector<std::uint8_t> used;
+  std::vector<Index> counts;
+
+  Survey(const Matrix& matrix, Indices rows, Doubles centres, Team& team)
+      : used(matrix.columns, 0), counts(rows.size()) {
+    std::vector<std::uint8_t> stays(matrix.columns);
+    std::ranges::transform(centres, stays.begin(), [](double centre) { return centre == 0; });
+    std::mutex mutex;
+    team.split(std::ssize(rows), 2 * matrix.stored_per_row(), 1, [&](Index begin, Index end) {
+      std::vector<std::uint8_t> found(matrix.columns, 0);
+      matrix.with_view([&, marks = found.data(), counted = stays.data()](const auto view) {
+        for (Index i = begin; i < end; ++i) {
+          matrix.prefetch_ahead(rows, i);
+          Index count = 0;
+          view.for_each_stored(rows[i], [&count, marks, counted](Index column, double value) {
+            const auto present = static_cast<std::uint8_t>(value != 0);
+            marks[column] |= present;
+            count += present & counted[column];
+          });
+          counts[i] = count;
+        }
+      });
+      const std::scoped_lock lock(mutex);
+      std::ranges::transform(used, found, used.begin(), std::bit_or{});
+    });
+  }
+};
+
+Design::Design(const Matrix& matrix, Indices rows, Bias bias, Team& team)
+    : rows_(std::ssize(rows)), bias_(bias) {
+  require(matrix.columns < std::numeric_limits<std::uint32_t>::max(), "X has too many columns");
+  const bool small = static_cast<double>(rows_) * matrix.stored_per_row() < kSmallCopy;
+  const Vector centres =
+      bias == Bias::free ? choose_centres(matrix, rows, small) : Vector(matrix.columns, 0.0);
+  const Survey survey(matrix, rows, centres, team);
+  const std::vector<std::uint32_t> places = number_columns(survey, centres);
+
+  starts_.assign(rows_ + 1, 0);
+  for (Index i = 0; i < rows_; ++i) {
+    const Index length = std::ssize(centres_) + survey.counts[i];
+    starts_[i + 1] = starts_[i] + length;
+    stored_squared_ += static_cast<double>(length) * static_cast<double>(length);
+  }
+  const double cells = static_cast<double>(rows_) * static_cast<double>(columns());
+  const bool has_room = small || matrix.with_view([](const auto& view) { return view.kDense; });
+  dense_ = static_cast<double>(starts_[rows_]) >= cells * (has_room ? kFasterDense : kSmallerDense);
+  if (dense_) starts_ = {};
+  if (!dense_) indices_ = Buffer<std::uint32_t>(stored());
+  if (!small && holds_float32(matrix) && centres_.size() == 1) {
+    narrow_ = Buffer<float>(stored());
+    pack(matrix, rows, places, narrow_.data(), team);
+  } else {
+    wide_ = Buffer<double>(stored());
+    pack(matrix, rows, places, wide_.data(), team);
+  }
+}
+
+// The bias comes first, then the centred columns, then the rest. Returns each column's place.
+std::vector<std::uint32_t> Design::number_columns(const Survey& survey, Doubles centres) {
+  std::vector<std::uint32_t> places(centres.size(), 0);
+  origins_ = {-1};
+  centres_ = {0};
+  for (const bool centred : {true, false}) {
+    for (Index column = 0; column < std::ssize(centres); ++column) {
+      if (survey.used[column] == 0 || (centres[column] != 0) != centred) continue;
+      places[column] = static_cast<std::uint32_t>(origins_.size());
+      origins_.push_back(column);
+      if (centred) centres_.push_back(centres[column]);
+    }
+  }
+  return places;
+}
+
+template <class T>
+void Design::pack(const Matrix& matrix, Indices rows, const std::vector<std::uint32_t>& places,
+                  T* values, Team& team) {
+  const Index fixed = dense_ ? columns() : std::ssize(centres_);  // entries that every row has
+  team.split(rows_, 4 * matrix.stored_per_row(), 1, [&](Index begin, Index end) {
+    // One slot to spare lets the loop below write without a branch.
+    Vector line(columns() + 1);
+    std::vector<std::uint32_t> where(columns() + 1);
+    std::iota(where.begin(), where.end(), 0);
+    matrix.with_view([&](const auto view) {
+      for (Index i = begin; i < end; ++i) {
+        matrix.prefetch_ahead(rows, i);
+        std::fill_n(line.begin(), fixed, 0.0);
+        Index length = fixed;
+        view.for_each_stored(rows[i], [&](Index column, double value) {
+          const std::uint32_t place = places[column];
+          const bool appended = place >= fixed;
+          line[appended ? length : place] = value;
+          where[length] = place;
+          length += static_cast<Index>(appended) & static_cast<Index>(value != 0);
+        });
+        for (Index k = 1; k < std::ssize(centres_); ++k) line[k] -= centres_[k];
+        line[0] = bias_ == Bias::none ? 0 : 1;
+        const Index start = dense_ ? i * fixed : starts_[i];
+        for (Index k = 0; k < length; ++k) values[start + k] = static_cast<T>(line[k]);
+        if (!dense_) std::copy_n(where.begin(), length, indices_.data() + start);
+      }
+    });
+  });
+}
+
+void Design::import_function(const double* coef, double intercept, double* w, Index stride) const {
+  w[0] = bias_ == Bias::none ? 0 : intercept;
+  for (Index j = 1; j < columns(); ++j) w[j * stride] = coef[origins_[j]];
+  for (Index j = 1; j < std::ssize(centres_); ++j) w[0] += centres_[j] * w[j * stride];
+}
+
+double Design::export_function(const double* w, Index stride, double* coef) const {
+  double intercept = w[0];
+  for (Index j = 1; j < columns(); ++j) coef[origins_[j]] = w[j * stride];
+  for (Index j = 1; j < std::ssize(centres_); ++j) intercept -= centres_[j] * w[j * stride];
+  return intercept;
+}
+
+}  // namespace svmcore::linear

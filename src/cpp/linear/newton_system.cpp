@@ -1,0 +1,170 @@
+#include "linear/newton_system.hpp"
+
+#include <utility>
+
+namespace svmcore::linear {
+namespace {
+
+constexpr Index kAlwaysAffordable = 1500;  // columns of a Hessian, however little data there is
+constexpr double kCheapFactor = 8;         // in products
+constexpr Index kMostProducts = 2000;
+// On text the identity preconditions better than the diagonal; on unscaled data the reverse. A
+// small share of the diagonal serves both.
+constexpr double kDiagonalShare = 0.01;
+
+}  // namespace
+
+NewtonSystem::NewtonSystem(const Problem& problem, Team& team)
+    : problem_(problem), team_(team), size_(problem.design.columns() * problem.functions()) {}
+
+void NewtonSystem::measure(Doubles curvature) {
+  const Design& design = problem_.design;
+  const auto functions = static_cast<double>(problem_.functions());
+  if (functions > 1) {
+    mean_curvature_.assign(design.rows(), 0.0);
+    for (Index k = 0; k < problem_.functions(); ++k) {
+      add_scaled(problem_.loss.curvature_between(curvature, k, k), 1 / functions, mean_curvature_);
+    }
+    curvature = mean_curvature_;
+  }
+  bias_curvature_ = std::reduce(curvature.begin(), curvature.end());
+  const auto curved =
+      static_cast<double>(std::ranges::count_if(curvature, [](double h) { return h != 0; }));
+  const auto size = static_cast<double>(size_);
+  product_cycles_ =
+      functions * (2 * curved * design.product_cycles() + 6 * static_cast<double>(design.rows())) +
+      8 * size;
+  factor_cycles_ =
+      functions * (functions + 1) / 2 * curved * design.gram_cycles() + Cholesky::cycles(size_);
+  const bool affordable =
+      size_ <= kAlwaysAffordable || 8 * size * size <= static_cast<double>(design.stored());
+  if (!affordable) factor_cycles_ = kInfinity;
+}
+
+// A free bias has no curvature if no row has any, and the biases of a softmax can all move
+// together.
+double NewtonSystem::bias_damping() const {
+  if (!problem_.has_free_bias()) return 0;
+  return bias_curvature_ > 0 ? 1e-11 * bias_curvature_ : 1;
+}
+
+Vector NewtonSystem::loss_hessian(Doubles curvature) {
+  const Design& design = problem_.design;
+  const Index functions = problem_.functions();
+  const Index columns = design.columns();
+  const std::vector<Index> all = index_range(0, columns);
+  if (functions == 1) {
+    Index changed = 0;
+    Index curved = 0;
+    gram_curvature_.resize(curvature.size(), 0.0);
+    for (Index i = 0; i < std::ssize(curvature); ++i) {
+      gram_curvature_[i] = curvature[i] - gram_curvature_[i];
+      changed += gram_curvature_[i] != 0 ? 1 : 0;
+      curved += curvature[i] != 0 ? 1 : 0;
+    }
+    // With few rows left, what rounding has kept of the removed ones would matter.
+    const bool update = !gram_.empty() && 2 * changed < curved && curved > 4 * columns;
+    if (!update) gram_.assign(size_ * size_, 0.0);
+    design.add_gram(update ? Doubles(gram_curvature_) : curvature, all, gram_, team_);
+    std::ranges::copy(curvature, gram_curvature_.begin());
+    return gram_;
+  }
+  Vector hessian(size_ * size_, 0.0);
+  team_.run(functions * functions, [&](Index pair) {
+    const Index first = pair / functions;
+    const Index second = pair % functions;
+    if (second > first) return;
+    Vector block(columns * columns, 0.0);
+    design.add_gram(problem_.loss.curvature_between(curvature, first, second), all, block, team_);
+    for (Index a = 0; a < columns; ++a) {
+      for (Index b = 0; b <= a; ++b) {
+        hessian[(a * functions + first) * size_ + b * functions + second] = block[a * columns + b];
+        hessian[(a * functions + second) * size_ + b * functions + first] = block[a * columns + b];
+      }
+    }
+  });
+  return hessian;
+}
+
+void NewtonSystem::factor(Doubles curvature) {
+  factor_.reset();
+  Vector hessian = loss_hessian(curvature);
+  const Index functions = problem_.functions();
+  for (Index at = 0; at < size_; ++at) {
+    hessian[at * size_ + at] += at < functions ? problem_.penalty.bias_weight + bias_damping() : 1;
+  }
+  factor_.emplace(std::move(hessian), size_, team_);
+  spent_cycles_ = 0;
+}
+
+void NewtonSystem::precondition(Doubles residual, Vector& out) const {
+  out.resize(size_);
+  if (factor_) {
+    std::ranges::copy(residual, out.begin());
+    factor_->solve(out);
+    return;
+  }
+  const Index functions = problem_.functions();
+  team_.split(std::ssize(inverse_diagonal_), static_cast<double>(functions), 1,
+              [&](Index begin, Index end) {
+                for (Index j = begin; j < end; ++j) {
+                  for (Index at = j * functions; at < (j + 1) * functions; ++at) {
+                    out[at] = residual[at] * inverse_diagonal_[j];
+                  }
+                }
+              });
+}
+
+// Returns false if a factor has become the better buy.
+bool NewtonSystem::run_conjugate_gradients(Doubles curvature, Doubles gradient, double accuracy,
+                                           Vector& step) {
+  const Design& design = problem_.design;
+  const bool single = problem_.functions() == 1;
+  if (!factor_) {
+    inverse_diagonal_ = design.weighted_squares(single ? curvature : mean_curvature_, team_);
+    for (Index j = 0; j < design.columns(); ++j) {
+      const double own = problem_.penalty.weight(j) + (j == 0 ? bias_damping() : 0);
+      inverse_diagonal_[j] = 1 / (own + KNOB("DS", kDiagonalShare) * inverse_diagonal_[j]);
+    }
+  }
+  step.assign(size_, 0.0);
+  residual_.resize(size_);
+  std::ranges::transform(gradient, residual_.begin(), std::negate{});
+  precondition(residual_, search_);
+  double energy = dot(residual_, search_);
+  const double enough = accuracy * accuracy * energy;
+  for (Index products = 0; energy > enough && products < kMostProducts; ++products) {
+    spent_cycles_ += product_cycles_ + (factor_ ? static_cast<double>(size_ * size_) : 0);
+    if (spent_cycles_ > factor_cycles_) return false;
+    design.multiply(search_, values_, team_, single ? curvature : Doubles{});
+    team_.split(design.rows(), static_cast<double>(problem_.functions()), 1,
+                [&](Index begin, Index end) {
+                  problem_.loss.curve({begin, end}, curvature.data(), values_.data());
+                });
+    problem_.penalty_gradient(search_, product_);
+    add_scaled(Doubles(search_).first(problem_.functions()), bias_damping(), product_);
+    design.add_transposed(values_, product_, team_);
+    const double length = energy / dot(search_, product_);
+    if (!(length > 0 && std::isfinite(length))) break;
+    add_scaled(search_, length, step);
+    add_scaled(product_, -length, residual_);
+    precondition(residual_, preconditioned_);
+    const double before = std::exchange(energy, dot(residual_, preconditioned_));
+    add_scaled(search_, energy / before, preconditioned_);
+    std::swap(search_, preconditioned_);
+    if (KNOB("TRACE", 0) > 1) printf(".");
+  }
+  return true;
+}
+
+void NewtonSystem::solve(Doubles curvature, Doubles gradient, double accuracy, Vector& step) {
+  measure(curvature);
+  const bool cheap = factor_cycles_ <= std::max(kCheapFactor * product_cycles_, 1e6);
+  if (!cheap && run_conjugate_gradients(curvature, gradient, accuracy, step)) return;
+  factor(curvature);
+  step.resize(size_);
+  std::ranges::transform(gradient, step.begin(), std::negate{});
+  factor_->solve(step);
+}
+
+}  // namespace svmcore::linear

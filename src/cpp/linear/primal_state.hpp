@@ -1,0 +1,73 @@
+#pragma once
+
+#include "linear/problem.hpp"
+
+namespace svmcore::linear {
+
+// What follows from w, kept up to date as a primal solver moves it.
+class PrimalState {
+ public:
+  PrimalState(const Problem& problem, Iterate& point, Team& team)
+      : problem_(problem), point_(point), team_(team) {}
+
+  // Computes everything afresh, which sheds the rounding errors of earlier updates.
+  void refresh() {
+    problem_.design.multiply(point_.w, values, team_);
+    point_.beta.assign(values.size(), 0.0);
+    sums.assign(point_.w.size(), 0.0);
+    curvature.resize(values.size());
+    scratch_.resize(values.size());
+    derive();
+  }
+
+  // Follows a change of the loss. Only rows whose coefficient changes are read.
+  void derive(double length = 0) {
+    const Index functions = problem_.functions();
+    const Index cut = problem_.loss.rows_per_cut();
+    const Index rows = problem_.design.rows();
+    std::swap(point_.beta, scratch_);
+    team_.run(ceil_div(rows, cut), [&](Index k) {
+      const Range range{k * cut, std::min(rows, (k + 1) * cut)};
+      const Range entries{range.begin * functions, range.end * functions};
+      if (length != 0) {
+        for (Index at = entries.begin; at < entries.end; ++at) values[at] += length * change_[at];
+      }
+      problem_.loss.derive(range, values.data(), point_.beta.data(), curvature.data());
+      for (Index at = entries.begin; at < entries.end; ++at) {
+        scratch_[at] = point_.beta[at] - scratch_[at];
+      }
+    });
+    problem_.design.add_transposed(scratch_, sums, team_);
+  }
+
+  // Aims at w + t step; gives the loss's derivatives by t; and goes there.
+  void aim(Doubles step) { problem_.design.multiply(step, change_, team_); }
+  Slope loss_slope(double t) const {
+    return sum_over(problem_.design.rows(), problem_.loss.rows_per_cut(), team_, [&](Range rows) {
+      return problem_.loss.along(rows, values.data(), change_.data(), t);
+    });
+  }
+  void advance(Doubles step, double t) {
+    add_scaled(step, t, point_.w);
+    derive(t);
+  }
+
+  Assessment assess() const {
+    return sum_over(problem_.design.rows(), problem_.loss.rows_per_cut(), team_, [&](Range rows) {
+      return problem_.loss.assess(rows, values.data(), point_.beta.data());
+    });
+  }
+
+  Vector values;     // f = X w
+  Vector curvature;  // L''(f)
+  Vector sums;       // X' beta, where beta = -L'(f)
+
+ private:
+  const Problem& problem_;
+  Iterate& point_;
+  Team& team_;
+  Vector change_;
+  Vector scratch_;
+};
+
+}  // namespace svmcore::linear

@@ -1,0 +1,110 @@
+#pragma once
+
+#include "base/monitor.hpp"
+#include "linear/design.hpp"
+#include "linear/quadratic_loss.hpp"
+
+namespace svmcore::linear {
+
+// R(w) = 1/2 sum of weight[j] w[j]^2, or the sum of weight[j] |w[j]|. Only the bias has a weight
+// other than 1; that of a free bias is 0.
+struct Penalty {
+  bool l1 = false;
+  double bias_weight = 0;
+
+  double weight(Index column) const { return column == 0 ? bias_weight : 1; }
+};
+
+// Every linear fit:   minimise R(w) + L(X w).
+//
+// Its dual has one coefficient for each row and function. At the optimum beta = -L'(X w), and
+// X' beta is a subgradient of R: for the squared penalty, w = X' beta and, with a free bias,
+// sum beta = 0.
+struct Problem {
+  const Design& design;
+  Loss& loss;
+  Penalty penalty;
+
+  bool has_free_bias() const { return penalty.bias_weight == 0; }
+  Index functions() const { return loss.functions(); }
+  // Null unless the dual is a quadratic in a box.
+  QuadraticLoss* quadratic() const { return dynamic_cast<QuadraticLoss*>(&loss); }
+  bool has_kinks() const { return quadratic() != nullptr && quadratic()->has_kinks(); }
+
+  // The squared penalty's left' R'' right, and out += R'' w.
+  double penalty_product(Doubles left, Doubles right) const {
+    const Index first = functions();
+    return dot(left.subspan(first), right.subspan(first)) +
+           penalty.bias_weight * dot(left.first(first), right.first(first));
+  }
+  void penalty_gradient(Doubles w, Vector& out) const {
+    out.assign(w.begin(), w.end());
+    for (Index k = 0; k < functions(); ++k) out[k] *= penalty.bias_weight;
+  }
+};
+
+struct Options {
+  double tol = 1e-4;
+  Index max_iter = -1;
+  double deadline = kInfinity;  // on the monitor's clock
+  // The answer is beta, not w, and its gap is that of the most violating pair, as in the SMO
+  // solver.
+  bool dual_answer = false;
+};
+
+// Where a solver stands. `beta` is empty if only w is known.
+struct Iterate {
+  Vector w;
+  Vector beta;
+};
+
+// A feasible pair of primal and dual points, computed afresh, and how far from optimal they are.
+struct Certificate {
+  Iterate point;
+  Vector values;  // X w
+  double primal = 0;
+  double duality_gap = 0;
+  double gap = kInfinity;  // what `tol` bounds; see certificate.cpp
+};
+
+Certificate certify(const Problem& problem, Iterate point, const Options& options, Team& team);
+
+// What the solvers of one problem share: its limits, its progress, and its latest certificate.
+class Run {
+ public:
+  Run(const Problem& solved, const Options& wanted, Monitor& monitor, Team& threads)
+      : problem(solved), options(wanted), team(threads), monitor_(monitor) {}
+
+  // Certifies the point, and says whether it is optimal.
+  bool accepts(const Iterate& point);
+  // Counts one step, unless a limit forbids it. `gap` is an estimate, for the observer.
+  bool may_step(double gap, Doubles beta);
+  void give_up(Status status) { report.status = status; }
+
+  const Problem& problem;
+  const Options& options;
+  Team& team;
+  Certificate certificate;
+  Report report;
+
+ private:
+  Monitor& monitor_;
+  double first_gap_ = 0;
+};
+
+// The step length t that nearly minimises a convex function, given its derivatives at any t and its
+// slope at 0.
+double search_line(double first_slope, const std::function<Slope(double)>& slope_at);
+
+// Each solver moves `point` until the run accepts it or sets a status. Coordinate descent returns
+// false instead if it proves too slow, and leaves a point for Newton's method to go on from.
+bool descend_by_coordinates(Run& run, Iterate& point);
+void descend_by_newton(Run& run, Iterate& point, bool warm);
+void descend_by_proximal_newton(Run& run, Iterate& point);
+
+enum class Method : std::uint8_t { automatic, coordinate, newton };
+
+// Picks a solver and runs it from `start`, which may be empty. The result is in run.certificate.
+void solve(Run& run, Iterate start, Method method);
+
+}  // namespace svmcore::linear

@@ -1,0 +1,188 @@
+// A proximal Newton method with a working set, for smooth losses and the L1 penalty.
+//
+// Each step takes the columns in use and the worst violators, and minimises the loss's quadratic
+// model plus the penalty on them. A line search follows.
+
+#include "linear/cholesky.hpp"
+#include "linear/primal_state.hpp"
+
+namespace svmcore::linear {
+namespace {
+
+constexpr Index kLargestSet = 1500;
+constexpr Index kFewestNewcomers = 64;
+constexpr int kMostRounds = 100;
+constexpr int kSweepsPerRound = 5;
+constexpr int kPatience = 8;
+constexpr double kDamping = 1e-11;  // keeps the model regular when columns are dependent
+
+// The distance of `pull` from the subdifferential of weight |w|.
+double violation_of(double pull, double w, double weight) {
+  return w == 0 ? std::abs(pull) - weight : std::abs(pull - std::copysign(weight, w));
+}
+
+// Minimises -pull'(v - w) + 1/2 (v - w)'H(v - w) + sum of weight |v|, from v = w. Coordinate
+// descent finds the signs; exact solves for fixed signs get past bad conditioning.
+class Lasso {
+ public:
+  Lasso(Vector lower_triangle, Vector pull, Vector w, Vector weights, Team& team)
+      : size_(std::ssize(w)),
+        hessian_(std::move(lower_triangle)),
+        pull_(std::move(pull)),
+        v_(std::move(w)),
+        weights_(std::move(weights)),
+        team_(team) {
+    for (Index a = 0; a < size_; ++a) {
+      for (Index b = 0; b < a; ++b) hessian_[b * size_ + a] = hessian_[a * size_ + b];
+      double& diagonal = hessian_[a * size_ + a];
+      diagonal = diagonal > 0 ? diagonal * (1 + kDamping) : 1;
+    }
+  }
+
+  Vector solve(double accuracy) {
+    for (int round = 0; round < kMostRounds; ++round) {
+      // As many sweeps as an exact solve would cost.
+      for (Index sweeps = 0; sweeps < kSweepsPerRound + size_ / 8; ++sweeps) {
+        team_.checkpoint();
+        if (sweep() <= accuracy) return v_;
+      }
+      for (int cuts = 0; cuts < 10 && !solve_for_signs();) ++cuts;
+    }
+    return v_;
+  }
+
+ private:
+  void move(Index j, double to) {
+    if (to == v_[j]) return;
+    add_scaled(Doubles(hessian_).subspan(j * size_, size_), v_[j] - to, pull_);
+    v_[j] = to;
+  }
+
+  double sweep() {
+    double worst = 0;
+    for (Index j = 0; j < size_; ++j) {
+      worst = std::max(worst, violation_of(pull_[j], v_[j], weights_[j]));
+      const double diagonal = hessian_[j * size_ + j];
+      const double wanted = diagonal * v_[j] + pull_[j];
+      move(j, (wanted - std::clamp(wanted, -weights_[j], weights_[j])) / diagonal);
+    }
+    return worst;
+  }
+
+  // Goes towards the minimum for the present signs. Returns false if one changes on the way.
+  bool solve_for_signs() {
+    std::vector<Index> used;
+    for (Index j = 0; j < size_; ++j) {
+      if (v_[j] != 0 || weights_[j] == 0) used.push_back(j);
+    }
+    const Index count = std::ssize(used);
+    Vector system(count * count);
+    Vector step(count);
+    for (Index a = 0; a < count; ++a) {
+      for (Index b = 0; b <= a; ++b) system[a * count + b] = hessian_[used[a] * size_ + used[b]];
+      step[a] = pull_[used[a]] - std::copysign(weights_[used[a]], v_[used[a]]);
+    }
+    Cholesky(std::move(system), count, team_).solve(step);
+    double length = 1;
+    Index blocker = -1;
+    for (Index a = 0; a < count; ++a) {
+      const double reach = -v_[used[a]] / step[a];
+      if (weights_[used[a]] == 0 || !(reach > 0 && reach < length)) continue;
+      length = reach;
+      blocker = a;
+    }
+    for (Index a = 0; a < count; ++a) {
+      move(used[a], a == blocker ? 0 : v_[used[a]] + length * step[a]);
+    }
+    return blocker < 0;
+  }
+
+  Index size_;
+  Vector hessian_;
+  Vector pull_;
+  Vector v_;
+  Vector weights_;
+  Team& team_;
+};
+
+// The bias, the columns in use and the worst violators; if those are too many, the worst of them.
+std::vector<Index> choose_columns(Doubles w, Doubles violations) {
+  std::vector<Index> chosen;
+  std::vector<Index> newcomers;
+  for (Index j = 1; j < std::ssize(w); ++j) {
+    if (w[j] != 0) chosen.push_back(j);
+    if (w[j] == 0 && violations[j] > 0) newcomers.push_back(j);
+  }
+  const auto keep_worst = [&](std::vector<Index>& columns, Index most) {
+    if (std::ssize(columns) <= most) return;
+    std::ranges::nth_element(columns, columns.begin() + most, std::greater{},
+                             [&](Index j) { return std::pair(violations[j], j); });
+    columns.resize(most);
+  };
+  keep_worst(newcomers, std::max(kFewestNewcomers, std::ssize(chosen)));
+  chosen.insert(chosen.end(), newcomers.begin(), newcomers.end());
+  keep_worst(chosen, kLargestSet);
+  chosen.push_back(0);
+  std::ranges::sort(chosen);
+  return chosen;
+}
+
+// Moves towards `target` on `columns`. The search runs on the chord of the penalty, which lies
+// above it; a whole step is preferred, because it leaves exact zeros.
+void move_towards(const Problem& problem, Indices columns, Doubles target, Iterate& point,
+                  PrimalState& state) {
+  Vector step(point.w.size(), 0.0);
+  double chord = 0;
+  for (Index k = 0; k < std::ssize(columns); ++k) {
+    const Index j = columns[k];
+    step[j] = target[k] - point.w[j];
+    chord += problem.penalty.weight(j) * (std::abs(target[k]) - std::abs(point.w[j]));
+  }
+  const double slope = chord - dot(state.sums, step);
+  if (!(slope < 0)) return;
+  state.aim(step);
+  state.advance(step, search_line(slope, [&](double t) {
+                  Slope total = state.loss_slope(t);
+                  total.first += chord;
+                  if (t == 1 && total.first < -0.05 * slope) total.first = 0;
+                  return total;
+                }));
+}
+
+}  // namespace
+
+void descend_by_proximal_newton(Run& run, Iterate& point) {
+  const Problem& problem = run.problem;
+  PrimalState state(problem, point, run.team);
+  state.refresh();
+  Vector violations(point.w.size());
+  double least = kInfinity;
+  for (int idle_steps = 0;;) {
+    for (Index j = 0; j < std::ssize(violations); ++j) {
+      const double weight = problem.penalty.weight(j);
+      violations[j] = violation_of(state.sums[j], point.w[j], weight) / (weight > 0 ? weight : 1);
+    }
+    const double worst = std::max(std::ranges::max(violations), 0.0);
+    require(std::isfinite(worst), "the objective overflows float64: scale X and y, or lower C");
+    if (worst <= run.options.tol) {
+      if (run.accepts(point)) return;
+      state.refresh();
+    }
+    idle_steps = worst < least ? 0 : idle_steps + 1;
+    least = std::min(least, worst);
+    if (idle_steps > 10 * kPatience) return run.give_up(Status::rounding);
+    if (!run.may_step(worst, point.beta)) return;
+
+    const std::vector<Index> columns = choose_columns(point.w, violations);
+    Vector hessian(columns.size() * columns.size(), 0.0);
+    problem.design.add_gram(state.curvature, columns, hessian, run.team);
+    Vector weights(columns.size(), 1.0);
+    weights[0] = problem.penalty.bias_weight;
+    Lasso model(std::move(hessian), take(state.sums, columns), take(point.w, columns),
+                std::move(weights), run.team);
+    const double accuracy = std::max(0.03 * std::min(worst, 1.0), 0.1 * run.options.tol);
+    move_towards(problem, columns, model.solve(accuracy), point, state);
+  }
+}
+
+}  // namespace svmcore::linear
