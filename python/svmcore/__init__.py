@@ -15,8 +15,9 @@ from ._version import __version__
 if TYPE_CHECKING:
     from sklearn.exceptions import ConvergenceWarning
 
-    from . import io
+    from . import io, model_selection
     from ._estimators.kernel import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+    from .model_selection._estimators import SVCCV, SVRCV
 
 _LOADED_ON_USE = {
     "ConvergenceWarning": "sklearn.exceptions",
@@ -24,12 +25,16 @@ _LOADED_ON_USE = {
     "NuSVR": "._estimators.kernel",
     "OneClassSVM": "._estimators.kernel",
     "SVC": "._estimators.kernel",
+    "SVCCV": ".model_selection._estimators",
     "SVR": "._estimators.kernel",
+    "SVRCV": ".model_selection._estimators",
 }
 
 __all__ = [
     "SVC",
+    "SVCCV",
     "SVR",
+    "SVRCV",
     "ConvergenceWarning",
     "Model",
     "NuSVC",
@@ -40,13 +45,14 @@ __all__ = [
     "io",
     "kernels",
     "load",
+    "model_selection",
     "train",
 ]
 
 
 def __getattr__(name: str) -> Any:
-    if name == "io":
-        return import_module(".io", __name__)
+    if name in ("io", "model_selection"):
+        return import_module(f".{name}", __name__)
     if name not in _LOADED_ON_USE:
         raise AttributeError(f"module 'svmcore' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(_LOADED_ON_USE[name], __name__), name)
