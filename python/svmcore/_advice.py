@@ -4,6 +4,9 @@ import math
 import os
 import sys
 import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +20,17 @@ _SCALE = "Scale the features, for example with sklearn.preprocessing.StandardSca
 _SLOW_STEPS_PER_ROW = 30
 _SLOW_STEPS = 20_000
 _UNEVEN_SCALES = 100
+_listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
+
+
+@contextmanager
+def redirected_advice(listener: Callable[[str], None]) -> Iterator[None]:
+    """Give each message to `listener`. A warning's category would load scikit-learn."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
 
 
 @dataclass(frozen=True)
@@ -26,6 +40,9 @@ class Advice:
 
     def warn(self) -> None:
         """Raise the warning at the first line outside this package."""
+        if (listener := _listener.get()) is not None:
+            listener(self.message)
+            return
         category: type[Warning] = UserWarning
         if self.about_convergence:
             from sklearn.exceptions import ConvergenceWarning
