@@ -1,0 +1,38 @@
+"""Training and prediction on a GPU. docs/gpu.md describes it; CuPy is imported on first use."""
+
+import re
+import sys
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+from .. import _checks
+from .backend import DeviceBackend
+from .cuda import CudaDevice
+from .device import Device
+from .prediction import DevicePredictor
+
+__all__ = ["Device", "DeviceBackend", "DevicePredictor", "on_host", "using"]
+
+_NO_DEVICE = nullcontext()
+
+
+def using(device: Any) -> AbstractContextManager[Device | None]:
+    """The context for work on the device that a caller named. It gives None for the CPU."""
+    if isinstance(device, Device):
+        return device.session()
+    if isinstance(device, str):
+        if device == "cpu":
+            return _NO_DEVICE
+        if named := re.fullmatch(r"cuda(?::([0-9]+))?", device):
+            return CudaDevice(int(named[1]) if named[1] else None).session()
+    raise _checks.refuse("device", "'cpu', 'cuda' or 'cuda:N'", device)
+
+
+def on_host(values: Any) -> Any:
+    """A host copy of a CuPy array or sparse matrix, and anything else as it is."""
+    cupy = sys.modules.get("cupy")  # where it is not loaded there can be no such array
+    if cupy is None:
+        return values
+    sparse = sys.modules.get("cupyx.scipy.sparse")
+    on_device = isinstance(values, cupy.ndarray) or (sparse is not None and sparse.issparse(values))
+    return values.get() if on_device else values
