@@ -17,13 +17,19 @@ if TYPE_CHECKING:
 
     from . import io, model_selection
     from ._estimators.kernel import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+    from ._estimators.linear import LeastSquares, LinearSVC, LinearSVR, LogisticRegression, Ridge
     from .model_selection._estimators import SVCCV, SVRCV
 
 _LOADED_ON_USE = {
     "ConvergenceWarning": "sklearn.exceptions",
+    "LeastSquares": "._estimators.linear",
+    "LinearSVC": "._estimators.linear",
+    "LinearSVR": "._estimators.linear",
+    "LogisticRegression": "._estimators.linear",
     "NuSVC": "._estimators.kernel",
     "NuSVR": "._estimators.kernel",
     "OneClassSVM": "._estimators.kernel",
+    "Ridge": "._estimators.linear",
     "SVC": "._estimators.kernel",
     "SVCCV": ".model_selection._estimators",
     "SVR": "._estimators.kernel",
@@ -36,10 +42,15 @@ __all__ = [
     "SVR",
     "SVRCV",
     "ConvergenceWarning",
+    "LeastSquares",
+    "LinearSVC",
+    "LinearSVR",
+    "LogisticRegression",
     "Model",
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
+    "Ridge",
     "__version__",
     "build_config",
     "io",

@@ -22,6 +22,18 @@ def distinct_rows(
     table: _Table, targets: _Floats, weights: _Floats, by_target: bool, threads: int, /
 ) -> tuple[_Integers, _Integers]: ...
 def gram_matrix(left: _Tables, right: _Tables, program: _Program, threads: int, /) -> _Floats: ...
+def fit_linear(
+    table: _Table,
+    rows: _Integers,
+    targets: _Floats,
+    costs: _Floats,
+    functions: int,
+    jobs: list[Any],
+    settings: object,
+    callback: Callable[..., object] | None,
+    threads: int,
+    /,
+) -> tuple[list[dict[str, _Floats]], dict[str, NDArray[Any]]]: ...
 def vote(values: _Floats, classes: int, /) -> tuple[_Floats, _Floats]: ...
 def parse_libsvm(
     pieces: Iterable[bytes], leading: int, first_line: int, most_index: int, most_bytes: int, /

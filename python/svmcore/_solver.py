@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from . import _core, _data, _resources
 from ._expansion import Expansion
+from ._linear import pairwise
 from ._model import Model
 from ._report import Report
 from ._seam import Backend
@@ -57,25 +59,34 @@ class Solver:
         self.data = data
         self.kernel = data.resolve(kernel, threads)
         self._task = task
-        program = self.kernel._program()
-        self._threads = program.limit_threads(threads)
+        self._program = self.kernel._program()
+        self.threads = self._program.limit_threads(threads)
+        self._cache_size, self._strategy, self._backend = cache_size, strategy, backend
         # Where the coefficients sum to zero, moving the origin changes only a linear intercept.
         movable = isinstance(kernel, Linear) and task != "one_class"
         self._origin = _large_offset(data) if movable else None
-        X = data.X if self._origin is None else data.X - self._origin
-        self.store: Backend | _core.KernelStore
-        if backend is not None:
-            self.store = backend(program, X, data)
-            return
-        self.store = _core.KernelStore(
-            program.tables(X, X),
-            program.code,
-            data.rows,
-            data.class_starts,
-            _resources.cache_bytes(cache_size, len(data)),
-            strategy,
-            self._threads,
+
+    @cached_property
+    def _features(self) -> Any:
+        return self.data.X if self._origin is None else self.data.X - self._origin
+
+    @cached_property
+    def _tables(self) -> Any:
+        return self._program.tables(self._features, self._features)
+
+    def store_on(self, rows: np.ndarray, class_starts: np.ndarray) -> _core.KernelStore:
+        """A new store on some of the caller's rows."""
+        budget = _resources.cache_bytes(self._cache_size, len(rows))
+        code = self._program.code
+        return _core.KernelStore(
+            self._tables, code, rows, class_starts, budget, self._strategy, self.threads
         )
+
+    @cached_property
+    def store(self) -> Backend | _core.KernelStore:
+        if self._backend is not None:
+            return self._backend(self._program, self._features, self.data)
+        return self.store_on(self.data.rows, self.data.class_starts)
 
     def solve(
         self,
@@ -87,15 +98,24 @@ class Solver:
         observer: Callable[..., object] | None = None,
     ) -> Solution:
         """Solve with these weights by member. A member of weight zero is held out."""
-        found = self.store.solve(
-            settings,
-            self.data.targets,
-            self.data.weights if weights is None else weights,
-            start,
-            keep_kernel_sums,
-            observer,
-            self._threads,
-        )
+        data = self.data
+        weights = data.weights if weights is None else weights
+        keeps_w = isinstance(self.kernel, Linear) and self._strategy == "auto"
+        if keeps_w and self._backend is None and pairwise.suits(data, settings):
+            found = pairwise.solve_pairs(
+                data,
+                self._features,
+                settings,
+                weights,
+                start,
+                keep_kernel_sums,
+                observer,
+                self.threads,
+            )
+        else:
+            found = self.store.solve(
+                settings, data.targets, weights, start, keep_kernel_sums, observer, self.threads
+            )
         by_member = Coefficients(*(found.pop(key) for key in ("support", "values", "kernel_sums")))
         return Solution(by_member, **found)
 

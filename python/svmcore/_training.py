@@ -11,11 +11,13 @@ import numpy as np
 from . import _checks, _pairs
 from ._advice import Advice, advise
 from ._calibration import calibrate
+from ._linear.settings import LossSettings, is_squared, refuse_linear_options, refuse_smo_options
+from ._linear.training import fit_loss_model
 from ._model import Model
 from ._progress import Progress, observing
 from ._report import summarise
 from ._resources import Threads
-from ._settings import CLASSIFYING, Settings
+from ._settings import CLASSIFYING, LOSS_TASKS, TASKS, Settings
 from ._solver import Solution, Solver
 from ._training_set import Coefficients, TrainingSet
 from .kernels import Kernel
@@ -28,18 +30,22 @@ def train(
     y: Any = None,
     *,
     task: str = "svc",
-    kernel: Any = "rbf",
+    kernel: Any = None,
+    loss: str | None = None,
+    penalty: str = "l2",
     C: float = 1.0,
     nu: float = 0.5,
-    epsilon: float = 0.1,
+    epsilon: float | None = None,
     gamma: float | str = "scale",
     degree: int = 3,
     coef0: float = 0.0,
+    fit_intercept: bool = True,
+    intercept_scaling: float | None = None,
     sample_weight: Any = None,
     class_weight: Any = None,
     probability: bool = False,
     random_state: Any = None,
-    tol: float = 1e-3,
+    tol: float | None = None,
     max_iter: int | None = None,
     max_time: float | None = None,
     warm_start: Model | None = None,
@@ -61,21 +67,35 @@ def train(
         With `kernel="precomputed"`, the kernel matrix. With a kernel function, any sequence.
     y : array-like of shape (n_samples,)
         Labels of any sortable type, or numbers for regression. The one-class task ignores it.
-    task : {"svc", "nu_svc", "svr", "nu_svr", "one_class"}
-        The formulation. Many classes are trained one against one.
-    kernel : str, kernel object or function
+    task : {"svc", "nu_svc", "svr", "nu_svr", "one_class", "linear_svc", "linear_svr", \
+"logistic", "ridge", "least_squares"}
+        The formulation. The first five are the kernel machines, which train many classes one
+        against one. The rest are `LinearSVC`, `LinearSVR`, `LogisticRegression`, `Ridge` and
+        `LeastSquares`; docs/losses.md sets them side by side.
+    kernel : str, kernel object or function, optional
         "linear", "poly", "rbf", "sigmoid" or "precomputed"; an object from `svmcore.kernels`; or
-        a function that takes two blocks of samples and returns their kernel values.
+        a function that takes two blocks of samples and returns their kernel values. By default
+        "rbf" for the kernel machines and "linear" for the rest.
+    loss : str, optional
+        "hinge" or "squared_hinge" for "svc" and "linear_svc"; "epsilon_insensitive" or
+        "squared_epsilon_insensitive" for "svr" and "linear_svr". Only "linear_svc" is squared by
+        default.
+    penalty : {"l2", "l1"}
+        "l1" puts ‖w‖₁ in place of ½‖w‖², for a linear model with a smooth loss.
     C : float
         The factor of the summed loss beside ½‖w‖². `inf` gives the hard margin.
     nu : float
         For the nu tasks and one-class: at most this share of the rows are errors, and at least
         this share are support vectors.
-    epsilon : float
-        For "svr": errors up to this size cost nothing.
+    epsilon : float, optional
+        Errors up to this size cost nothing. By default 0.1 for "svr" and 0 for "linear_svr".
     gamma, degree, coef0
         Parameters of a kernel given by name. `gamma="scale"` is 1 / (n_features · variance of X),
         and `"auto"` is 1 / n_features.
+    fit_intercept : bool
+        False holds the intercept of a linear model at zero.
+    intercept_scaling : float, optional
+        Penalise a linear model's intercept as the coefficient of a feature of this value.
     sample_weight : array-like of shape (n_samples,), optional
         A weight of k means k copies of the row.
     class_weight : dict or "balanced", optional
@@ -84,8 +104,9 @@ def train(
         Fit class probabilities by cross-validation. `predict` is then their argmax.
     random_state : int or NumPy generator, optional
         Chooses the folds for `probability`. Nothing else is random.
-    tol : float
-        The largest gap that counts as optimal.
+    tol : float, optional
+        The largest gap that counts as optimal. By default 1e-3 for the kernel machines, 1e-6 for
+        "ridge", 1e-10 for "least_squares" and 1e-4 for the rest.
     max_iter, max_time : optional
         Limits on the steps for each pair of classes, and on the seconds for the whole fit.
     warm_start : Model, optional
@@ -108,35 +129,50 @@ def train(
     -------
     Model
     """
-    settings = Settings.checked(
-        task=task,
-        C=C,
-        nu=nu,
-        epsilon=epsilon,
-        tol=tol,
-        max_iter=max_iter,
-        max_time=max_time,
-        shrinking=shrinking,
-        precision=precision,
-    )
-    fit = fit_kernel_model(
-        X,
-        y,
-        settings,
-        as_kernel(kernel, gamma, degree, coef0),
-        sample_weight=sample_weight,
-        class_weight=class_weight,
-        probability=probability,
-        random_state=random_state,
-        warm_start=warm_start,
-        cache_size=cache_size,
-        n_jobs=n_jobs,
-        verbose=verbose,
-        callback=callback,
-    )
-    if fit.advice is not None:
-        fit.advice.warn()
-    return fit.model
+    by_loss = _checks.choice("task", task, TASKS + LOSS_TASKS) in LOSS_TASKS
+    if kernel is None:
+        kernel = "linear" if by_loss else "rbf"
+    kernel = as_kernel(kernel, gamma, degree, coef0)
+    limits: dict[str, Any] = {"max_iter": max_iter, "max_time": max_time}
+    linear_options: dict[str, Any] = {
+        "penalty": penalty,
+        "fit_intercept": fit_intercept,
+        "intercept_scaling": intercept_scaling,
+    }
+    options: dict[str, Any] = {
+        "sample_weight": sample_weight,
+        "class_weight": class_weight,
+        "random_state": random_state,
+        "warm_start": warm_start,
+        "cache_size": cache_size,
+        "n_jobs": n_jobs,
+        "verbose": verbose,
+        "callback": callback,
+    }
+    if by_loss:
+        refuse_smo_options(task, probability=probability, precision=precision, shrinking=shrinking)
+        asked = LossSettings.checked(
+            task, loss=loss, C=C, epsilon=epsilon, tol=tol, **limits, **linear_options
+        )
+        model, advice = fit_loss_model(X, y, asked, kernel, **options)
+    else:
+        refuse_linear_options(f"for task={task!r}", **linear_options)
+        settings = Settings.checked(
+            task=task,
+            C=C,
+            nu=nu,
+            epsilon=Settings.epsilon if epsilon is None else epsilon,
+            squared_loss=is_squared(task, loss),
+            tol=Settings.tol if tol is None else tol,
+            shrinking=shrinking,
+            precision=precision,
+            **limits,
+        )
+        fit = fit_kernel_model(X, y, settings, kernel, probability=probability, **options)
+        model, advice = fit.model, fit.advice
+    if advice is not None:
+        advice.warn()
+    return model
 
 
 @dataclasses.dataclass(frozen=True)
@@ -171,7 +207,8 @@ def starting_coefficients(
     if expansion is None or earlier.task != settings.task or not same_classes:
         return None
     start = data.to_members(expansion.support, expansion.dual_coef)
-    if settings.task in ("svc", "svr") and math.inf > settings.C and len(start.support):
+    boxed = settings.task in ("svc", "svr") and math.inf > settings.C and not settings.squared_loss
+    if boxed and len(start.support):
         # Under a lower C, shrinking all coefficients of a pair alike keeps their sum at zero.
         classes = len(data.class_factors)
         pairs = _pairs.pair_in_slot(classes)[:, data.codes[start.support]]

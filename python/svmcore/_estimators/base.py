@@ -22,6 +22,9 @@ class ModelEstimator(BaseEstimator):
         if cls.__module__.startswith(f"{__package__}.") and not cls.__name__.startswith("_"):
             cls.__module__ = "svmcore"
 
+    def _store(self, arguments: dict[str, Any]) -> None:
+        vars(self).update((name, value) for name, value in arguments.items() if name != "self")
+
     def __sklearn_is_fitted__(self) -> bool:
         return "model_" in vars(self)
 

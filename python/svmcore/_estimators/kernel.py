@@ -8,6 +8,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
 from .. import _checks, _data
+from .._linear.settings import is_squared
 from .._settings import Settings
 from .._training import fit_kernel_model
 from ..kernels._external import Function
@@ -26,16 +27,17 @@ class _KernelEstimator(ModelEstimator):
     coef0: float
     warm_start: bool
 
-    def _store(self, arguments: dict[str, Any]) -> None:
-        vars(self).update((name, value) for name, value in arguments.items() if name != "self")
-
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
         given = vars(self)
         resume = _checks.flag("warm_start", self.warm_start)
         fit = fit_kernel_model(
             X,
             self._column(y),
-            Settings.checked(task=self._task, **{k: given[k] for k in _SETTINGS if k in given}),
+            Settings.checked(
+                task=self._task,
+                squared_loss=is_squared(self._task, given.get("loss")),
+                **{name: given[name] for name in _SETTINGS if name in given},
+            ),
             as_kernel(self.kernel, self.gamma, self.degree, self.coef0),
             sample_weight=sample_weight,
             warm_start=given.get("model_") if resume else None,
@@ -186,6 +188,8 @@ class SVC(_KernelClassifier):
         With many classes, `decision_function` gives a column for each class or for each pair.
     break_ties : bool
         Settle tied votes by the summed margins, not for the first class.
+    loss : {"hinge", "squared_hinge"}
+        Whether each slack counts as it is or squared.
     warm_start : bool
         Start each fit from the last one: after a time limit, a change of C, or appended rows.
 
@@ -215,6 +219,7 @@ class SVC(_KernelClassifier):
         decision_function_shape: str = "ovr",
         break_ties: bool = False,
         random_state: Any = None,
+        loss: str = "hinge",
         n_jobs: int | None = None,
         precision: str = "auto",
         max_time: float | None = None,

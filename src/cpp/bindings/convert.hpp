@@ -87,5 +87,6 @@ void bind_text(py::module_& module);
 void bind_training(py::module_& module);
 void bind_seam(py::module_& module);
 void bind_prediction(py::module_& module);
+void bind_linear(py::module_& module);
 
 }  // namespace svmcore::bindings

@@ -14,4 +14,5 @@ PYBIND11_MODULE(_core, module) {  // NOLINT: pybind11's macro
   bindings::bind_training(module);
   bindings::bind_seam(module);
   bindings::bind_prediction(module);
+  bindings::bind_linear(module);
 }
