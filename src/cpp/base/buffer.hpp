@@ -7,6 +7,10 @@
 
 #include "base/types.hpp"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
+
 namespace svmcore {
 
 // An array of numbers that starts on a cache line, and uninitialised.
@@ -14,8 +18,12 @@ template <class T>
 class Buffer {
  public:
   Buffer() = default;
-  explicit Buffer(Index size)
-      : memory_(new std::byte[size * sizeof(T) + kCacheLine]), size_(size) {}
+  explicit Buffer(Index size) : memory_(new std::byte[size * sizeof(T) + kCacheLine]), size_(size) {
+#ifdef __SANITIZE_ADDRESS__  // or the room for alignment would hide an overrun by one vector
+    __asan_poison_memory_region(memory_.get(), size * sizeof(T) + kCacheLine);
+    __asan_unpoison_memory_region(data(), size * sizeof(T));
+#endif
+  }
   Buffer(Index size, T value) : Buffer(size) { std::fill_n(data(), size, value); }
 
   // Makes room for `wanted` elements. The contents do not survive growth.
