@@ -7,6 +7,12 @@
 
 namespace svmcore {
 
+// GCC takes a function that only prefetches for one without effect, and drops calls to it.
+inline void prefetch_line(const void* address) {
+  __builtin_prefetch(address);
+  asm volatile("");
+}
+
 template <class T>
 struct DenseView {
   static constexpr bool kDense = true;
@@ -21,7 +27,8 @@ struct DenseView {
   }
   void prefetch(Index index) const {
     const Index ahead = std::min<Index>(columns, 512 / sizeof(T));
-    for (Index k = 0; k < ahead; k += 64 / sizeof(T)) __builtin_prefetch(row(index) + k);
+    for (Index k = 0; k < ahead; k += 64 / sizeof(T)) prefetch_line(row(index) + k);
+    prefetch_line(row(index) + std::max<Index>(ahead - 1, 0));
   }
   template <class Visit>
   void for_each_stored(Index index, Visit visit) const {
@@ -45,8 +52,8 @@ struct CsrView {
     return found != end && *found == column ? values[found - indices] : 0.0;
   }
   void prefetch(Index index) const {
-    __builtin_prefetch(values + starts[index]);
-    __builtin_prefetch(indices + starts[index]);
+    prefetch_line(values + starts[index]);
+    prefetch_line(indices + starts[index]);
   }
   template <class Visit>
   void for_each_stored(Index index, Visit visit) const {

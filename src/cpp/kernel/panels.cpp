@@ -6,13 +6,14 @@ namespace svmcore {
 namespace {
 
 constexpr Index kCallbackColumns = 512;  // a call into Python needs a large block to pay
-constexpr Index kIndexedColumns = 1024;  // and so does looking up a feature
+constexpr Index kIndexedBytes = 4096;    // and so does looking up a feature
 
 template <class T>
 Index group_width_for(const KernelPlan& plan) {
   const simd::Routines<T>& routines = simd::routines<T>();
   if (plan.uses(Measure::Kind::callback)) return kCallbackColumns;
-  return plan.has_wide_sparse() ? kIndexedColumns : simd::kPanelVectors * routines.lanes;
+  return plan.has_wide_sparse() ? kIndexedBytes / Index{sizeof(T)}
+                                : simd::kPanelVectors * routines.lanes;
 }
 
 // The lanes that a group of `columns` really fills, in whole vectors.

@@ -59,6 +59,7 @@ class CachedProduct final : public Product {
   void add(Indices sources, Doubles coefficients, double negligible, double* sums,
            Team& team) override;
   void fill_tile(Indices members, Tile& tile, Team& team) override;
+  double relative_cost() const override { return 0.3; }
 
  private:
   // A segment, and where in it a run of the targets lies.

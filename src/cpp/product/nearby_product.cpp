@@ -9,7 +9,8 @@
 namespace svmcore {
 namespace {
 
-constexpr Index kClusterRows = 256;
+constexpr Index kClusterRows = 512;
+constexpr Index kBlockTargets = 128;
 constexpr Index kRegionRows = 4096;
 constexpr Index kRegionsWanted = 24;
 // Terms are added in the working precision this many at a time, and then in float64.
@@ -27,7 +28,7 @@ struct NearbyProduct<T>::Sources {
 
 template <class T>
 struct NearbyProduct<T>::Scratch {
-  alignas(64) std::array<T, kBlockSources * kClusterRows> dots;
+  alignas(64) std::array<T, kBlockSources * kBlockTargets> dots;
   alignas(64) std::array<double, kClusterRows> sums;
   std::array<std::int32_t, kSourceBatch> in_region;
   std::array<std::int32_t, kSourceBatch> in_cluster;
@@ -135,15 +136,14 @@ void NearbyProduct<T>::add_to_cluster(const Cluster& cluster, const Sources& sou
                                       Scratch& scratch, double* sums) const {
   const simd::Routines<T>& routines = simd::routines<T>();
   const Index depth = std::ssize(cluster.varying);
-  const Index vectors = ceil_div(cluster.count, routines.lanes);
-  const Index stride = vectors * routines.lanes;
+  const Index stride = round_up(cluster.count, routines.lanes);
   const T* centre = cluster.box.centre.data();
   std::fill_n(scratch.sums.data(), stride, 0.0);
   for (Index first = 0; first < count; first += kBlockSources) {
-    const simd::Shape shape{std::min(kBlockSources, count - first), vectors, stride};
+    const Index rows = std::min(kBlockSources, count - first);
     std::array<T, kBlockSources> bias;
     std::array<T, kBlockSources> weights;
-    for (Index r = 0; r < shape.rows; ++r) {
+    for (Index r = 0; r < rows; ++r) {
       const Index source = scratch.in_cluster[first + r];
       const T* point = sources.points.data() + source * padded_width_;
       T* offsets = scratch.offsets.data() + r * depth;
@@ -155,10 +155,14 @@ void NearbyProduct<T>::add_to_cluster(const Cluster& cluster, const Sources& sou
       bias[r] = -scratch.to_centre[first + r] / 2;
       weights[r] = sources.weights[source];
     }
-    routines.dense_measure[0](scratch.offsets.data(), depth, cluster.panel.data(), depth, shape,
-                              scratch.dots.data());
-    routines.combine_exp2(scratch.dots.data(), bias.data(), cluster.bias.data(), weights.data(),
-                          shape, scratch.sums.data());
+    for (Index t = 0; t < stride; t += kBlockTargets) {
+      const Index columns = std::min(kBlockTargets, stride - t);
+      const simd::Shape shape{rows, columns / routines.lanes, columns};
+      routines.dense_measure[0](scratch.offsets.data(), depth, cluster.panel.data() + t * depth,
+                                depth, shape, scratch.dots.data());
+      routines.combine_exp2(scratch.dots.data(), bias.data(), cluster.bias.data() + t,
+                            weights.data(), shape, scratch.sums.data() + t);
+    }
   }
   for (Index t = 0; t < cluster.count; ++t) sums[cluster.first + t] += scratch.sums[t];
 }
@@ -192,6 +196,7 @@ Index NearbyProduct<T>::add_to_region(const Region& region, const Sources& sourc
 template <class T>
 void NearbyProduct<T>::add(Indices sources, Doubles coefficients, double negligible, double* sums,
                            Team& team) {
+  std::atomic<Index> computed{0};
   const double negligible_term = negligible / static_cast<double>(sources.size());
   for_each_source_batch(sources, coefficients, [&](Indices batch, Doubles factors) {
     const Index count = std::ssize(batch);
@@ -207,10 +212,12 @@ void NearbyProduct<T>::add(Indices sources, Doubles coefficients, double negligi
         prepared.reach[s] = static_cast<T>(2 * std::log2(std::abs(factors[s]) / negligible_term));
       }
     });
-    team.run(std::ssize(regions_), [&](Index index) {
-      data_.counts.computed += add_to_region(regions_[index], prepared, sums);
-    });
+    team.run(std::ssize(regions_),
+             [&](Index index) { computed += add_to_region(regions_[index], prepared, sums); });
   });
+  data_.counts.computed += computed;
+  const auto pairs = static_cast<double>(targets_ * std::ssize(sources));
+  if (pairs > 0) share_computed_ += (static_cast<double>(computed) / pairs - share_computed_) / 2;
 }
 
 template class NearbyProduct<float>;

@@ -23,6 +23,7 @@ class NearbyProduct final : public Product {
   void fill_tile(Indices members, Tile& tile, Team& team) override {
     data_.compute_tile<T>(members, tile, team);
   }
+  double relative_cost() const override { return share_computed_; }
 
  private:
   struct Box {
@@ -59,6 +60,7 @@ class NearbyProduct final : public Product {
   std::vector<double> origin_;
   double scale_;
   Index targets_ = 0;
+  double share_computed_ = 0.5;
   std::vector<Region> regions_;
 };
 

@@ -55,6 +55,10 @@ class Product {
 
   // The kernel matrix of some of the targets.
   virtual void fill_tile(Indices members, Tile& tile, Team& team) = 0;
+
+  // What one pair costs in `add`, beside one value of a tile. It must not depend on timing or on
+  // the state of the cache, because it steers the solver.
+  virtual double relative_cost() const { return 1; }
 };
 
 }  // namespace svmcore

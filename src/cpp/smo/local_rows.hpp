@@ -16,6 +16,7 @@ class LocalRows final : public Rows {
   void fill_tile(Indices variables, Tile& tile) override;
   void apply(Indices variables, Doubles values) override;
   Index active_rows() override { return std::ssize(sums_.active()); }
+  double relative_cost() override { return sums_.relative_cost(); }
   void shrink(const Extremes& extremes, double slack) override;
   bool restore() override;
   double seconds_to_restore() override { return sums_.seconds_to_restore(); }

@@ -85,9 +85,11 @@ class OuterLoop {
     const auto area = static_cast<double>(active * active);
     whole_ = active <= std::min<Index>(KNOB("SMALL", kSmallTile), largest) ||
              (active <= largest && work_on_active_ >= KNOB("BUY", 1) * area);
-    const Index usual = std::clamp<Index>(active / KNOB("QDIV", 8),
-                                          std::min<Index>(KNOB("QMIN", 128), options_.working_set),
-                                          options_.working_set);
+    // A larger working set needs fewer passes, until its tile costs as much as it saves.
+    const auto balanced =
+        static_cast<Index>(rows_.relative_cost() * static_cast<double>(active) / KNOB("QDIV", 3.5));
+    const Index usual = std::min(std::max<Index>(balanced, KNOB("QMIN", 128)),
+                                 narrow ? options_.working_set : options_.working_set * 7 / 10 + 2);
     tile_size_ = whole_ ? 2 * active : usual;
   }
 
@@ -95,7 +97,7 @@ class OuterLoop {
     plan_round();
     const Index size = tile_size_;
     if (whole_) kept_.clear();
-    kept_.resize(std::min<Index>(std::ssize(kept_), size * KNOB("KEEP", 0.5)));
+    kept_.resize(std::min<Index>(std::ssize(kept_), size * KNOB("KEEP", 0.35)));
     survey_ = rows_.survey(
         whole_ ? size : std::max<Index>((size - std::ssize(kept_)) * KNOB("ASK", 0.75), 2), kept_);
     extremes_ = survey_.extremes();
@@ -207,7 +209,7 @@ class OuterLoop {
 
     const double resolved = tile_.precision == Precision::float32 ? 1e-5 : 1e-12;
     const bool unit_unknown = problem_.relative_to_margin && gap() > extremes_.margin();
-    const double reduction = whole_ && !unit_unknown ? resolved : KNOB("RED", 0.1);
+    const double reduction = whole_ && !unit_unknown ? resolved : KNOB("RED", 0.15);
     const double inner_target = std::max(reduction * gap(), 0.98 * kHeadroom * target());
     const Index most_steps =
         std::min((whole_ ? 100 : 10) * tile_.size + 1000, step_limit_ - report_.iterations);
@@ -247,7 +249,7 @@ class OuterLoop {
 
   void shrink() {
     const Extremes now = rows_.survey(1, {}).extremes();
-    rows_.shrink(now, KNOB("SLACK", 0.5) * now.gap());
+    rows_.shrink(now, KNOB("SLACK", 0.3) * now.gap());
   }
 
   // The gap falls roughly geometrically, so its logarithm measures the way that is left.

@@ -12,9 +12,9 @@ struct SolverOptions {
   double deadline = kInfinity;  // on the monitor's clock
   bool shrinking = true;
   bool may_use_float64 = true;
-  bool audit = true;        // false for helper fits, whose gap is promised to nobody
-  Index working_set = 512;  // the usual number of variables in a tile
-  Index whole_tile = 1024;  // with no more active rows than this, all of them form the tile
+  bool audit = true;         // false for helper fits, whose gap is promised to nobody
+  Index working_set = 1536;  // the most variables in a usual tile
+  Index whole_tile = 2048;   // up to this many active rows may form one tile
 };
 
 struct Solved {

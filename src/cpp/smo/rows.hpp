@@ -45,6 +45,8 @@ class Rows {
   virtual void apply(Indices variables, Doubles values) = 0;
 
   virtual Index active_rows() = 0;
+  // What it costs to apply one change to one row, beside one value of a tile.
+  virtual double relative_cost() { return 1; }
 
   // May set aside rows whose variables all sit at a bound, more than `slack` on the safe side of
   // their group's level.

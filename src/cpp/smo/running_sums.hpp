@@ -21,6 +21,7 @@ class RunningSums {
   Index position_of(Index row) const { return position_[row]; }
   Index member_of(Index row) const { return members_[row]; }
   double coefficient_of(Index row) const { return coefficients_[row]; }
+  double relative_cost() const { return product_->relative_cost(); }
   Precision precision() const { return precision_; }
 
   void set_coefficients(Indices rows, Doubles coefficients);

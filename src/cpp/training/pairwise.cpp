@@ -1,7 +1,6 @@
 #include "training/pairwise.hpp"
 
 #include "base/class_pairs.hpp"
-#include "base/knob.hpp"
 
 namespace svmcore {
 namespace {
@@ -50,8 +49,8 @@ class PairwiseTrainer {
     waiting.reserve(pairs_.size());
     for (Pair& pair : pairs_) waiting.push_back(&pair);
     if (store_.band_of(0) < 0) {
- std::ranges::stable_sort(waiting, std::greater{}, [&](Pair* pair) { return rows_of(*pair); });
-}
+      std::ranges::stable_sort(waiting, std::greater{}, [&](Pair* pair) { return rows_of(*pair); });
+    }
     for (int pass = 0; pass < 3 && !waiting.empty(); ++pass) {
       solve_all(waiting);
       if (pairs_.size() == 1 || monitor_.seconds() >= 0.9 * request_.options.deadline) break;
@@ -74,14 +73,15 @@ class PairwiseTrainer {
   // Threads without a pair join the loops inside the others.
   void solve_all(const std::vector<Pair*>& waiting) {
     const Index count = std::ssize(waiting);
-        std::vector<Index> batches;  // where each begins
+    std::vector<Index> batches;  // where each begins
     for (Index k = 0; k < count; ++k) {
       const Index band = store_.band_of(waiting[k]->second);
       const bool continues = k > 0 && band >= 0 && waiting[k]->first == waiting[k - 1]->first &&
                              band == store_.band_of(waiting[k - 1]->second);
       if (!continues) batches.push_back(k);
     }
-    const Index lanes = std::min({team_.size(), std::ssize(batches), store_.concurrent_pairs(rows_of(*waiting[0]))});
+    const Index lanes = std::min(
+        {team_.size(), std::ssize(batches), store_.concurrent_pairs(rows_of(*waiting[0]))});
     batches.push_back(count);
     std::atomic<Index> next{0};
     std::atomic<Index> unstarted{count};
@@ -187,8 +187,6 @@ class PairwiseTrainer {
     SolverOptions options = request_.options;
     options.deadline = deadline;
     options.may_use_float64 = request_.precision != PrecisionChoice::float32;
-    options.working_set = KNOB("Q", 512);
-    options.whole_tile = KNOB("WHOLE", 512);
     if (options.max_iter >= 0) options.max_iter -= pair.report.iterations;
     std::vector<double> earlier = earlier_coefficients(pair, members);
     Solved solved = store_.solve_from({.problem = problem,
