@@ -82,11 +82,4 @@ auto without_gil(Index threads, Work work, Monitor* monitor = nullptr) {
   return work(team);
 }
 
-void bind_data(py::module_& module);
-void bind_text(py::module_& module);
-void bind_training(py::module_& module);
-void bind_seam(py::module_& module);
-void bind_prediction(py::module_& module);
-void bind_linear(py::module_& module);
-
 }  // namespace svmcore::bindings

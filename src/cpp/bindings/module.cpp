@@ -1,6 +1,6 @@
 #include <pybind11/stl.h>
 
-#include "bindings/convert.hpp"
+#include "bindings/parts.hpp"
 #include "simd/dispatch.hpp"
 
 PYBIND11_MODULE(_core, module) {  // NOLINT: pybind11's macro

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <pybind11/pybind11.h>
+
+// Each is defined in the file of its name. Only module.cpp includes this, so that a new part
+// rebuilds no other.
+namespace svmcore::bindings {
+
+void bind_data(pybind11::module_& module);
+void bind_text(pybind11::module_& module);
+void bind_training(pybind11::module_& module);
+void bind_seam(pybind11::module_& module);
+void bind_prediction(pybind11::module_& module);
+void bind_linear(pybind11::module_& module);
+
+}  // namespace svmcore::bindings
