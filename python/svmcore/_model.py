@@ -1,12 +1,13 @@
 """The one type of trained model."""
 
+import functools
 import os
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numpy as np
 
-from . import _core, _data, _model_file, _pairs
+from . import _core, _data, _gpu, _model_file, _pairs
 from ._expansion import Expansion
 from ._preparation import Preparation
 from ._probability import Sigmoids
@@ -187,20 +188,27 @@ class Model:
         return values
 
     def _evaluate(
-        self, X: Any, n_jobs: int | None, finish: Callable[[np.ndarray], np.ndarray]
+        self,
+        X: Any,
+        n_jobs: int | None,
+        finish: Callable[[np.ndarray], np.ndarray],
+        device: str = "cpu",
     ) -> np.ndarray:
         """finish(decision values), in slices of X: many classes have very many pairs."""
-        with Threads(n_jobs) as threads:
-            X = self._accept(X, threads)
-            signs_only = finish == self._predictions and self._predicts_by_signs
+        with Threads(n_jobs) as threads, _gpu.using(device) as gpu:
+            X = self._accept(_gpu.on_host(X), threads)
+            values: Callable[[Any], np.ndarray]
+            if gpu is None:
+                signs_only = finish == self._predictions and self._predicts_by_signs
+                values = functools.partial(self._values, threads=threads, signs_only=signs_only)
+            else:
+                values = _gpu.DevicePredictor(gpu, self._expansion, self._coef, self.intercept)
             rows = _data.count_rows(X)
             step = max(_VALUES_AT_ONCE // len(self.intercept), 64)
             if rows <= step:
-                return finish(self._values(X, threads, signs_only=signs_only))
+                return finish(values(X))
             slices = (_data.take_rows(X, slice(at, at + step)) for at in range(0, rows, step))
-            return np.concatenate(
-                [finish(self._values(part, threads, signs_only=signs_only)) for part in slices]
-            )
+            return np.concatenate([finish(values(part)) for part in slices])
 
     def _class_scores(self, values: np.ndarray) -> np.ndarray:
         """Votes, plus less than a third for the summed margins, which only breaks ties."""
@@ -226,21 +234,25 @@ class Model:
             winners = _core.vote(values, len(self.classes))[0].argmax(axis=1)
         return self.classes.take(winners)
 
-    def decision_function(self, X: Any, *, n_jobs: int | None = None) -> np.ndarray:
-        """f(x) for each sample: shape (n_samples,), or (n_samples, n_functions) for many classes."""
-        return self._evaluate(X, n_jobs, lambda f: f[:, 0] if f.shape[1] == 1 else f)
+    def decision_function(
+        self, X: Any, *, n_jobs: int | None = None, device: str = "cpu"
+    ) -> np.ndarray:
+        """f(x), of shape (n_samples,), or (n_samples, n_functions) for many classes."""
+        return self._evaluate(X, n_jobs, lambda f: f[:, 0] if f.shape[1] == 1 else f, device)
 
-    def predict(self, X: Any, *, n_jobs: int | None = None) -> np.ndarray:
+    def predict(self, X: Any, *, n_jobs: int | None = None, device: str = "cpu") -> np.ndarray:
         """Labels; numbers for regression; or +1 for inliers and -1 for outliers."""
-        return self._evaluate(X, n_jobs, self._predictions)
+        return self._evaluate(X, n_jobs, self._predictions, device)
 
-    def predict_proba(self, X: Any, *, n_jobs: int | None = None) -> np.ndarray:
+    def predict_proba(
+        self, X: Any, *, n_jobs: int | None = None, device: str = "cpu"
+    ) -> np.ndarray:
         """Probabilities of shape (n_samples, n_classes), if logistic or with `probability=True`."""
         if self.multiclass == "multinomial":
-            return self._evaluate(X, n_jobs, _softmax)
+            return self._evaluate(X, n_jobs, _softmax, device)
         if self._sigmoids is None:
             raise ValueError("This model has no probabilities: train it with probability=True.")
-        return self._evaluate(X, n_jobs, self._sigmoids.probabilities)
+        return self._evaluate(X, n_jobs, self._sigmoids.probabilities, device)
 
     def _parts(self) -> dict[str, Any]:
         return {name.lstrip("_"): value for name, value in vars(self).items()}

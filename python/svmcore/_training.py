@@ -1,6 +1,7 @@
 """`train`: from data and parameters to a Model."""
 
 import dataclasses
+import functools
 import math
 import time
 from collections.abc import Callable
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _checks, _pairs
+from . import _checks, _gpu, _pairs
 from ._advice import Advice, advise
 from ._calibration import calibrate
 from ._linear.settings import LossSettings, is_squared, refuse_linear_options, refuse_smo_options
@@ -53,6 +54,7 @@ def train(
     shrinking: bool = True,
     cache_size: float | None = None,
     n_jobs: int | None = None,
+    device: str = "cpu",
     verbose: bool = False,
     callback: Callable[[Progress], object] | None = None,
 ) -> Model:
@@ -119,6 +121,9 @@ def train(
         The most megabytes for cached kernel rows. By default, a quarter of the available memory.
     n_jobs : int, optional
         Threads; by default all available cores. The result does not depend on it.
+    device : {"cpu", "cuda", "cuda:N"}
+        Where the kernel is computed. A GPU needs `svmcore[cuda]`, and `cache_size` is then of its
+        memory. The model is the same kind of object either way.
     verbose : bool
         Show a progress bar.
     callback : function, optional
@@ -129,6 +134,7 @@ def train(
     -------
     Model
     """
+<<<<<<< Updated upstream
     by_loss = _checks.choice("task", task, TASKS + LOSS_TASKS) in LOSS_TASKS
     if kernel is None:
         kernel = "linear" if by_loss else "rbf"
@@ -173,6 +179,38 @@ def train(
     if advice is not None:
         advice.warn()
     return model
+=======
+    settings = Settings.checked(
+        task=task,
+        C=C,
+        nu=nu,
+        epsilon=epsilon,
+        tol=tol,
+        max_iter=max_iter,
+        max_time=max_time,
+        shrinking=shrinking,
+        precision=precision,
+    )
+    fit = fit_kernel_model(
+        X,
+        y,
+        settings,
+        as_kernel(kernel, gamma, degree, coef0),
+        sample_weight=sample_weight,
+        class_weight=class_weight,
+        probability=probability,
+        random_state=random_state,
+        warm_start=warm_start,
+        cache_size=cache_size,
+        n_jobs=n_jobs,
+        device=device,
+        verbose=verbose,
+        callback=callback,
+    )
+    if fit.advice is not None:
+        fit.advice.warn()
+    return fit.model
+>>>>>>> Stashed changes
 
 
 @dataclasses.dataclass(frozen=True)
@@ -232,6 +270,7 @@ def fit_kernel_model(
     warm_start: Model | None = None,
     cache_size: Any = None,
     n_jobs: Any = None,
+    device: Any = "cpu",
     verbose: Any = False,
     callback: Callable[[Progress], object] | None = None,
 ) -> Fit:
@@ -244,21 +283,24 @@ def fit_kernel_model(
         raise ValueError(f"probability=True applies to classification, not to {settings.task!r}.")
     seed = _checks.seed(random_state)
 
-    with Threads(n_jobs) as threads:
+    with Threads(n_jobs) as threads, _gpu.using(device) as gpu:
         data = TrainingSet(
-            X,
-            y,
+            _gpu.on_host(X),
+            _gpu.on_host(y),
             task=settings.task,
             kernel=kernel,
-            sample_weight=sample_weight,
+            sample_weight=_gpu.on_host(sample_weight),
             class_weight=class_weight,
             threads=threads,
         )
         if settings.task == "nu_svc":
             check_nu_is_feasible(data, settings.nu)
         start = None if warm_start is None else starting_coefficients(warm_start, data, settings)
+        backend = None if gpu is None else functools.partial(_gpu.DeviceBackend, gpu, cache_size)
         with observing(bool(verbose), callback) as observer:
-            solver = Solver(data, kernel, settings.task, cache_size=cache_size, threads=threads)
+            solver = Solver(
+                data, kernel, settings.task, cache_size=cache_size, threads=threads, backend=backend
+            )
             deadline = began + settings.max_time
             time_left = (deadline - time.perf_counter()) * (0.6 if probability else 1)
             solution = solver.solve(

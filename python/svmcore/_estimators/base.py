@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import column_or_1d, validate_data
 
-from .. import _data
+from .. import _data, _gpu
 from .._model import Model
 from ..kernels import Kernel
 
@@ -58,6 +58,7 @@ class ModelEstimator(BaseEstimator):
     @staticmethod
     def _column(y: Any) -> Any:
         """y, with scikit-learn's warning if it came as a column."""
+        y = _gpu.on_host(y)
         if y is None or _data.is_sparse(y):
             return y
         array = np.asarray(y)

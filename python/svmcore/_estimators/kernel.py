@@ -26,6 +26,7 @@ class _KernelEstimator(ModelEstimator):
     degree: int
     coef0: float
     warm_start: bool
+    device: str = "cpu"  # for subclasses without this parameter
 
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
         given = vars(self)
@@ -40,6 +41,7 @@ class _KernelEstimator(ModelEstimator):
             ),
             as_kernel(self.kernel, self.gamma, self.degree, self.coef0),
             sample_weight=sample_weight,
+            device=self.device,
             warm_start=given.get("model_") if resume else None,
             **{name: given[name] for name in _OPTIONS if name in given},
         )
@@ -125,8 +127,8 @@ class _KernelClassifier(ClassifierMixin, _KernelEstimator):
         """The raw margins. With many classes, see `decision_function_shape`."""
         model = self._model_for(X)
         if self.decision_function_shape == "ovr" and len(self.classes_) > 2:
-            return model._evaluate(X, self.n_jobs, model._class_scores)
-        return model.decision_function(X, n_jobs=self.n_jobs)
+            return model._evaluate(X, self.n_jobs, model._class_scores, self.device)
+        return model.decision_function(X, n_jobs=self.n_jobs, device=self.device)
 
     def predict(self, X: Any) -> np.ndarray:
         """The class of each sample. With `probability=True`, the most probable one."""
@@ -134,7 +136,7 @@ class _KernelClassifier(ClassifierMixin, _KernelEstimator):
         self._check_output_options()
         if self.break_ties and len(self.classes_) > 2 and model._sigmoids is None:
             return np.asarray(self.classes_[self.decision_function(X).argmax(axis=1)])
-        return model.predict(X, n_jobs=self.n_jobs)
+        return model.predict(X, n_jobs=self.n_jobs, device=self.device)
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -144,7 +146,7 @@ class _KernelClassifier(ClassifierMixin, _KernelEstimator):
             raise NotFittedError(
                 "predict_proba is not available when fitted with probability=False"
             )
-        return model.predict_proba(X, n_jobs=self.n_jobs)
+        return model.predict_proba(X, n_jobs=self.n_jobs, device=self.device)
 
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: Any) -> np.ndarray:
@@ -173,14 +175,14 @@ class _KernelRegressor(RegressorMixin, _KernelEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """The predicted target of each sample."""
-        return self._model_for(X).predict(X, n_jobs=self.n_jobs)
+        return self._model_for(X).predict(X, n_jobs=self.n_jobs, device=self.device)
 
 
 class SVC(_KernelClassifier):
     """C-support vector classification. `C=inf` is the hard margin.
 
     It has the parameters and fitted attributes of `sklearn.svm.SVC`. `svmcore.train` describes the
-    parameters that the two share, and `n_jobs`, `precision` and `max_time`.
+    parameters that the two share, and `n_jobs`, `device`, `precision` and `max_time`.
 
     Parameters
     ----------
@@ -221,6 +223,7 @@ class SVC(_KernelClassifier):
         random_state: Any = None,
         loss: str = "hinge",
         n_jobs: int | None = None,
+        device: str = "cpu",
         precision: str = "auto",
         max_time: float | None = None,
         warm_start: bool = False,
@@ -255,6 +258,7 @@ class NuSVC(_KernelClassifier):
         break_ties: bool = False,
         random_state: Any = None,
         n_jobs: int | None = None,
+        device: str = "cpu",
         precision: str = "auto",
         max_time: float | None = None,
         warm_start: bool = False,
@@ -285,6 +289,7 @@ class SVR(_KernelRegressor):
         verbose: bool = False,
         max_iter: int = -1,
         n_jobs: int | None = None,
+        device: str = "cpu",
         precision: str = "auto",
         max_time: float | None = None,
         warm_start: bool = False,
@@ -315,6 +320,7 @@ class NuSVR(_KernelRegressor):
         verbose: bool = False,
         max_iter: int = -1,
         n_jobs: int | None = None,
+        device: str = "cpu",
         precision: str = "auto",
         max_time: float | None = None,
         warm_start: bool = False,
@@ -344,6 +350,7 @@ class OneClassSVM(OutlierMixin, _KernelEstimator):
         verbose: bool = False,
         max_iter: int = -1,
         n_jobs: int | None = None,
+        device: str = "cpu",
         precision: str = "auto",
         max_time: float | None = None,
         warm_start: bool = False,
@@ -360,7 +367,7 @@ class OneClassSVM(OutlierMixin, _KernelEstimator):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Positive inside the region, negative outside."""
-        return self._model_for(X).decision_function(X, n_jobs=self.n_jobs)
+        return self._model_for(X).decision_function(X, n_jobs=self.n_jobs, device=self.device)
 
     def score_samples(self, X: Any) -> np.ndarray:
         """`decision_function` without its offset."""
@@ -368,4 +375,4 @@ class OneClassSVM(OutlierMixin, _KernelEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """+1 for inliers and -1 for outliers."""
-        return self._model_for(X).predict(X, n_jobs=self.n_jobs)
+        return self._model_for(X).predict(X, n_jobs=self.n_jobs, device=self.device)
