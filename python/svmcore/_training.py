@@ -134,7 +134,6 @@ def train(
     -------
     Model
     """
-<<<<<<< Updated upstream
     by_loss = _checks.choice("task", task, TASKS + LOSS_TASKS) in LOSS_TASKS
     if kernel is None:
         kernel = "linear" if by_loss else "rbf"
@@ -157,6 +156,8 @@ def train(
     }
     if by_loss:
         refuse_smo_options(task, probability=probability, precision=precision, shrinking=shrinking)
+        if device != "cpu":
+            raise ValueError(f"device={device!r} applies to the kernel machines, not to {task!r}.")
         asked = LossSettings.checked(
             task, loss=loss, C=C, epsilon=epsilon, tol=tol, **limits, **linear_options
         )
@@ -174,43 +175,13 @@ def train(
             precision=precision,
             **limits,
         )
-        fit = fit_kernel_model(X, y, settings, kernel, probability=probability, **options)
+        fit = fit_kernel_model(
+            X, y, settings, kernel, probability=probability, device=device, **options
+        )
         model, advice = fit.model, fit.advice
     if advice is not None:
         advice.warn()
     return model
-=======
-    settings = Settings.checked(
-        task=task,
-        C=C,
-        nu=nu,
-        epsilon=epsilon,
-        tol=tol,
-        max_iter=max_iter,
-        max_time=max_time,
-        shrinking=shrinking,
-        precision=precision,
-    )
-    fit = fit_kernel_model(
-        X,
-        y,
-        settings,
-        as_kernel(kernel, gamma, degree, coef0),
-        sample_weight=sample_weight,
-        class_weight=class_weight,
-        probability=probability,
-        random_state=random_state,
-        warm_start=warm_start,
-        cache_size=cache_size,
-        n_jobs=n_jobs,
-        device=device,
-        verbose=verbose,
-        callback=callback,
-    )
-    if fit.advice is not None:
-        fit.advice.warn()
-    return fit.model
->>>>>>> Stashed changes
 
 
 @dataclasses.dataclass(frozen=True)
