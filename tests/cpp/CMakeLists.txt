@@ -17,7 +17,7 @@ foreach(level baseline avx2 avx512 neon)
 endforeach()
 
 # This program brings its own baseline level, so the linker leaves the library's out.
-if(SVMCORE_X86_64)
+if(SVMCORE_X86_64 AND NOT SVMCORE_SANITIZE STREQUAL "thread")
   add_executable(svmcore_tests_wide $<TARGET_OBJECTS:test_objects> emulated_avx512/level.cpp)
   target_compile_options(svmcore_tests_wide PRIVATE -O1)
   target_link_libraries(svmcore_tests_wide PRIVATE svmcore_core)

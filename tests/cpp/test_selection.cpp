@@ -1,0 +1,50 @@
+#include "check.hpp"
+#include "reference.hpp"
+#include "smo/selection.hpp"
+
+namespace svmcore::tests {
+namespace {
+
+// `levels` is how many values the scores take: few of them make many ties.
+void check_against_a_sort(Index length, Index count, double sign, Index levels) {
+  Random random(length + count);
+  std::vector<double> values(round_up(length, 512), 0.0);
+  std::vector<double> offsets(values.size(), sign * kInfinity);
+  std::vector<double> sorted;
+  for (Index at = 0; at < length; ++at) {
+    values[at] = static_cast<double>(random.below(levels)) - 3;
+    if (random.uniform() < 0.3) continue;
+    offsets[at] = static_cast<double>(random.below(2));
+    sorted.push_back(sign * (values[at] + offsets[at]));
+  }
+  std::sort(sorted.begin(), sorted.end());
+  sorted.resize(std::min(count, std::ssize(sorted)));
+
+  const auto select = [&](Index threads) {
+    Team team(threads);
+    return least_scores(values.data(), offsets.data(), sign, length, count, team);
+  };
+  const std::vector<Index> chosen = select(1);
+  CHECK(chosen == select(3));
+  std::vector<double> scores;
+  std::vector<int> times_chosen(length, 0);
+  for (const Index at : chosen) {
+    scores.push_back(sign * (values[at] + offsets[at]));
+    CHECK(++times_chosen.at(at) == 1);
+  }
+  CHECK(scores == sorted);
+}
+
+TEST(selection_agrees_with_a_sort) {
+  for (const Index length : {1, 7, 513, 5000}) {
+    for (const Index count : {1, 10, 256}) {
+      describe_case(std::to_string(count) + " of " + std::to_string(length));
+      check_against_a_sort(length, count, 1, 1'000'000);
+      check_against_a_sort(length, count, -1, 3);
+    }
+  }
+  check_against_a_sort(60'000, 100, -1, 1'000'000);
+}
+
+}  // namespace
+}  // namespace svmcore::tests
