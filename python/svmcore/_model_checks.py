@@ -46,7 +46,8 @@ def _check_expansion(expansion: Expansion, classes: int, n_features: int | None)
     expect(_data.count_rows(vectors) == count, "the number of support vectors")
     if count:
         kernel._accept(vectors, "the table of support vectors", 1)
-    expect(kernel._width(vectors) == n_features, "the width of the support vectors")
+    width = kernel._width(vectors)  # an empty list of records has none
+    expect(width == n_features or (width, count) == (None, 0), "the width of the support vectors")
 
 
 def _check_report(report: Any, functions: int) -> None:

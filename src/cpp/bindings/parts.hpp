@@ -8,6 +8,7 @@ namespace svmcore::bindings {
 
 void bind_data(pybind11::module_& module);
 void bind_text(pybind11::module_& module);
+void bind_sequences(pybind11::module_& module);
 void bind_training(pybind11::module_& module);
 void bind_seam(pybind11::module_& module);
 void bind_prediction(pybind11::module_& module);

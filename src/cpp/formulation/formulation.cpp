@@ -76,10 +76,11 @@ void build_regression(Problem& problem, const Formulation& formulation, Doubles 
   problem.totals = {total, -total};
 }
 
-// One-class: p = 0, 0 <= b <= w, and sum b = nu W. When that sum is small so are all gradients,
-// and any point would pass an absolute tolerance.
-void build_one_class(Problem& problem, const Formulation& formulation, Doubles weights) {
-  for (const double weight : weights) add_variable(problem, 1, weight, 0);
+// One-class: p = -y, 0 <= b <= w, and sum b = nu W. When that sum is small so are all gradients,
+// and any point would pass an absolute tolerance. Outlier detection has y = 0; the smallest
+// enclosing ball has y = k(x, x) / 2 and a sum of 1.
+void build_one_class(Problem& problem, const Formulation& formulation, Doubles y, Doubles weights) {
+  for (Index row = 0; row < problem.rows; ++row) add_variable(problem, 1, weights[row], 0 - y[row]);
   problem.totals[0] = formulation.nu * sum_of(weights);
   problem.tolerance_scale = std::min(problem.totals[0], 1.0);
 }
@@ -116,7 +117,7 @@ Problem build_problem(const Formulation& formulation, Doubles targets, Doubles w
   if (paired) {
     build_regression(problem, formulation, targets, weights);
   } else if (formulation.task == Task::one_class) {
-    build_one_class(problem, formulation, weights);
+    build_one_class(problem, formulation, targets, weights);
   } else if (formulation.task == Task::nu_svc || is_hard_margin(formulation)) {
     build_nearest_points(problem, formulation, targets, weights);
   } else {
