@@ -8,7 +8,8 @@ namespace svmcore {
 namespace {
 
 constexpr Index kCallbackRows = 40 * kBlockRows;
-constexpr Index kRowGrain = 48;  // whole row groups, and whole padded vectors
+constexpr Index kRowGrain = 48;          // whole row groups, and whole padded vectors
+constexpr double kWorthMirroring = 3.5;  // cycles; a transposed copy is not free
 constexpr double kCheckpointCycles = 2e6;
 
 // s(x, x) + s(z, z) - 2 s(x, z) cancels when x and z are close. Where the kernel would show that
@@ -167,12 +168,28 @@ void Gram<T>::scan(const Points<T>& rows, Range row_range, const Panels<T>& pane
 template <class T>
 void Gram<T>::fill(const Points<T>& rows, const Panels<T>& panels, T* out, Index stride,
                    Team& team) const {
-  split(rows.size(), panels.size(), team, [&](Index begin, Index end) {
-    scan(rows, begin, end, panels, team, [&](const Block<T>& block) {
-      for (Index r = 0; r < block.shape.rows; ++r) {
-        std::copy_n(block.row(r), block.columns,
-                    out + (block.first_row + r) * stride + block.first_column);
-      }
+  const auto copy = [&](const Block<T>& block) {
+    for (Index r = 0; r < block.shape.rows; ++r) {
+      std::copy_n(block.row(r), block.columns,
+                  out + (block.first_row + r) * stride + block.first_column);
+    }
+  };
+  const Index groups = ceil_div(panels.size(), panels.group_width);
+  if (&rows != &panels.points || groups < 3 || plan_.cycles_per_value() < kWorthMirroring) {
+    split(rows.size(), panels.size(), team,
+          [&](Index begin, Index end) { scan(rows, begin, end, panels, team, copy); });
+    return;
+  }
+  // The matrix is symmetric: each group meets itself and the rows before it, the longest first.
+  std::vector<T*> lines(rows.size());
+  for (Index r = 0; r < rows.size(); ++r) lines[r] = out + r * stride;
+  team.run(groups, [&](Index task) {
+    const Index first = (groups - 1 - task) * panels.group_width;
+    const Range group{first, std::min(panels.size(), first + panels.group_width)};
+    scan(rows, group, panels, group, team, copy);
+    scan(rows, {0, first}, panels, group, team, [&](const Block<T>& block) {
+      copy(block);
+      block.write_transposed(0, lines.data());
     });
   });
 }

@@ -1,5 +1,6 @@
 #include "kernel/points.hpp"
 
+#include <bit>
 #include <cmath>
 
 #include "simd/dispatch.hpp"
@@ -38,6 +39,20 @@ Index encoded_column(const Frame& frame, Index column, double value) {
   return frame.splits_signs() ? 2 * column + (value < 0 ? 1 : 0) : column;
 }
 
+// Through a mask, since a branch on each entry would be unpredictable.
+template <class Source, class Visit>
+void for_each_nonzero_of(const Source* row, Index width, Visit visit) {
+  for (Index first = 0; first < width; first += 64) {
+    std::uint64_t mask = 0;
+    for (Index k = std::min<Index>(64, width - first) - 1; k >= 0; --k)
+      mask = 2 * mask + (row[first + k] != 0 ? 1 : 0);
+    for (; mask != 0; mask &= mask - 1) {
+      const Index column = first + std::countr_zero(mask);
+      visit(column, double{row[column]});
+    }
+  }
+}
+
 template <class T, class View>
 void encode_sparse_view(const Frame& frame, const View& view, double row_cycles, Indices rows,
                         Encoded<T>& encoded, Team& team) {
@@ -46,7 +61,10 @@ void encode_sparse_view(const Frame& frame, const View& view, double row_cycles,
   std::vector<Index>& starts = encoded.starts;
   starts.assign(count + 1, 0);
   team.split(count, View::kDense ? row_cycles : 4, 1, [&](Index begin, Index end) {
-    for (Index k = begin; k < end; ++k) starts[k + 1] = view.count_entries(rows[k]);
+    for (Index k = begin; k < end; ++k) {
+      if (View::kDense && k + kAhead < end) view.prefetch(rows[k + kAhead]);
+      starts[k + 1] = view.count_entries(rows[k]);
+    }
   });
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
   encoded.values = Buffer<T>(starts.back());
@@ -60,17 +78,22 @@ void encode_sparse_view(const Frame& frame, const View& view, double row_cycles,
       const Index room = starts[k + 1] - starts[k];
       Index at = 0;
       double self = 0;
-      view.for_each_stored(rows[k], [&](Index column, double value) {
-        if ((View::kDense && value == 0) || at == room) return;
+      const auto put = [&](Index column, double value) {
+        if (at == room) return;
         if (!plain) {
           column = encoded_column(frame, column, value);
           if (frame.splits_signs()) value = std::abs(value);
         }
-        const auto entry = static_cast<T>(value);
         columns[at] = static_cast<std::uint32_t>(column);
-        values[at++] = entry;
-        self += frame.term() == simd::Term::product ? double{entry} * entry : entry;
-      });
+        values[at++] = static_cast<T>(value);
+      };
+      if constexpr (View::kDense) {
+        for_each_nonzero_of(view.row(rows[k]), view.columns, put);
+      } else {
+        view.for_each_stored(rows[k], put);
+      }
+      for (const double entry : std::span(values, at))
+        self += frame.term() == simd::Term::product ? entry * entry : entry;
       require(at == room, "X changed while it was being read");
       encoded.self[k] = static_cast<T>(self);
     }

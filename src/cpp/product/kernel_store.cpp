@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "base/knob.hpp"
 #include "product/nearby_product.hpp"
 #include "product/streamed_product.hpp"
 
@@ -37,7 +36,7 @@ KernelStore::KernelStore(Inputs inputs, Expression expression, std::vector<Index
   const bool may_skip = plan.is_plain_rbf() && steepest <= kSteepestNearby;
   require(strategy != Strategy::nearby || may_skip, "only a well-scaled RBF kernel can skip rows");
   if (strategy == Strategy::automatic) {
-    const bool cheap = plan.cycles_per_value() < KNOB("WORTH", kWorthCaching);
+    const bool cheap = plan.cycles_per_value() < kWorthCaching;
     const bool narrow = frame.columns <= kWidestNearby || (frame.dense && cheap);
     if (may_skip && narrow && size() >= kFewestNearby) {
       strategy_ = Strategy::nearby;

@@ -93,6 +93,21 @@ void sparse_measure(SparseRows<T> rows, const T* panel, Shape shape, T* out) {
   });
 }
 
+// The lanes are distinct. All loads come before the stores, because on many cloud machines a load
+// may not overtake a store whose address is still unknown.
+template <Term Kind, int N, class T>
+SVMCORE_INLINE void scatter(T x, const std::uint16_t* lanes, const T* values, T* out) {
+  Count at[N];
+  T sums[N];
+  SVMCORE_UNROLL
+  for (int k = 0; k < N; ++k) {
+    at[k] = lanes[k];
+    sums[k] = add_term<Kind, T>(out[at[k]], x, values[k]);
+  }
+  SVMCORE_UNROLL
+  for (int k = 0; k < N; ++k) out[at[k]] = sums[k];
+}
+
 template <Term Kind, class T>
 void indexed_measure(SparseRows<T> rows, Postings<T> index, Shape shape, T* out) {
   const Count width = shape.vectors * kLanes<T>;
@@ -102,22 +117,31 @@ void indexed_measure(SparseRows<T> rows, Postings<T> index, Shape shape, T* out)
       const std::uint32_t feature = rows.columns[at];
       const T x = rows.values[at];
       const Count begin = index.starts[feature & index.mask];
+      if (at + 2 < last) {
+        const Count next = index.starts[rows.columns[at + 2] & index.mask];
+        __builtin_prefetch(index.lanes + next);
+        __builtin_prefetch(index.values + next);
+      }
       const Count end = index.starts[Count{feature & index.mask} + 1];
-      const auto add = [&](Count entry) {
-        T& sum = out[index.lanes[entry]];
-        sum = add_term<Kind, T>(sum, x, index.values[entry]);
-      };
       if (index.features != nullptr) {
         for (Count entry = begin; entry < end; ++entry) {
-          if (index.features[entry] == feature) add(entry);
+          if (index.features[entry] != feature) continue;
+          scatter<Kind, 1>(x, index.lanes + entry, index.values + entry, out);
         }
       } else if (end - begin == width) {
+        const T* values = index.values + begin;
+        SVMCORE_UNROLL
         for (Count c = 0; c < width; c += kLanes<T>) {
-          store(out + c,
-                add_term<Kind, T>(load(out + c), splat(x), load(index.values + begin + c)));
+          store(out + c, add_term<Kind, T>(load(out + c), splat(x), load(values + c)));
         }
       } else {
-        for (Count entry = begin; entry < end; ++entry) add(entry);
+        in_batches<8>(
+            end,
+            [&](Count first, auto batch) {
+              scatter<Kind, decltype(batch)::value>(x, index.lanes + first, index.values + first,
+                                                    out);
+            },
+            begin);
       }
     }
   }
@@ -144,21 +168,32 @@ template <class T>
 Count within_reach(const T* points, const T* reach, const std::int32_t* candidates, Count count,
                    const T* centre, const T* half_width, Count vectors, std::int32_t* kept,
                    T* to_centre) {
+  constexpr Count kChunk = 64;
   Count found = 0;
-  for (Count at = 0; at < count; ++at) {
-    const std::int32_t candidate = candidates[at];
-    const T* point = points + candidate * vectors * kLanes<T>;
-    Vec<T> from_centre{};
-    Vec<T> from_box{};
-    for (Count k = 0; k < vectors * kLanes<T>; k += kLanes<T>) {
-      const Vec<T> offset = load(point + k) - load(centre + k);
-      const Vec<T> outside = max(max(offset, -offset) - load(half_width + k), Vec<T>{});
-      from_centre += offset * offset;
-      from_box += outside * outside;
+  for (Count first = 0; first < count; first += kChunk) {
+    // Distances first, compaction after, so that no load waits for the address of a store.
+    Vec<T> from_centre[kChunk];
+    std::uint64_t near = 0;
+    for (Count at = 0; at < kChunk && first + at < count; ++at) {
+      const Count candidate = candidates[first + at];
+      const T* point = points + candidate * vectors * kLanes<T>;
+      Vec<T> squares{};
+      Vec<T> from_box{};
+      for (Count k = 0; k < vectors * kLanes<T>; k += kLanes<T>) {
+        const Vec<T> offset = load(point + k) - load(centre + k);
+        const Vec<T> half = load(half_width + k);
+        const Vec<T> outside = offset - min(max(offset, -half), half);
+        squares += offset * offset;
+        from_box += outside * outside;
+      }
+      from_centre[at] = squares;
+      near |= static_cast<std::uint64_t>(lane_sum<T>(from_box) < reach[candidate]) << at;
     }
-    kept[found] = candidate;
-    to_centre[found] = lane_sum<T>(from_centre);
-    found += lane_sum<T>(from_box) < reach[candidate] ? 1 : 0;
+    for (; near != 0; near &= near - 1, ++found) {
+      const int at = __builtin_ctzll(near);
+      kept[found] = candidates[first + at];
+      to_centre[found] = lane_sum<T>(from_centre[at]);
+    }
   }
   return found;
 }

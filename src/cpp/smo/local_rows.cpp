@@ -8,6 +8,10 @@ namespace {
 // Compaction copies the rows that stay, so it waits until this share can leave.
 constexpr double kWorthShrinking = 0.2;
 
+constexpr double kMostlySkipped = 0.3;
+constexpr Index kFewestForNeighbourhood = 16;
+constexpr Index kNearPerFar = 10;
+
 // An audit recomputes the rows that come this many tolerances near to violating, a sample of the
 // others, and then every row that this multiple of the worst error found could make a violator.
 constexpr double kAuditBand = 4;
@@ -64,18 +68,59 @@ Index LocalRows::variable_at(Index position, int group, bool rising) const {
   return is_first ? first : first + problem_.rows;
 }
 
+// Where most kernel values are negligible, the worst violators are strangers to each other, and a
+// tile of them gains nothing over single steps. So most candidates come from the rows around one
+// worst violator, in the order of the locality tree. The range is empty where that does not apply.
+Range LocalRows::neighbourhood(Index count, Indices kept) {
+  constexpr Index kStep = RunningSums::kPadding;
+  const Index active = active_rows();
+  const auto reached = static_cast<Index>(relative_cost() * static_cast<double>(active));
+  const Index length = round_up(std::max(reached / 2, 2 * count), kStep);
+  const bool scattered = store_.strategy() == Strategy::nearby && relative_cost() < kMostlySkipped;
+  if (!scattered || count < kFewestForNeighbourhood || 3 * length > active) return {0, 0};
+
+  const std::uint64_t coin = scramble(active + std::ssize(kept) + (kept.empty() ? 0 : kept[0]));
+  const Offsets& offsets = offsets_[coin / 2 % offsets_.size()];
+  const bool rising = coin % 2 == 0;
+  const std::vector<Index> worst =
+      least_scores(sums_.active_sums(), (rising ? offsets.rise : offsets.fall).data(),
+                   rising ? 1 : -1, active, 1, team_);
+  if (worst.empty()) return {0, 0};
+  const Index begin = std::clamp<Index>(worst[0] - length / 2, 0, active - length) / kStep * kStep;
+  return {begin, begin + 2 * length > active ? active : begin + length};
+}
+
+std::vector<Candidate> LocalRows::worst_violators(int group, bool rising, Index count, Range near) {
+  const double sign = rising ? 1 : -1;
+  const double* sums = sums_.active_sums();
+  const double* offsets = (rising ? offsets_[group].rise : offsets_[group].fall).data();
+  const Index from_all = near.size() > 0 ? count / kNearPerFar : count;
+  std::vector<Index> worst = least_scores(sums, offsets, sign, active_rows(), from_all, team_);
+  if (near.size() > 0) {
+    std::erase_if(worst, [&](Index at) { return at >= near.begin && at < near.end; });
+    const Index far = std::ssize(worst);
+    for (const Index at : least_scores(sums + near.begin, offsets + near.begin, sign, near.size(),
+                                       count - far, team_)) {
+      worst.push_back(near.begin + at);
+    }
+    std::ranges::inplace_merge(worst, worst.begin() + far, {},
+                               [&](Index at) { return sign * (sums[at] + offsets[at]); });
+  }
+  std::vector<Candidate> candidates;
+  candidates.reserve(worst.size());
+  for (const Index at : worst)
+    candidates.push_back({variable_at(at, group, rising), sums[at] + offsets[at]});
+  return candidates;
+}
+
 Survey LocalRows::survey(Index count, Indices kept) {
   const double* sums = sums_.active_sums();
+  const Range near = neighbourhood(count, kept);
   Survey survey;
   const auto find = [&](Index list) {
     const int group = static_cast<int>(list / 2);
     const bool rising = list % 2 == 0;
-    const std::vector<double>& offsets = rising ? offsets_[group].rise : offsets_[group].fall;
-    std::vector<Candidate>& candidates = rising ? survey.rising[group] : survey.falling[group];
-    for (const Index at :
-         least_scores(sums, offsets.data(), rising ? 1 : -1, active_rows(), count, team_)) {
-      candidates.push_back({variable_at(at, group, rising), sums[at] + offsets[at]});
-    }
+    (rising ? survey.rising : survey.falling)[group] = worst_violators(group, rising, count, near);
   };
   const auto cycles = static_cast<double>(active_rows() + 200 * count);
   team_.split(Index{2} * problem_.groups(), cycles, 1, [&](Index begin, Index end) {

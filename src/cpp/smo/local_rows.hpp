@@ -36,6 +36,8 @@ class LocalRows final : public Rows {
   void refresh(Index position);
   void refresh_all();
   Index variable_at(Index position, int group, bool rising) const;
+  Range neighbourhood(Index count, Indices kept);
+  std::vector<Candidate> worst_violators(int group, bool rising, Index count, Range near);
   double safety(Index position, const std::array<double, 2>& levels) const;
 
   const Problem& problem_;

@@ -1,9 +1,7 @@
 #include "smo/outer_loop.hpp"
 
-#include <cstdio>
 #include <optional>
 
-#include "base/knob.hpp"
 #include "smo/inner_solver.hpp"
 
 namespace svmcore {
@@ -16,8 +14,17 @@ constexpr double kEpsilon32 = std::numeric_limits<float>::epsilon();
 constexpr double kHeadroom = 0.92;
 constexpr double kNearlyDone = 10;
 constexpr Index kAuditsInFloat32 = 5;
-constexpr Index kSmallTile = 256;
 constexpr Index kMostAudits = 16;
+
+constexpr Index kSmallTile = 256;  // this few rows always form one tile
+constexpr double kWholeTileRent = 2;
+constexpr Index kSmallestWorkingSet = 128;
+constexpr double kRowsPerVariable = 3.5;
+constexpr double kVariablesPerMove = 3;
+constexpr double kKeptShare = 0.3;        // of a working set, for free variables of the last one
+constexpr double kAskedShare = 0.75;      // of the new variables, from each list: the lists overlap
+constexpr double kRoundReduction = 0.15;  // solving a tile further would be undone by other rows
+constexpr double kShrinkSlack = 0.5;  // of the gap: exactly the rows that are in no violating pair
 
 class OuterLoop {
  public:
@@ -74,32 +81,36 @@ class OuterLoop {
     return gap() + noise() <= tolerance() ? Status::optimal : Status::rounding;
   }
 
-  // One tile for all active rows makes steps cheap, but costs its area once. It is bought when the
-  // rounds on these rows have already cost a good part of that.
+  // One tile for all active rows makes steps cheap, but costs its area. It is bought when rounds on
+  // these rows have already cost more than that.
   void plan_round() {
     const Index active = rows_.active_rows();
     if (active > active_) work_on_active_ = 0;
     active_ = active;
-    const bool narrow = rows_.precision() == Precision::float32;
-    const Index largest = narrow ? options_.whole_tile : options_.whole_tile * 7 / 10;
-    const auto area = static_cast<double>(active * active);
-    whole_ = active <= std::min<Index>(KNOB("SMALL", kSmallTile), largest) ||
-             (active <= largest && work_on_active_ >= KNOB("BUY", 1) * area);
-    // A larger working set needs fewer passes, until its tile costs as much as it saves.
-    const auto balanced =
-        static_cast<Index>(rows_.relative_cost() * static_cast<double>(active) / KNOB("QDIV", 3.5));
-    const Index usual = std::min(std::max<Index>(balanced, KNOB("QMIN", 128)),
-                                 narrow ? options_.working_set : options_.working_set * 7 / 10 + 2);
-    tile_size_ = whole_ ? 2 * active : usual;
+    // A float64 tile gets the same bytes as a float32 one.
+    const double scale = rows_.precision() == Precision::float32 ? 1 : 0.71;
+    const auto scaled = [scale](Index size) { return static_cast<double>(size) * scale; };
+    const auto rows = static_cast<double>(active);
+    whole_ =
+        active <= std::min(kSmallTile, options_.whole_tile) ||
+        (rows <= scaled(options_.whole_tile) && work_on_active_ >= kWholeTileRent * rows * rows);
+
+    // A larger working set needs fewer passes, until its tile costs as much as it saves, or most of
+    // its variables stay where they are.
+    const double cost = rows_.relative_cost();
+    const double worthwhile =
+        std::min({cost * rows / kRowsPerVariable, scaled(options_.working_set),
+                  kVariablesPerMove * std::max(cost, 1.0) * recently_moved_});
+    const Index least = std::min(kSmallestWorkingSet, options_.working_set);
+    tile_size_ = whole_ ? 2 * active : std::max(static_cast<Index>(worthwhile), least);
   }
 
   void look() {
     plan_round();
-    const Index size = tile_size_;
-    if (whole_) kept_.clear();
-    kept_.resize(std::min<Index>(std::ssize(kept_), size * KNOB("KEEP", 0.35)));
-    survey_ = rows_.survey(
-        whole_ ? size : std::max<Index>((size - std::ssize(kept_)) * KNOB("ASK", 0.75), 2), kept_);
+    const auto size = static_cast<double>(tile_size_);
+    kept_.resize(whole_ ? 0 : std::min(kept_.size(), static_cast<std::size_t>(size * kKeptShare)));
+    const auto asked = static_cast<Index>((size - static_cast<double>(kept_.size())) * kAskedShare);
+    survey_ = rows_.survey(whole_ ? tile_size_ : std::max<Index>(asked, 2), kept_);
     extremes_ = survey_.extremes();
     if (gap() < 0.9 * best_gap_) {
       best_gap_ = gap();
@@ -155,7 +166,8 @@ class OuterLoop {
     if (!options_.may_use_float64 || rows_.precision() == Precision::float64) return false;
     const double typical_error =
         kEpsilon32 * std::sqrt(std::max(squares_, 0.0)) * largest_kernel_value_;
-    const bool stagnant = report_.rounds - best_round_ > std::max<Index>(400, best_round_);
+    const bool stagnant = report_.rounds - best_round_ > std::max<Index>(400, best_round_) &&
+                          gap() < 100 * typical_error;
     return typical_error > std::max(20 * tolerance(), 0.5 * gap()) || stagnant ||
            audits_ >= kAuditsInFloat32;
   }
@@ -209,7 +221,7 @@ class OuterLoop {
 
     const double resolved = tile_.precision == Precision::float32 ? 1e-5 : 1e-12;
     const bool unit_unknown = problem_.relative_to_margin && gap() > extremes_.margin();
-    const double reduction = whole_ && !unit_unknown ? resolved : KNOB("RED", 0.15);
+    const double reduction = whole_ && !unit_unknown ? resolved : kRoundReduction;
     const double inner_target = std::max(reduction * gap(), 0.98 * kHeadroom * target());
     const Index most_steps =
         std::min((whole_ ? 100 : 10) * tile_.size + 1000, step_limit_ - report_.iterations);
@@ -231,16 +243,14 @@ class OuterLoop {
       values_[v] = value;
       moved.push_back(v);
     }
-    if (KNOB("TRACE", 0) > 0 && report_.rounds % Index(KNOB("TRACE", 0)) == 0)
-      std::printf(
-          "r%ld t=%.4f active=%ld q=%ld gap=%.4g steps=%ld moved=%zu free=%zu nsv=%ld audits=%ld\n",
-          report_.rounds, monitor_.seconds(), rows_.active_rows(), tile_.size, gap(), result.steps,
-          moved.size(), kept_.size(), nonzeros_, audits_);
     report_.iterations += result.steps;
     ++report_.rounds;
     if (moved.empty()) return false;
+    recently_moved_ += (static_cast<double>(moved.size()) - recently_moved_) / 3;
     rows_.apply(moved, take(values_, moved));
-    work_on_active_ += static_cast<double>(std::ssize(moved) * active_ + tile_.size * tile_.size);
+    work_on_active_ +=
+        std::min(rows_.relative_cost(), 1.0) * static_cast<double>(std::ssize(moved) * active_) +
+        static_cast<double>(tile_.size * tile_.size) / 2;
     audited_ = false;
     publish_progress(result.steps);
     if (options_.shrinking && active_ > std::min(kSmallTile, options_.whole_tile)) shrink();
@@ -249,7 +259,7 @@ class OuterLoop {
 
   void shrink() {
     const Extremes now = rows_.survey(1, {}).extremes();
-    rows_.shrink(now, KNOB("SLACK", 0.3) * now.gap());
+    rows_.shrink(now, kShrinkSlack * now.gap());
   }
 
   // The gap falls roughly geometrically, so its logarithm measures the way that is left.
@@ -297,6 +307,7 @@ class OuterLoop {
   Index tile_size_ = 0;
   bool whole_ = false;
   double work_on_active_ = 0;
+  double recently_moved_ = static_cast<double>(options_.working_set) / 6;
 
   bool audited_ = false;
   Index audits_ = 0;

@@ -40,19 +40,27 @@ std::vector<Index> least_scores(const double* values, const double* offsets, dou
   }
 
   std::vector<Scored> passed;
-  Index found = 0;
+  passed.reserve(std::min(length, 2 * count));
+  const Index stretch = std::min<Index>(run, 64);
   for (Index index = 0; index < runs; ++index) {
     if (minima[index] > threshold) continue;
-    if (std::ssize(passed) < found + run) passed.resize(2 * (found + run));
-    for (Index at = index * run; at < (index + 1) * run; ++at) {
-      const double score = sign * (values[at] + offsets[at]);
-      passed[found] = {score, at};
-      found += score <= threshold ? 1 : 0;
+    for (Index first = index * run; first < (index + 1) * run; first += stretch) {
+      const auto score = [&](Index k) { return sign * (values[first + k] + offsets[first + k]); };
+      std::uint64_t mask = 0;
+      for (Index k = stretch - 1; k >= 0; --k) mask = 2 * mask + (score(k) <= threshold ? 1 : 0);
+      for (; mask != 0; mask &= mask - 1) {
+        const Index k = std::countr_zero(mask);
+        passed.push_back({score(k), first + k});
+      }
     }
   }
-  const auto last = passed.begin() + std::min(count, found);
-  std::nth_element(passed.begin(), last, passed.begin() + found);
-  std::sort(passed.begin(), last);
+  const auto last = passed.begin() + std::min(count, std::ssize(passed));
+  if (count < 2 * length) {
+    std::nth_element(passed.begin(), last, passed.end());
+    std::sort(passed.begin(), last);
+  } else if (!passed.empty()) {
+    std::iter_swap(passed.begin(), std::min_element(passed.begin(), last));
+  }
 
   std::vector<Index> positions;
   positions.reserve(last - passed.begin());

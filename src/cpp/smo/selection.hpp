@@ -5,6 +5,7 @@
 namespace svmcore {
 
 // The positions of the `count` least finite scores sign (values + offsets), the least first.
+// A count of twice the length asks for them all, and then only the first is in its place.
 //
 // Both arrays hold `length` elements and are padded to a multiple of 512 with infinite scores.
 // Ties are broken by a hash of the position, which spreads the first working set over the data.

@@ -1,6 +1,5 @@
 #include "training/local_backend.hpp"
 
-#include "base/knob.hpp"
 #include "smo/local_rows.hpp"
 
 namespace svmcore {
@@ -25,7 +24,7 @@ Solved LocalBackend::solve_from(PairStart start, const SolverOptions& options, M
   // An audit finds what skipping has left out, so this only has to be small enough to pass one.
   const double unit = problem.tolerance_scale * (problem.relative_to_margin ? 1e-2 : 1);
   const double negligible =
-      options.tol * unit * (start.precision == Precision::float32 ? KNOB("NEG", 0.1) : 1e-6);
+      options.tol * unit * (start.precision == Precision::float32 ? 0.1 : 1e-6);
 
   const bool resume = !start.known_sums.empty();
   RunningSums sums(store_, start.members,
