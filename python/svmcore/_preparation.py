@@ -118,6 +118,10 @@ class Preparation:
             for level in levels or [None]
         )
 
+    def features_of(self, column: int) -> range:
+        sizes = [len(levels or [None]) for levels in self.levels or [None] * (column + 1)]
+        return range(sum(sizes[:column]), sum(sizes[: column + 1]))
+
     def apply(self, X: Any) -> Any:
         X = self.encode(X)
         return X if self.scaling is None else self.scaling.apply(_data.vectors(X))
@@ -153,7 +157,8 @@ class Preparation:
             at = find_name(name, known)
             if at is None:
                 raise ValueError(f"X lacks the column {name!r}, which the model was trained on.")
-            column = np.asarray(X[given[at]])
+            cells = X[given[at]]
+            column = np.asarray(cells, None if hasattr(cells, "dtype") else object)
             columns.append(column if column.dtype.kind in "fiu" else column.astype(object))
         return np.column_stack(columns)
 

@@ -57,7 +57,8 @@ std::optional<double> take_number(std::string_view& text) {
   const std::string word(first_word(text));
   char* used = nullptr;
   value = strtod_l(word.c_str(), &used, c_locale);
-  if (word.empty() || used != word.c_str() + word.size()) return std::nullopt;
+  const bool hexadecimal = word.find_first_of("xX") != std::string::npos;
+  if (word.empty() || hexadecimal || used != word.c_str() + word.size()) return std::nullopt;
   text.remove_prefix(word.size());
   return value;
 }

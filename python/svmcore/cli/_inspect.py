@@ -1,0 +1,74 @@
+"""`svmcore inspect`."""
+
+import argparse
+from typing import Any
+
+from .._model import Model
+from .._preparation import Preparation
+from .._report import IMPORTED
+from ..io._libsvm_model import ModelFile
+from ._console import write_facts
+from ._input import read_model
+
+
+def describe(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(run=run)
+    parser.add_argument("model", metavar="MODEL", help="a model file of svmcore or of LIBSVM")
+
+
+def has_probabilities(model: Model) -> bool:
+    return model._sigmoids is not None or model.multiclass == "multinomial"
+
+
+def _target(steps: Preparation | None) -> str | None:
+    if steps is None or steps.layout.target_position is None:
+        return None
+    return steps.layout.target_name or f"column {steps.layout.target_position + 1}"
+
+
+def summary(model: Model) -> dict[str, Any]:
+    steps, report = model._preparation, model.report
+    facts = {
+        "task": model.task,
+        "target": _target(steps),
+        "classes": model.classes,
+        "features": model.n_features,
+        "scaled": steps is not None and steps.scaling is not None,
+        "kernel": repr(model.kernel),
+        "support_vectors": None if model._expansion is None else len(model.support),
+        "status": report.status,
+    }
+    if report.status == IMPORTED:
+        return facts
+    return facts | {"gap": report.gap, "seconds": report.seconds}
+
+
+def _reading(steps: Preparation) -> dict[str, Any]:
+    positions = steps.layout.positions
+    names = steps.names or [f"column {at + 1}" for at in positions]
+    return {
+        "columns": steps.names,
+        "text_columns": [
+            name for name, levels in zip(names, steps.levels or (), strict=False) if levels
+        ],
+        "fills_missing": steps.fill is not None,
+        "first_index": None if positions else int(not steps.layout.zero_based),
+    }
+
+
+def run(arguments: argparse.Namespace) -> None:
+    model = read_model(arguments.model)
+    if isinstance(model, ModelFile):
+        model = model.model(model.vectors.first_index, 1)
+    facts = summary(model)
+    if model.report.status != IMPORTED:
+        names = ("tol", "iterations", "primal_objective", "dual_objective", "duality_gap")
+        facts |= {name: getattr(model.report, name) for name in names}
+    if model._expansion is not None and model.classes is not None:
+        facts["support_by_class"] = model.n_support
+    facts["probabilities"] = has_probabilities(model)
+    if model._preparation is None:
+        facts["columns"] = model.feature_names
+    else:
+        facts |= _reading(model._preparation)
+    write_facts(facts, as_json=arguments.json)

@@ -1,0 +1,219 @@
+"""`svmcore train` and `svmcore tune`."""
+
+import argparse
+import os
+from typing import Any
+
+import numpy as np
+
+from .._model import Model
+from .._preparation import normal_text
+from .._settings import CLASSIFYING, LOSS_TASKS, TASKS
+from .._training import train
+from ..io._csv import looks_like_classes
+from ..io._dataset import Prepared
+from ..io._limits import check_class_count
+from ._console import UsageError, on_terminal, write_facts
+from ._input import add_data_options, read_data
+from ._inspect import summary
+from ._kernel_text import VECTOR_KERNELS, read_kernel
+
+_SOLVER_OPTIONS = ("tol", "max_iter", "max_time", "precision", "cache_size", "n_jobs")
+_MODEL_OPTIONS = ("probability", "random_state")
+_KERNEL_HELP = (
+    f"{', '.join(VECTOR_KERNELS)}, precomputed, or an expression such as "
+    "'RBF(gamma=0.5) + 0.1 * Linear()' (rbf; linear for the linear tasks)"
+)
+_TASK_HELP = "by default svc if the target looks like classes, and otherwise svr"
+
+
+def _gamma(text: str) -> float | str:
+    return text if text in ("scale", "auto") else float(text)
+
+
+def _numbers(text: str) -> list[float]:
+    return [float(word) for word in text.split(",")]
+
+
+def _task(text: str) -> str:
+    return text.replace("-", "_")
+
+
+# argparse names a wrong value after its function.
+_gamma.__name__, _numbers.__name__ = "gamma", "list of numbers"
+
+
+def _add_shared_options(parser: argparse.ArgumentParser, model: Any) -> None:
+    add_data_options(parser, training=True)
+    add = model.add_argument
+    add("--degree", type=int, help="of the polynomial kernel (3)")
+    add("--coef0", type=float, help="of the polynomial and sigmoid kernels (0)")
+    add(
+        "--class-weight",
+        action="append",
+        metavar="LABEL=WEIGHT",
+        help="can be repeated; or the word balanced",
+    )
+    add("--probability", action="store_true", default=None, help="fit class probabilities")
+    add("--no-scale", dest="scale", action="store_false", help="leave features and target as is")
+    add = parser.add_argument_group("the solver").add_argument
+    add("--tol", type=float, help="the largest gap that counts as optimal")
+    add("--max-iter", type=int, metavar="STEPS", help="for each pair of classes")
+    add("--max-time", type=float, metavar="SECONDS", help="stop then, with the best so far")
+    add("--precision", choices=("auto", "float32", "float64"), help="of the kernel in training")
+    add("--cache-size", type=float, metavar="MB", help="(a quarter of the available memory)")
+    add("-j", "--jobs", dest="n_jobs", type=int, metavar="THREADS", help="(all cores)")
+    add("--seed", dest="random_state", type=int, metavar="N", help="for the choice of folds (0)")
+    parser.add_argument("-q", "--quiet", action="store_true", help="no summary and no progress bar")
+
+
+def describe_train(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(run=run_train)
+    parser.add_argument("-o", "--output", required=True, metavar="MODEL", help="the file to write")
+    model = parser.add_argument_group("the model")
+    add = model.add_argument
+    add("--task", type=_task, choices=TASKS + LOSS_TASKS, help=_TASK_HELP)
+    add("--kernel", help=_KERNEL_HELP)
+    add("-C", "--C", "-c", type=float, help="the cost of errors; inf gives the hard margin (1)")
+    add("--gamma", type=_gamma, help="a number, scale or auto (scale)")
+    add("--nu", type=float, help="for nu_svc, nu_svr and one_class (0.5)")
+    add("--epsilon", type=float, help="errors up to this size, in the target's unit, cost nothing")
+    add("--loss", type=_task, help="hinge, epsilon_insensitive, or either with squared_ before it")
+    add("--penalty", choices=("l2", "l1"), help="of a linear model (l2)")
+    add("--no-intercept", dest="fit_intercept", action="store_false", default=None, help="b = 0")
+    _add_shared_options(parser, model)
+
+
+def describe_tune(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(run=run_tune)
+    parser.add_argument("-o", "--output", metavar="MODEL", help="write the best model to this file")
+    model = parser.add_argument_group("the search; without a list, a range comes from the data")
+    add = model.add_argument
+    add("--task", choices=("svc", "svr"), help=_TASK_HELP)
+    add("--kernel", action="append", help="as for train; repeat it to choose among several")
+    add("-C", "--C", "-c", type=_numbers, metavar="LIST", help="values, such as 1,10,100")
+    add("--gamma", type=_numbers, metavar="LIST", help="values for the kernel's gamma")
+    add("--epsilon", type=_numbers, metavar="LIST", help="values, in the target's unit")
+    add("--cv", "--folds", type=int, default=5, metavar="FOLDS", help="rows are shuffled (5)")
+    add("--scoring", help="the name of a scikit-learn scorer (accuracy, or r2)")
+    add("--halving", action="store_true", help="drop poor candidates on subsamples first")
+    _add_shared_options(parser, model)
+
+
+def _given(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(arguments, name)) is not None}
+
+
+def _class_weight(items: list[str], y: np.ndarray | None) -> Any:
+    if items == ["balanced"]:
+        return "balanced"
+    read_label = float if y is not None and y.dtype.kind in "if" else normal_text
+    try:
+        pairs = (item.rsplit("=", 1) for item in items)
+        return {read_label(label): float(weight) for label, weight in pairs}
+    except ValueError:
+        raise UsageError(f"--class-weight takes LABEL=WEIGHT or balanced, not {items}.") from None
+
+
+def _check_output(arguments: argparse.Namespace) -> None:
+    """Before the fit, which may be long."""
+    output = arguments.output
+    if output is None:
+        return
+    if os.path.isdir(output) or not os.path.isdir(os.path.dirname(output) or "."):
+        raise ValueError(f"{output} cannot be written: it is a folder, or its folder is missing.")
+    if all(map(os.path.isfile, (output, arguments.data))) and os.path.samefile(
+        output, arguments.data
+    ):
+        raise UsageError(f"The model would overwrite the data, {output}.")
+
+
+def _prepare(arguments: argparse.Namespace, kernels: list[str]) -> tuple[str, Prepared]:
+    _check_output(arguments)
+    task = arguments.task
+    data, _ = read_data(arguments, labelled=task != "one_class")
+    y = data.y
+    if task != "one_class":
+        if y is None:
+            raise ValueError(f"{arguments.data} has no labels, which only one_class does without.")
+        task = task or ("svc" if looks_like_classes(y) else "svr")
+        if task not in CLASSIFYING and y.dtype.kind == "O":
+            raise ValueError(f"{task} needs numbers, but the target has text such as {y[0]!r:.40}.")
+    if y is not None and task in ("svc", "nu_svc"):
+        check_class_count(len(set(y.tolist())))
+    return task, data._prepare(task, scale=arguments.scale and "precomputed" not in kernels)
+
+
+def _options(arguments: argparse.Namespace, data: Prepared) -> dict[str, Any]:
+    options = _given(arguments, *_SOLVER_OPTIONS, *_MODEL_OPTIONS)
+    if arguments.class_weight:
+        options["class_weight"] = _class_weight(arguments.class_weight, data.y)
+    return options | {"verbose": on_terminal() and not arguments.quiet}
+
+
+def _finish(arguments: argparse.Namespace, model: Model, facts: dict[str, Any]) -> None:
+    if arguments.output is not None:
+        model.save(arguments.output)
+    if arguments.json or not arguments.quiet:
+        write_facts(facts | summary(model) | {"model": arguments.output}, as_json=arguments.json)
+
+
+def _refuse_unused(arguments: argparse.Namespace, task: str) -> None:
+    for name, used in (
+        ("nu", task in ("nu_svc", "nu_svr", "one_class")),
+        ("C", task not in ("nu_svc", "one_class", "least_squares")),
+        ("epsilon", task in ("svr", "linear_svr")),
+        ("probability", task in CLASSIFYING),
+        ("class_weight", task in CLASSIFYING),
+    ):
+        if not used and getattr(arguments, name, None) is not None:
+            raise UsageError(f"--{name.replace('_', '-')} does not apply to the task {task}.")
+
+
+def run_train(arguments: argparse.Namespace) -> None:
+    task, data = _prepare(arguments, [arguments.kernel])
+    _refuse_unused(arguments, task)
+    text = arguments.kernel or ("linear" if task in LOSS_TASKS else "rbf")
+    kernel = read_kernel(text, data.preparation, **_given(arguments, "gamma", "degree", "coef0"))
+    options = _given(arguments, "C", "nu", "epsilon", "loss", "penalty", "fit_intercept")
+    model = data.fit(train, task=task, kernel=kernel, **options, **_options(arguments, data))
+    _finish(arguments, model, {"rows": data.X.shape[0]})
+
+
+def run_tune(arguments: argparse.Namespace) -> None:
+    texts = arguments.kernel or ["rbf"]
+    task, data = _prepare(arguments, texts)
+    _refuse_unused(arguments, task)
+    from sklearn.model_selection import KFold, StratifiedKFold
+
+    from ..model_selection._estimators import SVCCV, SVRCV
+
+    parameters = _given(arguments, "degree", "coef0")
+    kernels = [read_kernel(text, data.preparation, **parameters) for text in texts]
+    options = _options(arguments, data)
+    if arguments.epsilon is not None:
+        options["epsilons"] = [epsilon / data.spread for epsilon in arguments.epsilon]
+    # Files are often sorted, by class, time or place.
+    folds = (StratifiedKFold if task == "svc" else KFold)(
+        arguments.cv, shuffle=True, random_state=arguments.random_state or 0
+    )
+    search = (SVCCV if task == "svc" else SVRCV)(
+        arguments.C,
+        arguments.gamma,
+        kernels if len(kernels) > 1 else kernels[0],
+        folds,
+        arguments.scoring,
+        halving=arguments.halving,
+        **options,
+    ).fit(data.X, data.y)
+    best = dict(search.best_params_)
+    if "epsilon" in best:
+        best["epsilon"] *= data.spread
+    facts = {
+        "best_params": best,
+        "best_score": search.best_score_,
+        "scoring": arguments.scoring or ("accuracy" if task == "svc" else "r2"),
+        "candidates": len(search.cv_results_["params"]),
+        "rows": data.X.shape[0],
+    }
+    _finish(arguments, data.restore(search.model_), facts)

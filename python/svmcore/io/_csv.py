@@ -1,0 +1,400 @@
+"""CSV and TSV files as samples: which columns are features, and what their cells mean."""
+
+import dataclasses
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import _checks
+from .._advice import Advice
+from .._preparation import Layout, Preparation, find_name, normal_text
+from . import _cells
+from ._dataset import Dataset, as_model, whole_if_possible
+from ._sheet import Sheet, read_sheet
+from ._streams import File, Source, reading
+
+Column = str | int
+
+_USUAL_TARGETS = ("target", "label", "class")
+_FEW_CLASSES = 20
+_FEW_LEVELS = 10
+_DECIMAL_SAMPLE = 2000  # cells of each column
+_PADDED = re.compile(r"\s*0\d+\s*")  # a code such as 007
+
+
+def looks_like_classes(y: np.ndarray) -> bool:
+    """Text; or a few whole numbers; or a run of whole numbers that each come several times."""
+    if y.dtype.kind not in "if":
+        return True
+    distinct = np.unique(y)
+    if (distinct != np.round(distinct)).any():
+        return False
+    is_run = distinct[-1] / 2 - distinct[0] / 2 < len(distinct) and 5 * len(distinct) <= len(y)
+    return bool(is_run or len(distinct) <= min(_FEW_CLASSES, max(2, 0.7 * len(y))))
+
+
+def _warn(sheet: Sheet, column: int, message: str) -> None:
+    Advice(f"{sheet.source.name}, {sheet.title(column)}: {message}.", False).warn()
+
+
+def _find_decimal(sheet: Sheet, used: Iterable[int]) -> str:
+    columns = [sheet.columns[at] for at in used]
+    with_commas = [cells for cells in columns if "," in "".join(cells)]
+    if not with_commas and sheet.separator != ";":
+        return "."
+    sample = [
+        cell
+        for cells in columns
+        for cell in [c for c in cells if "," in c or "." in c][:_DECIMAL_SAMPLE]
+    ]
+    points, commas, either = _cells.decimal_evidence(sample)
+    if points or commas or either is None or ("," not in either and sheet.separator != ";"):
+        return "," if commas > points else "."
+    at = next(at for at in used if either in map(str.strip, sheet.columns[at]))
+    row = [cell.strip() for cell in sheet.columns[at]].index(either)
+    cause = f"{either!r} may have decimals or thousands. Say --decimal point or --decimal comma"
+    raise sheet.fault(row, at, cause)
+
+
+class _Columns:
+    """Reads each column of a sheet as numbers or as text."""
+
+    def __init__(self, sheet: Sheet, decimal: str) -> None:
+        self._sheet, self._decimal = sheet, decimal
+        self._numbers: dict[int, np.ndarray] = {}
+
+    def _lenient(self, at: int) -> np.ndarray:
+        if at not in self._numbers:
+            self._numbers[at] = _cells.to_numbers(self._sheet.columns[at], self._decimal)
+        return self._numbers[at]
+
+    def is_text(self, at: int) -> bool:
+        """A few words among numbers are faults, and not a reason to one-hot encode the numbers."""
+        values, cells = self._lenient(at), self._sheet.columns[at]
+        if np.isinf(values).sum() <= np.isfinite(values).sum():
+            return False
+        distinct = set(cells)
+        amounts = sum(_cells.is_dressed_number(c) or _cells.is_number(c) for c in distinct)
+        return amounts <= max(len(distinct) / 2, min(_FEW_LEVELS, len(cells) / 2))
+
+    def numbers(self, at: int, remedy: str = "") -> np.ndarray:
+        values = self._lenient(at)
+        if (bad := np.flatnonzero(np.isinf(values))).size:
+            cell = self._sheet.columns[at][bad[0]].strip()[:40]
+            mark = "point" if self._decimal == "." else "comma"
+            notation = f" with a decimal {mark}" if "," in cell or "." in cell else ""
+            raise self._sheet.fault(
+                bad[0], at, f"{cell!r} is not a finite number{notation}{remedy}"
+            )
+        return values
+
+    def text(self, at: int) -> np.ndarray:
+        cells = self._sheet.columns[at]
+        meaning = {c: None if _cells.is_missing(c) else normal_text(c) for c in set(cells)}
+        return np.array([meaning[cell] for cell in cells], object)
+
+    def read(self, at: int, *, as_text: bool) -> np.ndarray:
+        remedy = ". Correct it; or name the column with --text if it is text, or with --ignore"
+        return self.text(at) if as_text else self.numbers(at, remedy)
+
+    def could_be_classes(self, at: int) -> bool:
+        values = self._lenient(at)
+        return self.is_text(at) or looks_like_classes(values[np.isfinite(values)])
+
+
+def _gaps(values: np.ndarray) -> np.ndarray:
+    return np.asarray(np.equal(values, np.array(None)) if values.dtype == "O" else np.isnan(values))
+
+
+def _refuse_gaps(sheet: Sheet, columns: dict[int, np.ndarray], remedy: str) -> None:
+    gaps = np.column_stack([_gaps(values) for values in columns.values()])
+    if gaps.any():
+        row, place = divmod(int(gaps.argmax()), len(columns))
+        at, count = list(columns)[place], int(gaps.sum())
+        others = f", as are {count - 1} more" if count > 1 else ""
+        cause = f"the value is missing ({sheet.columns[at][row].strip()!r}){others}. {remedy}"
+        raise sheet.fault(row, at, cause)
+
+
+def _position(sheet: Sheet, column: Column) -> int:
+    count = len(sheet.columns)
+    if isinstance(column, str):
+        at = find_name(normal_text(column), sheet.names or ())
+        if at is not None:
+            return at
+        number = {"first": "1", "last": "-1"}.get(column, column)
+        if re.fullmatch(r"-?[1-9]\d{0,9}", number) and abs(int(number)) <= count:
+            return int(number) - 1 if int(number) > 0 else int(number) + count
+    elif -count <= _checks.integer("column", column, at_least=-(2**62)) < count:
+        return int(column) % count
+    known = f"its columns are {list(sheet.names)!r:.300}" if sheet.names else "it has no header"
+    raise sheet.source.fault(
+        f"there is no column {column!r}: {known}. The numbers '1' to '{count}' name them too"
+    )
+
+
+def _positions(sheet: Sheet, columns: Column | Iterable[Column]) -> set[int]:
+    return {_position(sheet, c) for c in ([columns] if isinstance(columns, Column) else columns)}
+
+
+def _default_target(sheet: Sheet, columns: _Columns, used: list[int]) -> int:
+    """A column with a usual name; or the last; or the first, if only that can hold classes."""
+    if sheet.names:
+        named = [at for at in used if sheet.names[at].casefold() in _USUAL_TARGETS]
+        return named[0] if len(named) == 1 else used[-1]
+    only_first = columns.could_be_classes(used[0]) and not any(
+        map(columns.could_be_classes, reversed(used[1:]))
+    )
+    return used[0] if only_first else used[-1]
+
+
+def _labels(sheet: Sheet, columns: _Columns, at: int, *, as_text: bool) -> np.ndarray:
+    y = columns.read(at, as_text=as_text)
+    _refuse_gaps(sheet, {at: y}, "A label is never filled in: correct or delete the row")
+    return y if as_text else whole_if_possible(y)
+
+
+def _levels(sheet: Sheet, at: int, values: np.ndarray, *, is_target: bool) -> tuple[str, ...]:
+    levels = tuple(sorted({value for value in values if value is not None}))
+    spellings: dict[str, str] = {}
+    for level in levels:
+        other = spellings.setdefault(level.casefold().rstrip("."), level)
+        if other != level and len(level) > 1:
+            _warn(sheet, at, f"{other[:40]!r} and {level[:40]!r} count as different values")
+            break
+    if not is_target and len(levels) > max(_FEW_LEVELS, len(values) / 2):
+        message = f"the text has {len(levels)} different values, and each becomes a feature"
+        _warn(sheet, at, f"{message}. If it is a name or a date, leave it out with --ignore")
+    return levels
+
+
+def _typical(values: np.ndarray, levels: tuple[str, ...] | None) -> float:
+    present = values[~_gaps(values)]
+    if levels is None:
+        return float(np.median(present))
+    return levels.index(max(levels, key=Counter(present).__getitem__))
+
+
+def _table(columns: Iterable[np.ndarray]) -> np.ndarray:
+    return np.column_stack(list(columns))
+
+
+def _used_columns(sheet: Sheet, ignored: set[int]) -> list[int]:
+    """Without a name, an empty column is a spacer, and a first one is a data frame's index."""
+    used = [
+        at
+        for at, cells in enumerate(sheet.columns)
+        if at not in ignored
+        and (
+            sheet.names[at] or (at > 0 and any(map(str.strip, cells)))
+            if sheet.names
+            else any(map(str.strip, cells))
+        )
+    ]
+    names = Counter(sheet.names[at] for at in used if sheet.names[at]) if sheet.names else Counter()
+    if names and names.most_common(1)[0][1] > 1:
+        raise sheet.source.fault(f"several columns have the name {names.most_common(1)[0][0]!r}")
+    return used
+
+
+def _read_for_training(
+    sheet: Sheet,
+    target: Column | None,
+    decimal: str | None,
+    text: set[int],
+    ignored: set[int],
+    fill_missing: bool,
+) -> Dataset:
+    used = _used_columns(sheet, ignored)
+    columns = _Columns(sheet, decimal or _find_decimal(sheet, [c for c in used if c not in text]))
+    target_at = None
+    if target is not None and used:
+        target_at = (
+            _default_target(sheet, columns, used) if target is AUTO else _position(sheet, target)
+        )
+    features = {
+        at: columns.read(at, as_text=at in text or columns.is_text(at))
+        for at in used
+        if at != target_at
+    }
+    if not features:
+        cause = f"there is no column of features, with {sheet.separator!r} as the separator"
+        raise sheet.source.fault(cause)
+    for at, values in features.items():
+        if _gaps(values).all():
+            raise sheet.source.fault(f"{sheet.title(at)} has no values: leave it out with --ignore")
+    if not fill_missing:
+        _refuse_gaps(sheet, features, "Use --fill-missing to fill in the training medians")
+    y = None
+    if target_at is not None:
+        padded = any(map(_PADDED.fullmatch, set(sheet.columns[target_at])))
+        as_text = target_at in text or padded or columns.is_text(target_at)
+        y = _labels(sheet, columns, target_at, as_text=as_text)
+        if as_text:
+            _levels(sheet, target_at, y, is_target=True)
+
+    levels = tuple(
+        _levels(sheet, at, values, is_target=False) if values.dtype == "O" else None
+        for at, values in features.items()
+    )
+    names = sheet.names and tuple(name or f"column {at + 1}" for at, name in enumerate(sheet.names))
+    preparation = Preparation(
+        width=len(features),
+        layout=Layout(
+            positions=tuple(features),
+            columns=len(sheet.columns),
+            target_position=target_at,
+            target_name=names[target_at] if names and target_at is not None else None,
+        ),
+        names=tuple(names[at] for at in features) if names else None,
+        levels=levels if any(levels) else None,
+        fill=np.array(list(map(_typical, features.values(), levels)), float)
+        if fill_missing
+        else None,
+    )
+    return Dataset(_table(features.values()), y, preparation)
+
+
+def _match_by_name(sheet: Sheet, names: Sequence[str], wanted: Sequence[str]) -> list[int]:
+    given = [name or f"column {at + 1}" for at, name in enumerate(names)]
+    counts, place = Counter(given), {name: at for at, name in enumerate(given)}
+    found = [place[name] if name in place else find_name(name, given) for name in wanted]
+    if None in found:
+        lacking = [name for name, at in zip(wanted, found, strict=True) if at is None]
+        raise sheet.source.fault(f"the model needs the column(s) {lacking!r:.300}, which it lacks")
+    for name in wanted:
+        if counts[name] > 1:
+            raise sheet.source.fault(f"several columns have the name {name!r}")
+    return [at for at in found if at is not None]
+
+
+def _match(sheet: Sheet, known: Preparation, target: int | None) -> tuple[list[int], int | None]:
+    """The positions in this sheet of the model's features, and of the target if it is here."""
+    layout, count = known.layout, len(sheet.columns)
+    if sheet.names and known.names:
+        if target is None and layout.target_name is not None:
+            target = find_name(layout.target_name, sheet.names)
+        return _match_by_name(sheet, sheet.names, known.names), target
+    if target is None and count == layout.columns:
+        return list(layout.positions), layout.target_position
+    if target is None and count == layout.columns - 1 and layout.target_position is not None:
+        return [at - (at > layout.target_position) for at in layout.positions], None
+    features = [at for at in range(count) if at != target]
+    if len(features) != known.width:
+        cause = f"there are {len(features)} columns, but the model takes {known.width}"
+        raise sheet.source.fault(f"{cause}. If one holds the labels, name it with --target")
+    return features, target
+
+
+def _read_for_prediction(
+    sheet: Sheet, known: Preparation, target: Column | None, decimal: str | None, text_labels: bool
+) -> Dataset:
+    named = None if target is None or target is AUTO else _position(sheet, target)
+    positions, target_at = _match(sheet, known, named)
+    levels = dict(zip(positions, known.levels or [None] * known.width, strict=True))
+    if target is None or (
+        target_at is not None and all(map(_cells.is_missing, sheet.columns[target_at]))
+    ):
+        target_at = None
+    numeric = [at for at in positions if levels[at] is None]
+    numeric += [] if target_at is None or text_labels else [target_at]
+    columns = _Columns(sheet, decimal or _find_decimal(sheet, numeric))
+    features = {at: columns.text(at) if levels[at] else columns.numbers(at) for at in positions}
+    if known.fill is None:
+        _refuse_gaps(sheet, features, "A model that was trained with --fill-missing fills it in")
+    y = None if target_at is None else _labels(sheet, columns, target_at, as_text=text_labels)
+    return Dataset(_table(features.values()), y, dataclasses.replace(known, scaling=None))
+
+
+def _expected(like: Any) -> tuple[Preparation, bool]:
+    """The columns that a model or its training data has, and whether its labels are text."""
+    if isinstance(like, Dataset):
+        return like._preparation, like.y is not None and like.y.dtype.kind in "OU"
+    model = as_model(like)
+    if model.n_features is None:
+        raise ValueError(f"The kernel {model.kernel!r} does not take rows of a table.")
+    plain = Preparation(width=model.n_features, layout=Layout(), names=model.feature_names)
+    return (
+        model._preparation or plain,
+        model.classes is not None and model.classes.dtype.kind in "OU",
+    )
+
+
+class _Auto(str):
+    """Equal to no other text, since a column may have any name."""
+
+    def __repr__(self) -> str:
+        return "AUTO"
+
+
+AUTO = _Auto()
+
+
+def read_csv(
+    file: File | Source,
+    *,
+    target: Column | None = AUTO,
+    like: Any = None,
+    fill_missing: bool = False,
+    text: Column | Iterable[Column] = (),
+    ignore: Column | Iterable[Column] = (),
+    header: bool | int | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+) -> Dataset:
+    """Read a CSV or TSV file as a spreadsheet saves it. docs/file-formats.md gives the rules.
+
+    A column is given by its name, or by its position as in a list.
+
+    Parameters
+    ----------
+    file : path, "-" for standard input, or a binary stream
+        Plain, or compressed with gzip, bzip2 or xz.
+    target : column, or None for no labels
+        By default the column named target, label or class, or else the last. Without a header it
+        is the first, if that alone holds classes.
+    like : Dataset, Model or fitted estimator, optional
+        The training data, or its model. Its columns are then found by name, and read as it read
+        them. The target is read if it is there.
+    fill_missing : bool
+        Accept missing cells. `Dataset.train` then stores each column's median, or its commonest
+        text, in the model, which fills them in.
+    text, ignore : columns
+        Those to read as text though they hold numbers, and those to leave out.
+    header : bool or int, optional
+        Whether the first row names the columns, or the line that does, counted from 1.
+    separator : str, optional
+    decimal : {"point", "comma"}, optional
+        These three are found from the contents by default.
+    encoding : str, optional
+        By default UTF-8, or UTF-16 with its byte-order mark.
+
+    Raises
+    ------
+    ValueError
+        With the file, the row, the column and the cause, if a cell is wrong or ambiguous.
+    """
+    if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+        raise _checks.refuse("separator", "one character, and no quote or line end", separator)
+    if not isinstance(header, bool | None):
+        header = _checks.integer("header", header, at_least=1)
+    if decimal is not None:
+        marks = {"point": ".", "comma": ",", ".": ".", ",": ","}
+        decimal = marks[_checks.choice("decimal", decimal, marks)]
+    if like is not None and (fill_missing or text or ignore):
+        raise ValueError("With `like`, the training data decides fill_missing, text and ignore.")
+    known, text_labels = (None, False) if like is None else _expected(like)
+    with reading(file) as source:
+        names = known.names if known and known.names else ()
+        sheet = read_sheet(
+            source, header=header, separator=separator, encoding=encoding, known_names=names
+        )
+    if known is not None:
+        return _read_for_prediction(sheet, known, target, decimal, text_labels)
+    chosen = _positions(sheet, text), _positions(sheet, ignore)
+    fill_missing = _checks.flag("fill_missing", fill_missing)
+    return _read_for_training(sheet, target, decimal, *chosen, fill_missing)

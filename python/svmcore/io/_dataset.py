@@ -1,0 +1,119 @@
+"""What a data file holds, and models that remember how to read the like."""
+
+import dataclasses
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .. import _checks, _data
+from .._model import Model
+from .._preparation import Preparation, Scaling
+from .._settings import CLASSIFYING
+from .._training import train
+
+
+def as_model(model: Any) -> Model:
+    found = model if isinstance(model, Model) else getattr(model, "model_", None)
+    if not isinstance(found, Model):
+        raise _checks.refuse("model", "a Model or a fitted svmcore estimator", model)
+    return found
+
+
+def with_parts(model: Model, **changes: Any) -> Model:
+    return Model(**model._parts() | changes)
+
+
+def whole_if_possible(y: np.ndarray) -> np.ndarray:
+    return y.astype(np.int64) if (y == np.round(y)).all() and np.abs(y).max() < 2**53 else y
+
+
+def _in_target_units(model: Model, centre: float, spread: float) -> Model:
+    """From a model of (y - centre) / spread, the model of y."""
+    expansion = model._expansion
+    if expansion is not None:
+        expansion = dataclasses.replace(expansion, dual_coef=expansion.dual_coef * spread)
+    coef = None if model._coef is None else model._coef * spread
+    return with_parts(
+        model, expansion=expansion, coef=coef, intercept=model.intercept * spread + centre
+    )
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Data as the solver takes it, with the way back to a model of the raw data."""
+
+    X: Any
+    y: np.ndarray | None
+    preparation: Preparation
+    centre: float = 0.0
+    spread: float = 1.0
+
+    def restore(self, model: Model) -> Model:
+        if (self.centre, self.spread) != (0, 1):
+            model = _in_target_units(model, self.centre, self.spread)
+        names = self.preparation.feature_names()
+        return with_parts(model, preparation=self.preparation, feature_names=names)
+
+    def fit(self, fit: Callable[..., Model], **options: Any) -> Model:
+        if options.get("epsilon") is not None:
+            options["epsilon"] = _checks.number("epsilon", options["epsilon"]) / self.spread
+        return self.restore(fit(self.X, self.y, **options))
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """The samples of a file, as they were written. It unpacks as `X, y`.
+
+    Attributes
+    ----------
+    X : ndarray or CSR matrix of shape (n_samples, n_columns)
+        An array of objects if some columns are text. A missing cell is NaN, or None in text.
+    y : ndarray of shape (n_samples,), or None if the file has no labels
+    """
+
+    X: Any = field(repr=False)
+    y: np.ndarray | None = field(repr=False)
+    _preparation: Preparation = field(repr=False)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.X, self.y))
+
+    def __repr__(self) -> str:
+        return f"<svmcore.io.Dataset: {self.X.shape[0]} rows, {self.X.shape[1]} columns>"
+
+    @property
+    def columns(self) -> tuple[str, ...] | None:
+        """The names of X's columns, if the file had a header."""
+        return self._preparation.names
+
+    def _prepare(self, task: str, *, scale: bool) -> Prepared:
+        X = _data.vectors(self._preparation.encode(self.X))
+        y = self.y
+        if task in CLASSIFYING and y is not None and y.dtype.kind == "f":
+            y = whole_if_possible(y)
+        if not scale:
+            return Prepared(X, y, self._preparation)
+        scaling = Scaling.fit(X)
+        X, preparation = scaling.apply(X), dataclasses.replace(self._preparation, scaling=scaling)
+        if task in (*CLASSIFYING, "one_class"):
+            return Prepared(X, y, preparation)
+        y = _data.numbers(y, X.shape[0])
+        centre, spread = float(y.mean()), float(y.std()) or 1.0
+        return Prepared(X, (y - centre) / spread, preparation, centre, spread)
+
+    def train(self, *, task: str = "svc", scale: bool = True, **options: Any) -> Model:
+        """Train a model that takes raw samples: it stores how to fill, encode and scale them.
+
+        Parameters
+        ----------
+        scale : bool
+            Bring each feature to a range of 1, keeping zeros. A regression target is standardised
+            for the fit, so `C`, `tol`, the default `epsilon` and the report do not depend on its
+            unit. Predictions, and an `epsilon` that you give, are in the target's own unit.
+        task, **options
+            As for `svmcore.train`.
+        """
+        scale = _checks.flag("scale", scale) and options.get("kernel") != "precomputed"
+        return self._prepare(task, scale=scale).fit(train, task=task, **options)

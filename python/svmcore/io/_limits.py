@@ -1,0 +1,14 @@
+"""Limits on what a file may ask for. docs/file-formats.md states them."""
+
+MOST_INDEX = 2**28
+MOST_LINE_BYTES = 2**26
+MOST_CLASSES = 2048  # one against one, which then has two million pairs
+MOST_KERNEL_DEPTH = 32
+
+
+def check_class_count(count: int) -> None:
+    if count > MOST_CLASSES:
+        raise ValueError(
+            f"The labels have {count} different values, which is above the limit of "
+            f"{MOST_CLASSES} classes. Is this a regression, or the wrong column?"
+        )

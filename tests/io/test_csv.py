@@ -1,0 +1,208 @@
+import dataclasses
+import gzip
+import io
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+
+import svmcore
+from svmcore._preparation import Scaling
+from svmcore.io import read_csv
+from svmcore.io._dataset import with_parts
+
+HEADER = "size,colour,price,kind\n"
+BODY = "1234.5,red,10,yes\n2.25,café au lait,2000,no\n-3.125,red,30,yes\n4.5,green,35,no\n"
+CLEAN = HEADER + BODY
+ROWS = [[1234.5, "red", 10], [2.25, "café au lait", 2000], [-3.125, "red", 30], [4.5, "green", 35]]
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+def read(text, /, **options):
+    return read_csv(io.BytesIO(text if isinstance(text, bytes) else text.encode()), **options)
+
+
+def each_line(text, change):
+    return "".join(change(line) + "\n" for line in text.splitlines())
+
+
+def quoted(text, separator=","):
+    return each_line(text, lambda line: '"' + line.replace(separator, '","') + '"')
+
+
+FORMS = {
+    "clean": CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16 tabs": CLEAN.replace(",", "\t").encode("utf-16"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "bars": CLEAN.replace(",", "|"),
+    "decimal commas": GERMAN,
+    "quoted decimal commas": quoted(GERMAN, ";"),
+    "thousands points": GERMAN.replace("1234,5", "1.234,5").replace("2000", "2.000"),
+    "thousands spaces": GERMAN.replace("1234,5", "1\u00a0234,5"),
+    "thousands commas": CLEAN.replace("1234.5", '"1,234.5"').replace("2000", '"2,000"'),
+    "minus sign": CLEAN.replace("-", "\u2212"),
+    "separate accent": CLEAN.replace("é", "e\u0301"),
+    "quotes": quoted(CLEAN),
+    "spaces": CLEAN.replace(",", " , "),
+    "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "title": "Sales, by colour\n\n" + CLEAN,
+    "padded title": "Sales 2024,,,\nRows,4,,\n,,,\n" + CLEAN,
+    "group names": "item,item,item,answer\n" + CLEAN,
+    "units": HEADER + "cm,,EUR,\n" + BODY,
+    "empty rows": CLEAN.replace("\n", "\n,,,\n\n  \n"),
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "data frame index": pd.read_csv(io.StringIO(CLEAN)).to_csv(),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_clean_result(form):
+    for data in (read(FORMS[form]), read(FORMS[form], like=read(CLEAN))):
+        assert data.columns == ("size", "colour", "price")
+        assert data.X.tolist() == ROWS
+        assert data.y.tolist() == ["yes", "no", "yes", "no"]
+
+
+@pytest.mark.parametrize("title", ["", "Sales\n", "Sales,,,\n"])
+def test_without_a_header(title):
+    data = read(title + BODY)
+    assert (data.columns, data.X.tolist()) == (None, ROWS)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (CLEAN.replace("2.25", "?"), r"row 3, column 1 \('size'\): the value is missing"),
+        (CLEAN.replace(",30", ",NA").replace(",35", ","), "row 4, column 3 .* as are 1 more"),
+        (CLEAN.replace("green", ""), r"row 5, column 2 \('colour'\): the value is missing"),
+        (CLEAN.replace("35,no", "35,"), "row 5, column 4 .*label is never filled"),
+        (CLEAN.replace("2.25", "about 2"), "row 3, column 1 .*'about 2' is not a finite number"),
+        (CLEAN.replace("1234.5", "#DIV/0!"), "row 2, column 1 .*'#DIV/0!' is not a finite"),
+        (CLEAN.replace("2.25", "inf"), "'inf' is not a finite number"),
+        (CLEAN.replace("2.25", "2_25"), "'2_25' is not a finite number"),
+        ("a,b\n" + "".join(f"{n} kg,{n % 2}\n" for n in range(30)), "'0 kg' is not a finite"),
+        ("a;b\n1,234;0\n5,678;1\n", "row 2, column 1 .*may have decimals or thousands"),
+        ("a;b\n1.234;0\n5.678;1\n", "may have decimals or thousands"),
+        (GERMAN.replace("2,25", "2.25"), "'2.25' is not a finite number with a decimal comma"),
+        (CLEAN.replace("2.25", "2,25"), "line 3: the row has 5 cell"),
+        (CLEAN.replace(",35,no", ""), "line 5: the row has 2 cell"),
+        (CLEAN.replace("red,10", '"red,10'), "line 2: .*check its quotes"),
+        (CLEAN + "Total,,2075,\n", "line 6: the row 'Total' is a total"),
+        (HEADER + "cm,name,EUR,answer\n" + BODY, "line 1: both this line and line 2 may be"),
+        (CLEAN.replace("price", "size"), "several columns have the name 'size'"),
+        (CLEAN.encode("cp1252"), "not utf-8.*cp1252"),
+        (HEADER, "no rows of data"),
+        ("", "no rows of data"),
+        (b"PK\x03\x04", "workbook"),
+        ("400,500,kind\n" + "1.5,2,a\n2,3.5,b\n" * 3, "line 1: .*header or data"),
+    ],
+)
+def test_what_is_wrong_or_ambiguous_is_named(text, cause):
+    with pytest.raises(ValueError, match=cause):
+        read(text)
+
+
+def test_options_settle_what_is_ambiguous():
+    assert read("a;b\n1,234;0\n5,678;1\n", decimal="comma").X[0, 0] == 1.234
+    assert read("a;b\n1,234;0\n5,678;1\n", decimal="point").X[0, 0] == 1234
+    assert read(HEADER + "cm,name,EUR,answer\n" + BODY, header=1).X.tolist() == ROWS
+    assert read(CLEAN.encode("cp1252"), encoding="cp1252").X.tolist() == ROWS
+    data = read(CLEAN, target="SIZE", text="price", ignore=[-1])
+    assert (data.X[0].tolist(), data.y[0]) == (["red", "10"], 1234.5)
+    assert read(CLEAN, target=None).X.shape == (4, 4)
+
+
+def test_the_default_target():
+    assert read("a,Label,b\n1,0,5\n2,1,6\n").y.tolist() == [0, 1]
+    assert read("0,0.5,0.25\n1,0.1,0.75\n0,0.2,0.5\n").y.tolist() == [0, 1, 0]
+    assert read("0,1,0.25\n1,0,0.75\n0,1,0.5\n").y.tolist() == [0.25, 0.75, 0.5]
+
+
+def test_labels_stay_as_they_were_written():
+    assert read("a,b\n1,007\n2,7\n").y.tolist() == ["007", "7"]
+
+
+def test_a_tsv_without_quoting():
+    data = read('text\tlabel\n"Hi" he said\ta\n"so\tb\n')
+    assert data.X[:, 0].tolist() == ['"Hi" he said', '"so']
+
+
+def test_columns_are_matched_by_name_or_else_by_position():
+    model = read(CLEAN).train()
+    data = read("Extra,PRICE,colour ,size\nx,10,red,1234.5\n", like=model)
+    assert (data.X.tolist(), data.y) == (ROWS[:1], None)
+    assert read("1234.5,red,10\n", like=model).X.tolist() == ROWS[:1]
+    assert read(BODY, like=model).y[0] == "yes"
+    with pytest.raises(ValueError, match=r"needs the column\(s\) \['price'\]"):
+        read("size,colour\n1,red\n", like=model)
+
+
+def test_a_saved_model_fills_encodes_and_scales_raw_samples(tmp_path):
+    text = CLEAN + "?,,50,yes\n"
+    read(text, fill_missing=True).train(C=10, gamma=1).save(tmp_path / "model")
+    model = svmcore.load(tmp_path / "model")
+    frame = pd.read_csv(io.StringIO(text), na_values="?")
+    filled = frame.drop(columns="kind").fillna({"size": frame["size"].median(), "colour": "red"})
+    by_hand = pd.get_dummies(filled, dtype=float)
+    by_hand = ((by_hand - by_hand.min()) / (by_hand.max() - by_hand.min())).to_numpy()
+    expected = svmcore.train(by_hand, frame["kind"], C=10, gamma=1).decision_function(by_hand)
+    rows = [*ROWS, [None, None, 50]]
+    for raw in (frame[frame.columns[::-1]], frame.convert_dtypes(), frame.to_dict("list"), rows):
+        np.testing.assert_allclose(model.decision_function(raw), expected, atol=5e-3)
+    assert model.feature_names[1:4] == ("colour=café au lait", "colour=green", "colour=red")
+    assert pickle.loads(pickle.dumps(model)).predict(rows).tolist() == frame["kind"].tolist()
+    with pytest.warns(UserWarning, match="'colour' has a value that training never saw.*'blue'"):
+        model.predict([[1, "blue", 10]])
+
+
+def test_many_levels_give_a_sparse_table():
+    data = read("town,y\n" + "".join(f"t{n % 300},{n % 2}\n" for n in range(900)))
+    model = data.train(kernel="linear", C=10)
+    assert sp.issparse(model.support_vectors)
+    assert (model.predict(data.X) == data.y).all()
+
+
+def test_scaling_keeps_sparse_data_sparse_and_equals_the_dense_result():
+    X = sp.random(40, 9, 0.2, random_state=0).toarray() * 50
+    X[:, 2], X[:, 3], X[:, 4] = np.linspace(1990, 2020, 40), 7, -X[:, 4]
+    scaling = Scaling.fit(sp.csr_matrix(X))
+    np.testing.assert_equal(vars(scaling), vars(Scaling.fit(X)))
+    scaled = scaling.apply(sp.csr_matrix(X))
+    assert scaled.nnz <= np.count_nonzero(X)
+    np.testing.assert_array_equal(scaled.toarray(), scaling.apply(X))
+    np.testing.assert_allclose(np.ptp(scaled.toarray(), axis=0), np.arange(9) != 3)
+
+
+def test_a_regression_does_not_depend_on_the_unit_of_its_target():
+    x = np.linspace(0, 6, 50)
+    predictions = []
+    for unit in (1, 1e6):
+        data = read("x,y\n" + "".join(f"{a},{unit * (3 + np.sin(a))}\n" for a in x))
+        predictions.append(data.train(task="svr", epsilon=0.02 * unit, C=10).predict(data.X) / unit)
+    np.testing.assert_allclose(predictions, [3 + np.sin(x)] * 2, atol=0.025)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"width": 4},
+        {"names": ("a",)},
+        {"levels": (None, (1, 2, 3), None)},
+        {"fill": np.array([0, 3.0, 0])},
+        {"scaling": Scaling(np.array([5]), np.zeros(1), np.ones(1))},
+        {"scaling": Scaling(np.array([0]), np.zeros(1), np.zeros(1))},
+        {"layout": None},
+    ],
+)
+def test_a_preparation_that_does_not_fit_is_not_loaded(tmp_path, change):
+    model = read(CLEAN).train()
+    with_parts(model, preparation=dataclasses.replace(model._preparation, **change)).save(
+        tmp_path / "model"
+    )
+    with pytest.raises(ValueError, match="the preparation is not valid"):
+        svmcore.load(tmp_path / "model")
