@@ -4,6 +4,8 @@ from . import _algebra, _columns  # noqa: F401  (a model file may name their cla
 from ._base import Kernel
 from ._distance import RBF, ChiSquared, Exponential, Laplacian, Power
 from ._external import Function
+from ._fisher import Fisher
+from ._strings import Mismatch, Spectrum, WeightedDegree
 from ._vector import Cosine, Intersection, Linear, Polynomial, Sigmoid
 
 __all__ = [
@@ -11,12 +13,16 @@ __all__ = [
     "ChiSquared",
     "Cosine",
     "Exponential",
+    "Fisher",
     "Function",
     "Intersection",
     "Kernel",
     "Laplacian",
     "Linear",
+    "Mismatch",
     "Polynomial",
     "Power",
     "Sigmoid",
+    "Spectrum",
+    "WeightedDegree",
 ]
