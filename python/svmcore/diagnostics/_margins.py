@@ -1,0 +1,158 @@
+"""Where each row lies relative to a classifier's margin."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .. import _checks, _data, _pairs
+from .._model import Model
+from .._resources import Threads
+from ..kernels._base import WeightedRows
+from ..kernels._external import Precomputed
+from ._subject import class_codes, unwrap
+
+PLACES = ("outside", "on", "inside", "misclassified")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Margins:
+    """The margins of some rows. With many classes a row has its least over its decision functions.
+
+    Attributes
+    ----------
+    functional : ndarray of shape (n_samples,)
+        y f(x), with y = ±1. The edge of the margin is at 1.
+    geometric : ndarray of shape (n_samples,)
+        y f(x) / ‖w‖: the signed distance from the boundary in feature space.
+    min_functional, min_geometric : float
+        Their minima: the margins of the set.
+    slack : ndarray of shape (n_samples,)
+        max(0, 1 - functional).
+    place : ndarray of str, of shape (n_samples,)
+        "outside" the margin, "on" it, "inside" it, or "misclassified".
+    counts : dict
+        The number of rows in each place.
+    w_norm, width : float, or with many classes an ndarray with one for each boundary
+        ‖w‖, and the margin's width 2 / ‖w‖. NaN where an indefinite kernel makes ‖w‖² negative.
+    """
+
+    functional: np.ndarray = field(repr=False)
+    geometric: np.ndarray = field(repr=False)
+    min_functional: float
+    min_geometric: float
+    slack: np.ndarray = field(repr=False)
+    place: np.ndarray = field(repr=False)
+    counts: dict[str, int]
+    w_norm: Any
+    width: Any
+
+
+def _boundaries(model: Model) -> tuple[np.ndarray, np.ndarray]:
+    """For each [own class, contest]: which boundary decides it, and the sign of the own side."""
+    assert model.classes is not None
+    classes = len(model.classes)
+    if model.multiclass == "ovr":
+        return np.tile(np.arange(classes), (classes, 1)), 2 * np.eye(classes) - 1
+    return _pairs.pair_in_slot(classes).T, np.where(_pairs.is_positive(classes).T, 1.0, -1.0)
+
+
+def _by_boundary(model: Model, by_function: np.ndarray) -> np.ndarray:
+    """A multinomial model's boundaries are the differences of its functions, the last axis."""
+    if model.multiclass != "multinomial":
+        return by_function
+    first, second = np.triu_indices(len(model.intercept), 1)
+    differences: np.ndarray = by_function[..., first] - by_function[..., second]
+    return differences
+
+
+def contest_margins(model: Model, X: Any, codes: np.ndarray) -> np.ndarray:
+    """y f(x) of checked samples, for each boundary that concerns a row's class."""
+    boundaries, signs = _boundaries(model)
+    values = np.empty((len(codes), boundaries.shape[1]))
+    for code in np.unique(codes):
+        rows = np.flatnonzero(codes == code)
+
+        def own(f: np.ndarray, code: int = code) -> np.ndarray:
+            return np.asarray(_by_boundary(model, f)[:, boundaries[code]] * signs[code])
+
+        values[rows] = model._evaluate(_data.take_rows(X, rows), None, own)
+    return values
+
+
+def support_codes(model: Model) -> np.ndarray:
+    return np.repeat(np.arange(len(model.n_support)), model.n_support)
+
+
+def _training_matrix(model: Model, gram: Any) -> Any:
+    gram = model._accept(gram, 1)
+    try:
+        model.kernel._resolve(WeightedRows.all_of(gram, 1))
+    except ValueError as error:
+        raise ValueError(
+            "With a precomputed kernel, ‖w‖ needs the matrix that the model was trained on: pass "
+            "it as `gram`."
+        ) from error
+    return gram
+
+
+def w_norms(model: Model, gram: Any) -> np.ndarray:
+    """‖w‖ of each boundary: ‖w‖² = Σ coef (f(support vector) - intercept)."""
+    if model._coef is not None:
+        return np.asarray(np.linalg.norm(_by_boundary(model, model._coef.T), axis=0))
+    vectors = model.support_vectors
+    if isinstance(model.kernel, Precomputed):
+        vectors = _training_matrix(model, gram)[model.support]
+    codes = support_codes(model)
+    boundaries, signs = (table[codes] for table in _boundaries(model))
+    sums = contest_margins(model, vectors, codes) * signs - model.intercept[boundaries]
+    terms = model.dual_coef.T * sums
+    squares = np.bincount(boundaries.ravel(), terms.ravel(), len(model.intercept))
+    rounding = 1e-12 * np.abs(terms).sum()
+    return np.asarray(np.sqrt(np.where(squares < -rounding, np.nan, np.maximum(squares, 0))))
+
+
+def margins(model: Any, X: Any, y: Any, *, tol: float | None = None, gram: Any = None) -> Margins:
+    """The margins of the rows X with labels y, which need not be the training data.
+
+    Parameters
+    ----------
+    model : Model, or a fitted classifier, search or pipeline of svmcore
+    tol : float, optional
+        A row is "on" the margin if its functional margin is this close to 1. By default the fit's.
+    gram : array-like, optional
+        For a precomputed kernel: the training matrix, unless X is that matrix.
+
+    Returns
+    -------
+    Margins
+    """
+    model, X = unwrap(model, X)
+    tol = model.report.tol if tol is None else _checks.number("tol", tol, at_least=0)
+    with Threads(None) as threads:
+        X = model._accept(X, threads)
+    codes = class_codes(model, y, _data.count_rows(X), "margins")
+    assert model.classes is not None
+    norms = w_norms(model, X if gram is None else gram)
+    contests = contest_margins(model, X, codes)
+    functional = contests.min(axis=1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        geometric = (contests / norms[_boundaries(model)[0][codes]]).min(axis=1)
+        widths = 2 / norms
+
+    wrong = functional <= 0
+    if model.multiclass is not None and wrong.any():  # a class may lose a contest and still win
+        rows = np.flatnonzero(wrong)
+        wrong[rows] = model.predict(_data.take_rows(X, rows)) != model.classes[codes[rows]]
+    places = np.select([wrong, functional < 1 - tol, functional <= 1 + tol], [3, 2, 1], 0)
+    return Margins(
+        functional=functional,
+        geometric=geometric,
+        min_functional=float(functional.min()),
+        min_geometric=float(geometric.min()),
+        slack=np.maximum(1 - functional, 0),
+        place=np.array(PLACES)[places],
+        counts=dict(zip(PLACES, np.bincount(places, minlength=4).tolist(), strict=True)),
+        w_norm=float(norms[0]) if len(norms) == 1 else norms,
+        width=float(widths[0]) if len(norms) == 1 else widths,
+    )

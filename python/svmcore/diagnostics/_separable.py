@@ -1,0 +1,65 @@
+"""Whether a hard margin exists."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .. import _data
+from .._resources import Threads
+from .._settings import Settings
+from .._training import fit_kernel_model
+from ..kernels import Linear
+from ..kernels._names import as_kernel
+from ._margins import contest_margins
+
+# Any separating plane settles the question, and this gap leaves every margin above 1/2.
+_LOOSE = 0.5
+_WIDEST_WHITENED = 1000
+
+
+def _rescaled(X: Any) -> Any:
+    """X under an invertible affine map, which keeps separability but widens a thin margin."""
+    if _data.is_sparse(X) and X.shape[0] * X.shape[1] > 2**22:
+        X = X.astype(np.float64)
+        X.eliminate_zeros()
+        _, column = np.unique(X.indices, return_inverse=True)
+        largest = np.zeros(X.nnz)
+        np.maximum.at(largest, column, np.abs(X.data))
+        X.data /= largest[column]
+        return X
+    X = (X.toarray() if _data.is_sparse(X) else X).astype(np.float64)
+    X -= X[0].copy()  # exact for a constant column, unlike the mean
+    X /= np.where(X.any(axis=0), np.abs(X).max(axis=0), 1)
+    X -= X.mean(axis=0)
+    if min(X.shape) > _WIDEST_WHITENED or not X.any():
+        return X
+    _, spreads, directions = np.linalg.svd(X, full_matrices=False)
+    # Below this a direction may be the rounding of float32 data, which must not be magnified.
+    return X @ (directions.T / np.maximum(spreads, 1e-4 * spreads[0])) * math.sqrt(len(X))
+
+
+def is_separable(X: Any, y: Any, *, kernel: Any = "linear") -> bool:
+    """Whether every two classes can be separated without error in the kernel's feature space.
+
+    True is proved by a boundary that does so. False means that the convex hulls of two classes
+    meet, to within the rounding of float64.
+
+    Raises
+    ------
+    RuntimeError
+        If the solver reached its limit on steps with neither.
+    """
+    kernel = as_kernel(kernel)
+    if isinstance(kernel, Linear):
+        with Threads(None) as threads:
+            X = _rescaled(kernel._accept(X, "X", threads))
+    fit = fit_kernel_model(X, y, Settings.checked(C=math.inf, tol=_LOOSE), kernel)
+    if contest_margins(fit.model, fit.data.X, fit.data.row_codes).min() > 0:
+        return True
+    if fit.model.report.status in ("no_margin", "rounding"):
+        return False
+    raise RuntimeError(
+        f"Separability is undecided after {fit.model.report.iterations} steps: the margin is "
+        "nearly or exactly zero. Scaling the features may settle it."
+    )

@@ -1,0 +1,47 @@
+"""The Model behind whatever the caller passed, and labels in its terms."""
+
+from typing import Any
+
+import numpy as np
+
+from .. import _checks, _data
+from .._model import Model
+
+
+def unwrap(model: Any, X: Any) -> tuple[Model, Any]:
+    """The Model in an estimator, a search or a pipeline, and X as it reaches that Model."""
+    if isinstance(model, Model):
+        if model._preparation is None:
+            return model, X
+        return Model(**model._parts() | {"preparation": None}), model._preparation.apply(X)
+    if isinstance(getattr(model, "model_", None), Model):
+        return unwrap(model.model_, X)
+    if hasattr(model, "best_estimator_"):
+        return unwrap(model.best_estimator_, X)
+    if hasattr(model, "steps"):
+        return unwrap(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
+    raise _checks.refuse("model", "a Model or a fitted svmcore estimator", model)
+
+
+def class_codes(model: Model, y: Any, rows: int, caller: str) -> np.ndarray:
+    """Each label's position among the model's classes. Unlike in training, one class will do."""
+    if model.classes is None:
+        raise ValueError(f"{caller} needs a classifier, but this model's task is {model.task!r}.")
+    _data._require_y(y)
+    labels = _data._one_per_row(np.asarray(y), rows, "y").tolist()
+    known = {label: code for code, label in enumerate(model.classes.tolist())}
+    codes = np.array([known.get(label, -1) for label in labels])
+    if codes.min() < 0:
+        row = int(np.argmin(codes))
+        raise ValueError(
+            f"Row {row} of y is {labels[row]!r}, which is not among the classes {list(known)}."
+        )
+    return codes
+
+
+def require_support_vectors(model: Model, caller: str) -> None:
+    if model._expansion is None:
+        raise ValueError(
+            f"{caller} needs support vectors, but this {model.task!r} model holds only w. Read its "
+            "coef, or train an SVC with kernel='linear'."
+        )
