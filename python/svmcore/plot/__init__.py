@@ -3,6 +3,17 @@
 They need matplotlib: `pip install "svmcore[plot]"`.
 """
 
+from ._curves import convergence, losses, margins, spectrum
+from ._fit import boundary, regression
 from ._search import search_scores, validation_curve
 
-__all__ = ["search_scores", "validation_curve"]
+__all__ = [
+    "boundary",
+    "convergence",
+    "losses",
+    "margins",
+    "regression",
+    "search_scores",
+    "spectrum",
+    "validation_curve",
+]

@@ -1,0 +1,189 @@
+"""A model over its data, in one or two dimensions."""
+
+from typing import Any
+
+import numpy as np
+
+from .. import _checks, _data
+from .._model import Model
+from ..diagnostics._margins import contest_margins
+from ..diagnostics._subject import class_codes, unwrap
+from ..kernels._external import Precomputed
+from ._axes import axes
+
+_GRID = 300
+_MOST_IN_LEGEND = 12
+_MARKERS = "os^Dv<>p"
+_RING = {"facecolors": "none", "edgecolors": "black", "linewidths": 0.8, "zorder": 3}
+
+
+def _dense(X: Any) -> np.ndarray:
+    return np.asarray(X.toarray() if _data.is_sparse(X) else X)
+
+
+class _Scene:
+    """A model and the points to draw, which a pipeline may transform on their way to it."""
+
+    def __init__(self, given: Any, X: Any, features: int, caller: str) -> None:
+        self._given, self._X = given, X
+        self.model, self._inputs = unwrap(given, X)
+        if isinstance(self.model.kernel, Precomputed):
+            raise ValueError(f"{caller} must evaluate new points: a precomputed kernel cannot.")
+        points = _data.vectors(X)
+        if points.shape[1] != features:
+            raise ValueError(
+                f"{caller} draws {features} feature(s), but X has {points.shape[1]}. Train a "
+                "model on that many to see it."
+            )
+        self.points = _dense(points)
+        self.names = _data.feature_names(X) or (("x",) if features == 1 else ("$x_1$", "$x_2$"))
+        self.dot = float(np.clip(4000 / len(self.points), 3, 22))  # the area of a marker
+        self.model._accept(self._inputs, 1)
+
+    def span(self, feature: int, spare: float) -> np.ndarray:
+        low, high = self.points[:, feature].min(), self.points[:, feature].max()
+        pad = spare * (high - low) or 1
+        return np.linspace(low - pad, high + pad, _GRID, dtype=np.float64)
+
+    def inputs(self, points: np.ndarray) -> Any:
+        if hasattr(self._X, "iloc"):
+            points = type(self._X)(points, columns=self._X.columns)
+        return self.model._accept(unwrap(self._given, points)[1], 1)
+
+    def support_rows(self) -> np.ndarray | None:
+        """The rows of X that are the support vectors, if X is the training data."""
+        model = self.model
+        if model._expansion is None or model.support.max(initial=0) >= len(self.points):
+            return None
+        rows = _dense(_data.take_rows(self._inputs, model.support))
+        return model.support if np.allclose(rows, _dense(model.support_vectors)) else None
+
+    def support_points(self) -> np.ndarray | None:
+        if self._inputs is self._X and self.model._expansion is not None:
+            return _dense(self.model.support_vectors)
+        rows = self.support_rows()
+        return None if rows is None else self.points[rows]
+
+
+def _contour(ax: Any, grid: Any, values: np.ndarray, level: float, style: str) -> None:
+    if values.min() < level < values.max():
+        look = {"colors": "black", "linestyles": style, "linewidths": 1.4 if level == 0 else 0.8}
+        ax.contour(*grid, values.reshape(_GRID, _GRID), [level], **look)
+
+
+def _colour(code: int, classes: int) -> Any:
+    from matplotlib import colormaps
+
+    return f"C{code}" if classes <= 10 else colormaps["turbo"](code / (classes - 1))
+
+
+def _draw_regions(ax: Any, model: Model, grid: Any, inputs: Any) -> None:
+    def shade(side: np.ndarray, colour: Any) -> None:
+        if side.max() > 0:
+            values = side.reshape(_GRID, _GRID)
+            ax.contourf(*grid, values, [0, side.max()], colors=[colour], alpha=0.15)
+        _contour(ax, grid, side, 0, "solid")
+
+    ax.plot([], [], color="black", linewidth=1.4, label="boundary")
+    if model.classes is None:
+        shade(model.decision_function(inputs), "C0")
+        return
+    has_margin = model.task != "logistic"
+    scores = model.decision_function(inputs) if model.multiclass == "ovr" else None
+    for code in range(len(model.classes)):
+        least = contest_margins(model, inputs, np.full(_GRID**2, code)).min(axis=1)
+        lead = least if scores is None else scores[:, code] - np.delete(scores, code, 1).max(axis=1)
+        shade(lead, _colour(code, len(model.classes)))
+        if has_margin:
+            _contour(ax, grid, least, 1, "dashed")
+    if has_margin:
+        ax.plot([], [], color="black", linewidth=0.8, linestyle="dashed", label="margin")
+
+
+def boundary(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> Any:
+    """Draw a classifier or a one-class model on two features: boundary, margins, support vectors.
+
+    With many classes, a region is where one class wins all its contests; ties stay white.
+
+    Parameters
+    ----------
+    model : Model, or a fitted estimator, search or pipeline of svmcore
+    X : array-like of shape (n_samples, 2)
+    y : array-like of shape (n_samples,), optional
+        Labels, by which the points are coloured.
+    ax : Axes, optional
+    """
+    scene = _Scene(model, X, 2, "plot.boundary")
+    model, points = scene.model, scene.points
+    if model.classes is None and model.task != "one_class":
+        raise ValueError(f"A {model.task!r} model has no boundary: use plot.regression.")
+    labelled = y is not None and model.classes is not None
+    codes = class_codes(model, y, len(points), "plot.boundary") if labelled else None
+    ax = axes(ax)
+    grid = np.meshgrid(scene.span(0, 0.08), scene.span(1, 0.08))
+    _draw_regions(ax, model, grid, scene.inputs(np.column_stack([g.ravel() for g in grid])))
+    if codes is None:
+        ax.scatter(*points.T, s=scene.dot, color="C0", linewidths=0)
+    else:
+        for code, label in enumerate(model.classes):
+            ax.scatter(
+                *points[codes == code].T,
+                s=scene.dot,
+                color=_colour(code, len(model.classes)),
+                marker=_MARKERS[code % len(_MARKERS)],
+                linewidths=0,
+                label=str(label) if len(model.classes) <= _MOST_IN_LEGEND else None,
+            )
+    if (support := scene.support_points()) is not None:
+        ax.scatter(*support.T, s=3.5 * scene.dot, label="support vectors", **_RING)
+    ax.set(xlim=(grid[0].min(), grid[0].max()), ylim=(grid[1].min(), grid[1].max()))
+    ax.set(xlabel=scene.names[0], ylabel=scene.names[1])
+    ax.legend(fontsize="small", loc="best")
+    return ax
+
+
+def _tube(given: Any, scene: _Scene, targets: np.ndarray) -> float | None:
+    """A Model does not hold epsilon, but no support vector lies inside the tube."""
+    if getattr(given, "epsilon", None) is not None:
+        return float(given.epsilon)
+    rows = scene.support_rows()
+    if scene.model.task not in ("svr", "nu_svr") or rows is None or len(rows) == 0:
+        return None
+    fitted = scene.model.predict(scene.inputs(scene.points[rows]))
+    return float(np.abs(targets[rows] - fitted).min())
+
+
+def regression(model: Any, X: Any, y: Any, *, epsilon: float | None = None, ax: Any = None) -> Any:
+    """Draw a regression on one feature, with its tube and support vectors.
+
+    Parameters
+    ----------
+    model : Model, or a fitted estimator, search or pipeline of svmcore
+    X : array-like of shape (n_samples, 1)
+    y : array-like of shape (n_samples,)
+    epsilon : float, optional
+        Half the tube's height. By default the estimator's or, on the training data, the smallest
+        error of a support vector.
+    ax : Axes, optional
+    """
+    scene = _Scene(model, X, 1, "plot.regression")
+    if scene.model.classes is not None or scene.model.task == "one_class":
+        raise ValueError(f"plot.regression needs a regression, not the task {scene.model.task!r}.")
+    x, targets = scene.points[:, 0], _data.numbers(y, len(scene.points))
+    if epsilon is None:
+        epsilon = _tube(model, scene, targets)
+    else:
+        epsilon = _checks.number("epsilon", epsilon, at_least=0)
+    ax = axes(ax)
+    line = scene.span(0, 0.03)
+    fitted = scene.model.predict(scene.inputs(line[:, None]))
+    ax.scatter(x, targets, s=scene.dot, color="C0", linewidths=0)
+    ax.plot(line, fitted, color="C1", label="fit")
+    if epsilon:
+        look = {"color": "C1", "alpha": 0.2, "linewidth": 0, "label": f"tube, ±{epsilon:.2g}"}
+        ax.fill_between(line, fitted - epsilon, fitted + epsilon, **look)
+    if (rows := scene.support_rows()) is not None:
+        ax.scatter(x[rows], targets[rows], s=3.5 * scene.dot, label="support vectors", **_RING)
+    ax.set(xlabel=scene.names[0], ylabel=getattr(y, "name", None) or "y")
+    ax.legend(fontsize="small", loc="best")
+    return ax
