@@ -62,7 +62,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("io", "model_selection"):
+    if name in ("distributed", "io", "model_selection"):
         return import_module(f".{name}", __name__)
     if name not in _LOADED_ON_USE:
         raise AttributeError(f"module 'svmcore' has no attribute {name!r}")

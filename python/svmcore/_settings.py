@@ -24,6 +24,7 @@ class Settings:
     shrinking: bool = True
     precision: str = "auto"
     audit: bool = True  # False for helper fits, whose gap is promised to nobody
+    pairs: tuple[int, ...] = ()  # the class pairs to solve, where a cluster shares them out
 
     @classmethod
     def checked(cls, *, max_iter: Any = None, max_time: Any = None, **given: Any) -> "Settings":

@@ -35,9 +35,9 @@ class Solution:
 
 def _large_offset(data: TrainingSet) -> np.ndarray | None:
     """The centre of dense data that lies so far from the origin that x·z would lose its digits."""
-    if _data.is_sparse(data.X):
-        return None
     sample = data.X[data.rows[:: max(1, len(data) // 64)]].astype(np.float64)
+    if _data.is_sparse(sample):
+        return None
     centre: np.ndarray = sample.mean(axis=0)
     far = np.abs(centre).max() > _LARGE_OFFSET * np.abs(sample - centre).max()
     return centre if far else None

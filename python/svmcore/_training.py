@@ -244,6 +244,8 @@ def fit_kernel_model(
     device: Any = "cpu",
     verbose: Any = False,
     callback: Callable[[Progress], object] | None = None,
+    training_set: type[TrainingSet] = TrainingSet,
+    backend: Any = None,  # see Solver
 ) -> Fit:
     began = time.perf_counter()
     if cache_size is not None:
@@ -255,7 +257,7 @@ def fit_kernel_model(
     seed = _checks.seed(random_state)
 
     with Threads(n_jobs) as threads, _gpu.using(device) as gpu:
-        data = TrainingSet(
+        data = training_set(
             _gpu.on_host(X),
             _gpu.on_host(y),
             task=settings.task,
@@ -267,7 +269,8 @@ def fit_kernel_model(
         if settings.task == "nu_svc":
             check_nu_is_feasible(data, settings.nu)
         start = None if warm_start is None else starting_coefficients(warm_start, data, settings)
-        backend = None if gpu is None else functools.partial(_gpu.DeviceBackend, gpu, cache_size)
+        if gpu is not None:
+            backend = functools.partial(_gpu.DeviceBackend, gpu, cache_size)
         with observing(bool(verbose), callback) as observer:
             solver = Solver(
                 data, kernel, settings.task, cache_size=cache_size, threads=threads, backend=backend

@@ -25,7 +25,7 @@ class Coefficients:
     kernel_sums: np.ndarray | None = None
 
 
-def _is_float_table(X: Any) -> bool:
+def is_float_table(X: Any) -> bool:
     if isinstance(X, np.ndarray):
         return X.ndim == 2 and X.dtype in (np.float32, np.float64) and X.strides[1] == X.itemsize
     return _data.is_sparse(X)
@@ -44,7 +44,7 @@ class TrainingSet:
         threads: int = 1,
     ) -> None:
         self.feature_names = _data.feature_names(X)
-        self.X = kernel._accept(X, "X", threads)
+        self.X = self._accept(X, kernel, threads)
         count = _data.count_rows(self.X)
         self.row_weights = _data.sample_weights(sample_weight, count)
         self.classes: np.ndarray | None = None
@@ -60,7 +60,7 @@ class TrainingSet:
             targets = np.zeros(count) if task == "one_class" else _data.numbers(y, count)
             self.class_factors = np.ones(1)
 
-        if _is_float_table(self.X) and not isinstance(kernel, Precomputed):
+        if is_float_table(self.X) and not isinstance(kernel, Precomputed):
             self.rows, self.member_of_row = _core.distinct_rows(
                 _data.table(self.X), targets, self.row_weights, task in CLASSIFYING, threads
             )
@@ -75,6 +75,9 @@ class TrainingSet:
         self.class_starts = np.searchsorted(self.codes, np.arange(len(self.class_factors) + 1))
         self.sample_weights = self.merge(self.row_weights)
         self.weights = self.sample_weights * self.class_factors[self.codes]
+
+    def _accept(self, X: Any, kernel: Kernel, threads: int) -> Any:
+        return kernel._accept(X, "X", threads)
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -10,7 +10,7 @@ from sklearn.utils.metaestimators import available_if
 from .. import _checks, _data
 from .._linear.settings import is_squared
 from .._settings import Settings
-from .._training import fit_kernel_model
+from .._training import Fit, fit_kernel_model
 from ..kernels._external import Function
 from ..kernels._names import as_kernel
 from .base import ModelEstimator
@@ -28,10 +28,13 @@ class _KernelEstimator(ModelEstimator):
     warm_start: bool
     device: str = "cpu"  # for subclasses without this parameter
 
+    def _train(self, X: Any, *arguments: Any, **options: Any) -> Fit:
+        return fit_kernel_model(X, *arguments, **options)
+
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
         given = vars(self)
         resume = _checks.flag("warm_start", self.warm_start)
-        fit = fit_kernel_model(
+        fit = self._train(
             X,
             self._column(y),
             Settings.checked(

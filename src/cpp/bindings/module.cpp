@@ -14,6 +14,7 @@ PYBIND11_MODULE(_core, module) {  // NOLINT: pybind11's macro
   bindings::bind_sequences(module);
   bindings::bind_training(module);
   bindings::bind_seam(module);
+  bindings::bind_shard(module);
   bindings::bind_prediction(module);
   bindings::bind_linear(module);
 }

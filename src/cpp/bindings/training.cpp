@@ -84,7 +84,8 @@ py::dict solve_on(Backend& store, const py::object& settings, const Array<double
       .precision = enum_named<PrecisionChoice>(settings.attr("precision").cast<std::string>(),
                                                {"auto", "float32", "float64"}),
       .start = coefficients_of(start),
-      .keep_kernel_sums = keep_kernel_sums};
+      .keep_kernel_sums = keep_kernel_sums,
+      .pairs = vector_of(settings.attr("pairs").cast<Array<Index>>())};
   Monitor monitor(observer_of(callback));
   double serial_seconds = 0;
   const auto work = [&](Team& team) {

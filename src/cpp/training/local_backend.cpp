@@ -18,13 +18,16 @@ Index LocalBackend::concurrent_pairs(Index rows) const {
   return static_cast<Index>(affordable) + 1;
 }
 
+double negligible_error(const Problem& problem, double tol, Precision precision) {
+  // An audit finds what skipping has left out, so this only has to be small enough to pass one.
+  const double unit = problem.tolerance_scale * (problem.relative_to_margin ? 1e-2 : 1);
+  return tol * unit * (precision == Precision::float32 ? 0.1 : 1e-6);
+}
+
 Solved LocalBackend::solve_from(PairStart start, const SolverOptions& options, Monitor& monitor,
                                 Team& team) {
   const Problem& problem = start.problem;
-  // An audit finds what skipping has left out, so this only has to be small enough to pass one.
-  const double unit = problem.tolerance_scale * (problem.relative_to_margin ? 1e-2 : 1);
-  const double negligible =
-      options.tol * unit * (start.precision == Precision::float32 ? 0.1 : 1e-6);
+  const double negligible = negligible_error(problem, options.tol, start.precision);
 
   const bool resume = !start.known_sums.empty();
   RunningSums sums(store_, start.members,

@@ -5,6 +5,9 @@
 
 namespace svmcore {
 
+// What one update of the running sums may leave out.
+double negligible_error(const Problem& problem, double tol, Precision precision);
+
 // The backend for members that are in this process's memory.
 class LocalBackend final : public Backend {
  public:

@@ -48,6 +48,7 @@ class PairwiseTrainer {
     std::vector<Pair*> waiting;
     waiting.reserve(pairs_.size());
     for (Pair& pair : pairs_) waiting.push_back(&pair);
+    if (!request_.pairs.empty()) waiting = take(waiting, request_.pairs);
     if (store_.band_of(0) < 0) {
       std::ranges::stable_sort(waiting, std::greater{}, [&](Pair* pair) { return rows_of(*pair); });
     }
@@ -270,6 +271,10 @@ Solution train(Backend& store, const TrainingRequest& request, Monitor& monitor,
            std::ssize(start.kernel_sums) == layout.slots() * store.size()) &&
           std::ranges::all_of(start.support, [&](Index m) { return m >= 0 && m < store.size(); }),
       "the starting point does not match the data");
+  require(
+      std::ranges::all_of(request.pairs, [&](Index p) { return p >= 0 && p < layout.count(); }) &&
+          std::ranges::adjacent_find(request.pairs, std::greater_equal{}) == request.pairs.end(),
+      "the chosen pairs must exist, and rise");
   return PairwiseTrainer(store, request, monitor, team).run();
 }
 

@@ -24,6 +24,8 @@ struct TrainingRequest {
   PrecisionChoice precision = PrecisionChoice::automatic;
   Coefficients start;  // empty for a cold start
   bool keep_kernel_sums = false;
+  // Only these pairs are solved, and the others keep zeros. Empty for all of them.
+  std::vector<Index> pairs;
 };
 
 struct Solution {
