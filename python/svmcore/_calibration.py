@@ -12,7 +12,7 @@ from ._settings import Settings
 from ._solver import Solution, Solver
 from ._training_set import TrainingSet
 
-FOLDS = 5
+_MANY_ROWS = 1000  # from here on a third of the rows can be spared, and three folds do
 # The folds' values only place a sigmoid. An error of this size in them, on a scale where the
 # margin is 1, is far below the noise of the sampling.
 _FOLD_TOL = 0.05
@@ -52,23 +52,24 @@ def calibrate(
     """Each fold starts from the full solution, with the bounds of its held-out rows set to zero."""
     data = solver.data
     classes = len(data.class_factors)
+    folds = 5 if len(data) < _MANY_ROWS else 3
     shuffled = np.random.RandomState(seed).permutation(len(data))
     fold_of = np.empty(len(data), np.int64)
     fold_of[shuffled[np.argsort(data.codes[shuffled], kind="stable")]] = (
-        np.arange(len(data)) % FOLDS
+        np.arange(len(data)) % folds
     )
 
     # A class with fewer rows than folds gives held-out values that say more about the missing row
     # than about the model. Its pairs keep their training values.
-    small = np.diff(data.class_starts) < FOLDS
+    small = np.diff(data.class_starts) < folds
     first, second = np.triu_indices(classes, 1)
     validated = ~(small[first] | small[second])[_pairs.pair_in_slot(classes)[:, data.codes]]
     values = decision_values(data, full)
-    for fold in range(FOLDS if validated.any() else 0):
+    for fold in range(folds if validated.any() else 0):
         relaxed = dataclasses.replace(
             settings,
             tol=max(settings.tol, _FOLD_TOL),
-            max_time=(deadline - time.perf_counter()) / (FOLDS - fold),
+            max_time=(deadline - time.perf_counter()) / (folds - fold),
             audit=False,
         )
         if relaxed.max_time <= 0:

@@ -60,6 +60,7 @@ Coefficients coefficients_of(const py::object& start) {
 py::dict solve_store(Store& self, const py::object& settings, const Array<double>& targets,
                      const Array<double>& weights, const py::object& start, bool keep_kernel_sums,
                      const py::object& callback, Index threads) {
+  if (keep_kernel_sums) self.store->expect_more_solves();
   const WorkCounts& counts = self.store->data().counts;
   const Index computed_before = counts.computed;
   const Index reused_before = counts.reused;

@@ -64,7 +64,8 @@ std::vector<double> starting_point(const Problem& problem, Doubles coefficients)
         if (problem.group_of(v) != group) continue;
         const double value = rescale ? values[v] * (problem.totals[group] / sum) : values[v];
         // What was at a bound before scaling belongs at the bound after it.
-        const double reach = std::clamp(value * (1 + 1e-9), problem.lower[v], problem.upper[v]);
+        const double reach =
+            std::clamp(value * (rescale ? 1.05 : 1 + 1e-9), problem.lower[v], problem.upper[v]);
         values[v] = reach == problem.lower[v] || reach == problem.upper[v] ? reach : value;
       }
     }

@@ -68,7 +68,8 @@ bool ClassBlocks::suit(Indices class_starts, Index budget_bytes) {
          values * Index{sizeof(double)} <= budget_bytes;
 }
 
-ClassBlocks::ClassBlocks(const TrainingRows& data, std::vector<Index> class_starts, Team& team)
+ClassBlocks::ClassBlocks(const TrainingRows& data, std::vector<Index> class_starts,
+                         Index budget_bytes, Team& team)
     : data_(data), class_starts_(std::move(class_starts)), band_starts_{0} {
   const Index classes = std::ssize(class_starts_) - 1;
   for (Index c = 0; c < classes; ++c) {
@@ -82,6 +83,11 @@ ClassBlocks::ClassBlocks(const TrainingRows& data, std::vector<Index> class_star
     bands_[band] = std::make_unique<Targets<double>>(
         data, index_range(band_starts_[band], band_starts_[band + 1]), team);
   });
+  Index values = 0;
+  for (Index c = 0; c < classes; ++c) {
+    values += size_of(c) * (size_of(c) + class_starts_.back() - band_starts_[band_of_[c]]);
+  }
+  if (values * Index{sizeof(double)} <= budget_bytes) kept_strips_.resize(classes * bands_.size());
   own_blocks_.resize(classes);
   team.run(classes, [&](Index c) {
     const Targets<double> own(data, index_range(class_starts_[c], class_starts_[c + 1]), team);
@@ -102,25 +108,34 @@ void ClassBlocks::compute(const Targets<double>& targets, Index own, double* out
   data_.counts.computed += sources.size() * targets.size();
 }
 
-const ClassBlocks::Strip& ClassBlocks::strip(Index own, Index band, Team& team) {
+const double* ClassBlocks::strip(Index own, Index band, Team& team) {
   std::unique_lock lock(mutex_);
+  if (keeping_) {
+    Buffer<double>& kept = kept_strips_[own * bands_.size() + band];
+    if (kept.size() > 0) return kept.data();
+    lock.unlock();
+    Buffer<double> made(size_of(own) * bands_[band]->size());
+    compute(*bands_[band], own, made.data(), team);
+    lock.lock();
+    if (kept.size() == 0) kept = std::move(made);
+    return kept.data();
+  }
   Strip& strip = last_strips_[std::this_thread::get_id()];
   lock.unlock();
-  if (strip.own == own && strip.band == band) return strip;
+  if (strip.own == own && strip.band == band) return strip.values.data();
   strip.own = -1;  // in case the computation is interrupted
   strip.values.make_room(size_of(own) * bands_[band]->size());
   compute(*bands_[band], own, strip.values.data(), team);
   strip.own = own;
   strip.band = band;
-  return strip;
+  return strip.values.data();
 }
 
 std::unique_ptr<Product> ClassBlocks::product(Index first, Index second, Team& team) {
   const Range upper{class_starts_[first], class_starts_[first + 1]};
   const Range lower{class_starts_[second], class_starts_[second + 1]};
   const Index band = band_of_[second];
-  const double* between =
-      strip(first, band, team).values.data() + (lower.begin - band_starts_[band]);
+  const double* between = strip(first, band, team) + (lower.begin - band_starts_[band]);
   const Index stride = bands_[band]->size();
 
   auto product = std::make_unique<MatrixProduct>(upper, lower);

@@ -17,7 +17,11 @@ class ClassBlocks {
   // Whether the classes are that small and many, and their own blocks fit in `budget_bytes`.
   static bool suit(Indices class_starts, Index budget_bytes);
 
-  ClassBlocks(const TrainingRows& data, std::vector<Index> class_starts, Team& team);
+  ClassBlocks(const TrainingRows& data, std::vector<Index> class_starts, Index budget_bytes,
+              Team& team);
+
+  // From now on keep every strip, if all fit in the budget.
+  void keep_strips() { keeping_ = !kept_strips_.empty(); }
 
   // Pairs (a, b) with the same a, and with b in the same band, are best solved in a row.
   Index band_of(Index index) const { return band_of_[index]; }
@@ -35,7 +39,7 @@ class ClassBlocks {
 
   Index size_of(Index index) const { return class_starts_[index + 1] - class_starts_[index]; }
   void compute(const Targets<double>& targets, Index own, double* out, Team& team) const;
-  const Strip& strip(Index own, Index band, Team& team);
+  const double* strip(Index own, Index band, Team& team);
 
   const TrainingRows& data_;
   std::vector<Index> class_starts_;
@@ -45,6 +49,8 @@ class ClassBlocks {
   std::vector<Buffer<double>> own_blocks_;
   std::mutex mutex_;
   std::map<std::thread::id, Strip> last_strips_;
+  std::vector<Buffer<double>> kept_strips_;  // [own][band]; none if they would not fit
+  std::atomic<bool> keeping_{false};
 };
 
 }  // namespace svmcore

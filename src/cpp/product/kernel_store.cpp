@@ -43,7 +43,7 @@ KernelStore::KernelStore(Inputs inputs, Expression expression, std::vector<Index
     } else {
       strategy_ = cheap ? Strategy::streamed : Strategy::cached;
       if ((!cheap || plan.has_wide_sparse()) && ClassBlocks::suit(class_starts_, cache_bytes)) {
-        class_blocks_.emplace(data_, class_starts_, team);
+        class_blocks_.emplace(data_, class_starts_, cache_bytes, team);
         strategy_ = Strategy::streamed;
       }
     }

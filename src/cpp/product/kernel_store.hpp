@@ -36,6 +36,11 @@ class KernelStore {
   // The same, if the targets and sources will all be among these arranged members.
   std::unique_ptr<Product> product_for(Indices members, Precision precision, Team& team);
 
+  // Says that more solves will follow, so that what one solve reads only once is worth keeping.
+  void expect_more_solves() {
+    if (class_blocks_) class_blocks_->keep_strips();
+  }
+
   // Pairs (a, b) with the same a and the same band of b share work. -1 if there are no bands.
   Index band_of(Index index) const { return class_blocks_ ? class_blocks_->band_of(index) : -1; }
 

@@ -29,6 +29,8 @@ Solved LocalBackend::solve_from(PairStart start, const SolverOptions& options, M
   const Problem& problem = start.problem;
   const double negligible = negligible_error(problem, options.tol, start.precision);
 
+  // A solution that was divided by its margin is on another scale, and all of it would change.
+  if (problem.relative_to_margin) start.known_sums.clear();
   const bool resume = !start.known_sums.empty();
   RunningSums sums(store_, start.members,
                    resume ? std::move(start.earlier) : problem.coefficients(start.values),
