@@ -5,6 +5,25 @@
 #include "simd/dispatch.hpp"
 
 namespace svmcore {
+namespace {
+
+// Buckets larger than this are stored with every lane, which a vector loop reads faster. That may
+// take up to three times the room.
+std::uint32_t least_frequent(std::span<const std::uint32_t> sizes, std::uint32_t full, Index lanes,
+                             Index entries) {
+  std::vector<std::uint32_t> large;
+  auto threshold = static_cast<std::uint32_t>(full / (2 * lanes)) + 1;
+  std::ranges::copy_if(sizes, std::back_inserter(large),
+                       [&](auto size) { return size > threshold; });
+  const auto padding = [&](Index sum, std::uint32_t size) {
+    return size > threshold ? sum + full - size : sum;
+  };
+  while (std::accumulate(large.begin(), large.end(), Index{0}, padding) > 2 * entries)
+    threshold *= 2;
+  return threshold;
+}
+
+}  // namespace
 
 template <class T>
 InvertedIndex<T>::InvertedIndex(const Encoded<T>& encoded, Index first, Index count, Index width) {
@@ -24,7 +43,9 @@ InvertedIndex<T>::InvertedIndex(const Encoded<T>& encoded, Index first, Index co
   std::uint32_t* cursors = starts_.data() + 1;
   for (Index at = rows[0]; at < rows[count]; ++at) ++cursors[columns[at] & mask_];
   const auto full = static_cast<std::uint32_t>(round_up(count, simd::routines<T>().lanes));
-  const std::uint32_t frequent = shared ? ~std::uint32_t{0} : full / 4;
+  const std::uint32_t frequent = shared ? ~std::uint32_t{0}
+                                        : least_frequent({cursors, starts_.size() - 1}, full,
+                                                         simd::routines<T>().lanes, entries);
   std::vector<std::pair<Index, std::uint32_t>> to_spread;  // bucket and start
   std::uint32_t total = 0;
   for (Index bucket = 0; bucket < buckets; ++bucket) {

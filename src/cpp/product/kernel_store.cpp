@@ -9,7 +9,7 @@ namespace svmcore {
 namespace {
 
 // Storing a value, first touch included, and reading it back costs about this many cycles.
-constexpr double kWorthCaching = 7;
+constexpr double kWorthCaching = 10;
 constexpr Index kWidestNearby = 64;
 constexpr Index kFewestNearby = 512;
 // Bounds on gamma |x|^2, by which rounding errors are multiplied.
