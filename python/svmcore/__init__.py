@@ -15,11 +15,12 @@ from ._version import __version__
 if TYPE_CHECKING:
     from sklearn.exceptions import ConvergenceWarning
 
-    from . import io, model_selection
+    from . import diagnostics, io, model_selection, plot
     from ._estimators.kernel import SVC, SVR, NuSVC, NuSVR, OneClassSVM
     from ._estimators.linear import LeastSquares, LinearSVC, LinearSVR, LogisticRegression, Ridge
     from .model_selection._estimators import SVCCV, SVRCV
 
+_SUBMODULES = ("diagnostics", "distributed", "io", "model_selection", "plot")
 _LOADED_ON_USE = {
     "ConvergenceWarning": "sklearn.exceptions",
     "LeastSquares": "._estimators.linear",
@@ -53,16 +54,18 @@ __all__ = [
     "Ridge",
     "__version__",
     "build_config",
+    "diagnostics",
     "io",
     "kernels",
     "load",
     "model_selection",
+    "plot",
     "train",
 ]
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("distributed", "io", "model_selection"):
+    if name in _SUBMODULES:
         return import_module(f".{name}", __name__)
     if name not in _LOADED_ON_USE:
         raise AttributeError(f"module 'svmcore' has no attribute {name!r}")
