@@ -42,6 +42,12 @@ def test_without_cupy_nothing_falls_back_to_the_cpu(monkeypatch):
             call()
 
 
+def test_a_missing_cublas_is_named(fake_cupy, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy.cublas", None)
+    with pytest.raises(ImportError, match=r"needs cuBLAS.*svmcore\[cuda\]"):
+        svmcore.train(X, y, device="cuda")
+
+
 def test_a_missing_gpu_is_named(fake_cupy):
     with pytest.raises(ValueError, match="'cuda:3' does not exist"):
         svmcore.train(X, y, device="cuda:3")

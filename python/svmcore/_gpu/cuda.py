@@ -14,6 +14,16 @@ from .formula import Array, Formula, Term
 _OR_CPU = "or pass device='cpu'."
 
 
+def _load(module: str, what: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            f"device='cuda' needs {what}, which could not be loaded ({str(error).strip()}). "
+            f"Install it with `pip install 'svmcore[cuda]'`, {_OR_CPU}"
+        ) from error
+
+
 def _real(array: Array) -> str:
     return "float" if array.dtype == np.float32 else "double"
 
@@ -24,14 +34,7 @@ class CudaDevice(Device):
 
     def __init__(self, number: int | None = None) -> None:
         """`number` None means CuPy's current device."""
-        try:
-            self.xp = cupy = importlib.import_module("cupy")
-            self._cublas = importlib.import_module("cupy.cublas")
-        except ImportError as error:
-            raise ImportError(
-                f"device='cuda' needs CuPy, which could not be imported ({error}). Install it with "
-                f"`pip install 'svmcore[cuda]'`, {_OR_CPU}"
-            ) from error
+        self.xp = cupy = _load("cupy", "CuPy")
         try:
             count, cause = cupy.cuda.runtime.getDeviceCount(), "none is visible"
         except RuntimeError as error:  # CUDA reports a missing driver or GPU in this way
@@ -45,6 +48,7 @@ class CudaDevice(Device):
             raise ValueError(
                 f"device='cuda:{number}' does not exist: the GPUs here are 0 to {count - 1}."
             )
+        self._cublas = _load("cupy.cublas", "cuBLAS")
         self._gpu = cupy.cuda.Device(number)
         self.name = f"cuda:{self._gpu.id}"
         # A pool of our own holds plain memory whatever allocator the caller has set, and all of it

@@ -34,6 +34,7 @@ class Device:
         return _resources.available_memory()
 
     def put(self, array: np.ndarray) -> Array:
+        """A copy on the device. It may be made later, so `array` must stay as it is."""
         return np.array(array, order="C")
 
     def get(self, array: Array) -> np.ndarray:

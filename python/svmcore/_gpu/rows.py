@@ -42,7 +42,7 @@ class DeviceRows:
 
     def _variables_on(self, rows: np.ndarray) -> np.ndarray:
         """Shape (variables a row, len(rows))."""
-        return np.arange(0, len(self._values), self._rows)[:, None] + rows
+        return np.asarray(np.arange(0, len(self._values), self._rows)[:, None] + rows)
 
     def _own_gradients(self, variables: np.ndarray) -> np.ndarray:
         """The gradients, less the kernel's part of them."""

@@ -37,7 +37,8 @@ class RunningSums:
         self._departures: list[_Departure] = []
         self._began = time.perf_counter()
         self._values_applied = 0
-        self.coefficients, sums = known or np.zeros((2, len(members)))
+        coefficients, sums = known or (np.zeros(len(members)), np.zeros(len(members)))
+        self.coefficients: np.ndarray = coefficients
         self.position_of = np.empty(len(members), np.int64)
         self._activate_all(self._device.put(sums))
 
