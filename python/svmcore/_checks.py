@@ -1,6 +1,7 @@
 """Checks of single parameters. Each error names the argument, the rule and the value."""
 
 import math
+import sys
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
@@ -9,11 +10,15 @@ import numpy as np
 
 
 class ParameterError(ValueError, TypeError):
-    """A parameter of the wrong type or value. Like scikit-learn's, it is both kinds of error."""
+    """An argument of the wrong type or value. Like scikit-learn's, it is both kinds of error."""
 
 
 def refuse(name: str, rule: str, value: Any) -> ParameterError:
     return ParameterError(f"The {name!r} parameter must be {rule}. Got {value!r} instead.")
+
+
+def _is_finite(value: Any) -> bool:
+    return abs(value) <= sys.float_info.max if isinstance(value, int) else math.isfinite(value)
 
 
 def number(
@@ -27,7 +32,7 @@ def number(
 ) -> float:
     if (
         isinstance(value, float | int | Real)
-        and (math.isfinite(value) or (infinite and value == math.inf))
+        and (_is_finite(value) or (infinite and value == math.inf))
         and (above is None or value > above)
         and (at_least is None or value >= at_least)
         and (at_most is None or value <= at_most)

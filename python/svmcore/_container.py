@@ -24,7 +24,7 @@ class FormatError(ValueError):
 
 
 def can_hold(dtype: np.dtype) -> bool:
-    return _DTYPE.fullmatch(dtype.newbyteorder("<").str) is not None
+    return dtype.kind != "T" and _DTYPE.fullmatch(dtype.newbyteorder("<").str) is not None
 
 
 def pieces(content: Any, arrays: list[np.ndarray]) -> Iterator[bytes | memoryview]:

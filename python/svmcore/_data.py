@@ -61,22 +61,39 @@ def _as_floats(values: Any, name: str) -> np.ndarray:
     try:
         return array.astype(np.float32 if small else np.float64, order="C")
     except (TypeError, ValueError) as error:
-        raise type(error)(f"{name} must hold numbers, with none missing: {error}") from None
+        message = f"{name} must hold numbers, with none missing: {error}"
+        raise _checks.ParameterError(message) from None
+
+
+def _all_below(indices: np.ndarray, limit: int) -> bool:
+    return len(indices) == 0 or bool(0 <= indices.min() <= indices.max() < limit)
+
+
+def _check_indices(X: Any, name: str) -> None:
+    """SciPy's own conversions trust these arrays, and would crash on wrong ones."""
+    valid = True
+    if X.format == "coo":
+        valid = len(X.row) == len(X.col) == len(X.data)
+        valid = valid and _all_below(X.row, X.shape[0]) and _all_below(X.col, X.shape[1])
+    elif X.format in ("csr", "csc", "bsr"):
+        rows, columns = np.floor_divide(X.shape, X.blocksize if X.format == "bsr" else 1)
+        major, minor = (columns, rows) if X.format == "csc" else (rows, columns)
+        starts = X.indptr
+        valid = (
+            len(starts) == major + 1
+            and starts[0] == 0
+            and (starts[1:] >= starts[:-1]).all()
+            and starts[-1] <= min(len(X.data), len(X.indices))
+            and _all_below(X.indices[: starts[-1]], minor)
+        )
+    if not valid:
+        raise ValueError(f"{name} is a corrupt sparse matrix: an index is out of range.")
 
 
 def _as_csr(X: Any, name: str) -> Any:
     import scipy.sparse as sp
 
-    if X.format in ("csr", "csc"):
-        # SciPy's own routines trust these arrays, and would crash on them.
-        minor = X.shape[1 if X.format == "csr" else 0]
-        used = X.indices[: X.indptr[-1]]
-        rising = X.indptr[0] == 0 and (X.indptr[1:] >= X.indptr[:-1]).all()
-        whole = (
-            len(X.indptr) == sum(X.shape) - minor + 1 and len(X.data) >= len(used) == X.indptr[-1]
-        )
-        if not (rising and whole) or (len(used) and not 0 <= used.min() <= used.max() < minor):
-            raise ValueError(f"{name} is a corrupt sparse matrix: an index is out of range.")
+    _check_indices(X, name)
     if X.dtype.kind == "b":  # repeated entries of a boolean matrix mean "or"
         X = X.tocsr(copy=True)
         X.sum_duplicates()
@@ -84,8 +101,9 @@ def _as_csr(X: Any, name: str) -> Any:
     index_type = np.int32 if csr.indices.dtype == csr.indptr.dtype == np.int32 else np.int64
     # A new object over the same memory. The caller's may claim an order that it no longer has.
     view = (sp.csr_array if isinstance(X, sp.sparray) else sp.csr_matrix)(csr.shape)
-    view.data = np.require(_as_floats(csr.data, name), requirements="CA")
-    view.indices = np.require(csr.indices, index_type, "CA")
+    used = slice(csr.indptr[-1])
+    view.data = np.require(_as_floats(csr.data[used], name), requirements="CA")
+    view.indices = np.require(csr.indices[used], index_type, "CA")
     view.indptr = np.require(csr.indptr, index_type, "CA")
     if not view.has_canonical_format:
         view = view.copy()
@@ -164,17 +182,23 @@ def _check_finite(values: np.ndarray, name: str) -> None:
         raise ValueError(f"Input {name} contains {what} in row {row}. All values must be finite.")
 
 
-def _require_y(y: Any) -> None:
+def _require_y(y: Any, name: str = "y") -> None:
+    if is_sparse(y):
+        raise _checks.ParameterError(f"{name} must be a dense array, not a sparse one.")
     if y is None:
         raise ValueError("This task requires y to be passed, but the target y is None.")
 
 
 def numbers(values: Any, rows: int, name: str = "y") -> np.ndarray:
     """One finite float64 for each row."""
-    _require_y(values)
+    _require_y(values, name)
     array = _one_per_row(_as_floats(values, name), rows, name).astype(np.float64, copy=False)
     _check_finite(array, name)
     return array
+
+
+def _is_fractional(label: Any) -> bool:
+    return isinstance(label, float | np.floating) and not float(label).is_integer()
 
 
 def labels(y: Any, rows: int) -> tuple[np.ndarray, np.ndarray]:
@@ -197,14 +221,15 @@ def labels(y: Any, rows: int) -> tuple[np.ndarray, np.ndarray]:
         ) from None
     if array.dtype.kind in "OmM" and any(label is None or label != label for label in classes):  # noqa: PLR0124
         raise ValueError("Input y contains NaN or None. No label may be missing.")
-    if array.dtype.kind == "f" and (classes != np.round(classes)).any():
+    if array.dtype.kind in "fO" and any(_is_fractional(label) for label in classes):
         raise ValueError(
             "Unknown label type: continuous. y has fractional values, which are not classes; "
             "use regression, or turn the labels into integers or strings."
         )
     if len(classes) < 2:
         raise ValueError(
-            f"The number of classes has to be greater than one; y has 1 class, {classes[0]!r}."
+            "The number of classes has to be greater than one; "
+            f"y has 1 class, {classes.tolist()[0]!r}."
         )
     return classes, codes.astype(np.int64, copy=False)
 
@@ -242,6 +267,8 @@ def class_weights(class_weight: Any, classes: np.ndarray, totals: np.ndarray) ->
     factors = np.array(
         [_checks.number(f"class_weight[{c!r}]", class_weight.get(c, 1), at_least=0) for c in known]
     )
+    if factors.max() > 1e300 / max(totals.sum(), 1):
+        raise ValueError("class_weight is too large: the sum of the weights overflows.")
     if not (factors * totals).any():
         raise ValueError(
             "class_weight and sample_weight together leave every row a weight of zero."

@@ -71,6 +71,9 @@ def fit_sigmoids(
     positives, negatives = total(positive), total(~positive)
     targets = np.where(positive, 1 - 1 / (positives + 2)[pair], 1 / (negatives + 2)[pair])
     count = np.maximum(positives + negatives, 1e-300)
+    unit = np.full(pairs, 1e-300)  # so that squares neither overflow nor vanish
+    np.maximum.at(unit, pair, np.abs(values))
+    values = values / unit[pair]
     mean = total(values) / count
     spread = np.sqrt(total((values - mean[pair]) ** 2) / count)
     spread[spread <= 1e-12 * np.abs(mean)] = 1
@@ -101,4 +104,4 @@ def fit_sigmoids(
             length[too_far] /= 2
         slope, offset, current = slope + length * d_slope, offset + length * d_offset, trial
     slope = np.maximum(slope, _LEAST_SLOPE) / spread
-    return slope, offset - slope * mean
+    return slope / unit, offset - slope * mean

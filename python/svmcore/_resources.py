@@ -18,16 +18,20 @@ _PROC = Path("/proc")
 _MOST_THREADS = 1024
 
 
-def _words(path: Path) -> list[str]:
+def _text(path: Path) -> str:
     try:
-        return path.read_text().split()
+        return os.fsdecode(path.read_bytes())
     except OSError:
-        return []
+        return ""
+
+
+def _words(path: Path) -> list[str]:
+    return _text(path).split()
 
 
 def _cgroup_folders(controller: str) -> Iterator[Path]:
     """This process's control groups and their ancestors, of versions 1 and 2. Any may set a limit."""
-    for line in _words(_PROC / "self/cgroup"):
+    for line in _text(_PROC / "self/cgroup").splitlines():
         if line.count(":") < 2:
             continue
         _, controllers, group = line.split(":", 2)
@@ -53,7 +57,8 @@ def available_cores() -> int:
     cores = len(affinity(0)) if affinity else os.cpu_count() or 1
     # joblib sets this in its workers, to share the cores among them.
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return max(1, min(cores, _cpu_quota(), int(asked) if asked.isdecimal() else cores))
+    share = int(asked) if asked.isdecimal() else 0
+    return max(1, min(cores, _cpu_quota(), share or cores))
 
 
 _calls_running: set[object] = set()
