@@ -66,11 +66,12 @@ def watch_solver() -> dict[str, float]:
     solve = Solver.solve
 
     def watched(self: Solver, *arguments: Any, **options: Any) -> Any:
+        store: Any = self.store  # made on first use, which `serial_seconds` does not cover
         start = time.perf_counter()
         solution = solve(self, *arguments, **options)
         facts["solver_seconds"] += time.perf_counter() - start
         facts["serial_seconds"] += solution.serial_seconds
-        facts["cache_held_mb"] = max(facts["cache_held_mb"], self.store.cache_bytes() / 2**20)
+        facts["cache_held_mb"] = max(facts["cache_held_mb"], store.cache_bytes() / 2**20)
         return solution
 
     Solver.solve = watched  # type: ignore[method-assign]
