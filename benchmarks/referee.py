@@ -38,7 +38,7 @@ def kernel_function(
         if kernel == "linear":
             return values
         inner = gamma * values + coef0
-        return np.tanh(inner) if kernel == "sigmoid" else inner**degree
+        return np.asarray(np.tanh(inner) if kernel == "sigmoid" else inner**degree)
 
     return evaluate
 

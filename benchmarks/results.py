@@ -55,4 +55,4 @@ class Results:
 
 
 def seconds_at_least(run: Run) -> float:
-    return float(run.get("fit", run.get("limit", USUAL_LIMIT)))
+    return float(run.get("fit") or run.get("limit") or USUAL_LIMIT)

@@ -27,7 +27,8 @@ from .workloads import Workload
 
 def _small_sets(data: Path) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     yield "heart_scale", *datasets.libsvm_file(data / "heart_scale.xz", 13, dense=True)
-    yield "iris", *load_iris(return_X_y=True)
+    iris = load_iris()
+    yield "iris", iris.data, iris.target
 
 
 def _side_by_side(
