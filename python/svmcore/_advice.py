@@ -97,7 +97,7 @@ def _cause_and_remedy(report: Report, settings: Settings) -> str:
             )
         case "rounding" if report.precision == "float32":
             return "float32 rounding errors are as large as tol. Use precision='auto'."
-        case "rounding":
+        case "rounding" if settings.task != "svr" or math.isfinite(settings.C):
             return (
                 "float64 rounding errors are as large as tol, because the kernel values or the "
                 "coefficients are huge. Scale the data, lower C, gamma or degree, or raise tol."

@@ -1,12 +1,15 @@
 #include "smo/inner_solver.hpp"
 
 #include "simd/dispatch.hpp"
+#include "smo/free_step.hpp"
 
 namespace svmcore {
 namespace {
 
 // With two groups, the idle one is looked at only every few steps.
 constexpr Index kStepsPerGroup = 4;
+// A well-conditioned tile is solved in fewer steps than this for each of its variables.
+constexpr Index kPatience = 3;
 
 template <class T>
 class TileSolver {
@@ -17,19 +20,21 @@ class TileSolver {
         size_(tile.size),
         stride_(tile.stride),
         vectors_(ceil_div(size_, simd_.lanes)),
+        unit_(std::ldexp(1.0, std::clamp(std::ilogb(extremes.gap()), -1000, 1000))),
         matrix_(tile.values<T>()),
         values_(take(values, set.variables)),
         lower_(take(problem.lower, set.variables)),
         upper_(take(problem.upper, set.variables)),
+        group_(size_),
         gradient_(stride_, T{0}),
         diagonal_(stride_, T{0}),
         rise_(groups_ * stride_, kBlocked),
         fall_(groups_ * stride_, -kBlocked) {
     for (Index k = 0; k < size_; ++k) {
       const Index v = set.variables[k];
-      const int group = problem.group_of(v);
+      const int group = group_[k] = problem.group_of(v);
       // Only differences within a group matter, and near its level float32 resolves them.
-      gradient_[k] = static_cast<T>(set.gradients[k] - extremes.level(group));
+      gradient_[k] = static_cast<T>((set.gradients[k] - extremes.level(group)) / unit_);
       T& entry = matrix_[k * stride_ + k];
       largest_ = std::max({largest_, std::abs(entry), std::abs(matrix_[k])});
       entry += static_cast<T>(problem.ridge_of(v));
@@ -39,10 +44,15 @@ class TileSolver {
   }
 
   InnerResult solve(double target, Index most_steps, Team& team) {
+    target /= unit_;
     int group = 0;
     simd::Violation<T> worst = scan(0);
     Index steps = 0;
-    for (; steps < most_steps; ++steps) {
+    for (Index patience = kPatience * size_ + 100; steps < most_steps && !swamped_; ++steps) {
+      if (steps == patience) {
+        patience += move_free_variables(steps, target, team);
+        worst = scan(group);
+      }
       if (groups_ == 2 && (steps % kStepsPerGroup == 0 || !(gap(worst) > target))) {
         if (const auto other = scan(1 - group); gap(other) > gap(worst)) {
           group = 1 - group;
@@ -72,6 +82,54 @@ class TileSolver {
     fall_[group * stride_ + k] = values_[k] > lower_[k] ? 0 : -kBlocked;
   }
 
+  // Newton steps and SMO steps get equal shares of the time. Returns how many of the latter to make
+  // before the next call.
+  Index move_free_variables(Index steps, double target, Team& team) {
+    std::vector<Index> free;
+    for (Index k = 0; k < size_; ++k) {
+      if (values_[k] > lower_[k] && values_[k] < upper_[k]) free.push_back(k);
+    }
+    const auto step_cycles = static_cast<double>(150 + size_ * sizeof(T) / 4);
+    const auto steps_owed = [&](double cycles) {
+      return static_cast<Index>((newton_cycles_ + cycles) / step_cycles) - steps;
+    };
+    if (steps_owed(cycles_to_descend(std::ssize(free))) > 0) return size_;
+
+    FreeSet set = gather(free);
+    const double cycles = descend(set, target / 4, team);
+    newton_cycles_ += cycles;
+    std::vector<double> gradient(gradient_.data(), gradient_.data() + size_);
+    for (Index at = 0; at < set.size(); ++at) {
+      const Index k = free[at];
+      const double value = set.values[at] * unit_;
+      simd_.add_scaled(matrix_ + k * stride_, (value - values_[k]) / unit_, size_, gradient.data());
+      set_value(k, value, group_[k]);
+    }
+    for (Index k = 0; k < size_; ++k) gradient_[k] = static_cast<T>(gradient[k]);
+    return std::max(steps_owed(cycles_to_descend(set.size())), size_ / 8 + 1);
+  }
+
+  FreeSet gather(Indices free) const {
+    FreeSet set{.groups = take(group_, free), .rounding = kEpsilon};
+    set.matrix.reserve(free.size() * free.size());
+    for (const Index k : free) {
+      for (const Index j : free) set.matrix.push_back(matrix_[k * stride_ + j]);
+      set.gradients.push_back(gradient_[k]);
+      set.values.push_back(values_[k] / unit_);
+      set.lower.push_back(lower_[k] / unit_);
+      set.upper.push_back(upper_[k] / unit_);
+    }
+    return set;
+  }
+
+  // A problem without a solution runs off to infinity. Once rounding errors dwarf the gap, the
+  // outer loop must judge.
+  void set_value(Index k, double value, int group) {
+    swamped_ = swamped_ || std::abs(value - values_[k]) * largest_ > 1e20 * unit_;
+    values_[k] = value;
+    mark(k, group);
+  }
+
   bool step(int group, simd::Violation<T>& worst) {
     const Index i = worst.riser;
     const T* row_i = matrix_ + i * stride_;
@@ -85,16 +143,14 @@ class TileSolver {
     const double curvature = double{diagonal_[i]} + diagonal_[j] - 2.0 * row_i[j];
     const double room_i = upper_[i] - values_[i];
     const double room_j = values_[j] - lower_[j];
-    const double ideal =
-        (double{gradient_[j]} - gradient_[i]) / std::max<double>(curvature, least_curvature);
+    const double ideal = unit_ * (double{gradient_[j]} - gradient_[i]) /
+                         std::max<double>(curvature, least_curvature);
     const double length = std::min({ideal, room_i, room_j});
     // Landing within rounding of a bound counts as landing on it.
     const double reach = length * (1 + 1e-14);
-    values_[i] = reach >= room_i ? upper_[i] : std::min(values_[i] + length, upper_[i]);
-    values_[j] = reach >= room_j ? lower_[j] : std::max(values_[j] - length, lower_[j]);
-    mark(i, group);
-    mark(j, group);
-    worst = simd_.step_and_scan(gradient_.data(), static_cast<T>(length), row_i,
+    set_value(i, reach >= room_i ? upper_[i] : std::min(values_[i] + length, upper_[i]), group);
+    set_value(j, reach >= room_j ? lower_[j] : std::max(values_[j] - length, lower_[j]), group);
+    worst = simd_.step_and_scan(gradient_.data(), static_cast<T>(length / unit_), row_i,
                                 matrix_ + j * stride_, movable(group), vectors_);
     return true;
   }
@@ -104,15 +160,20 @@ class TileSolver {
   Index size_;
   Index stride_;
   Index vectors_;
+  double
+      unit_;  // of the gradients: a power of two near the gap, so that their squares stay in range
   T* matrix_;
   std::vector<double> values_;
   std::vector<double> lower_;
   std::vector<double> upper_;
+  std::vector<int> group_;
   Buffer<T> gradient_;
   Buffer<T> diagonal_;
   Buffer<T> rise_;
   Buffer<T> fall_;
   T largest_ = 0;
+  double newton_cycles_ = 0;
+  bool swamped_ = false;
 };
 
 }  // namespace

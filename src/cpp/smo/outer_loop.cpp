@@ -153,6 +153,8 @@ class OuterLoop {
         problem_.relative_to_margin && gap() > extremes_.margin() && options_.max_iter < 0;
     if (searching && report_.iterations > 300'000 + 50 * problem_.rows) return Status::work_limit;
     if (audits_ > kMostAudits) return Status::rounding;
+    // A problem without a solution runs off until rounding errors dwarf its targets.
+    if (largest_linear_ > 0 && noise() > 1e6 * largest_linear_) return Status::rounding;
     if (report_.rounds == 0) return std::nullopt;  // one round makes a model that can predict
     if (monitor_.stop_requested()) return Status::stopped;
     if (std::isfinite(options_.deadline)) {
