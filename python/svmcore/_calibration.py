@@ -27,9 +27,8 @@ def decision_values(data: TrainingSet, solution: Solution) -> np.ndarray:
 def sigmoids_from(data: TrainingSet, values: np.ndarray) -> Sigmoids:
     """`values` are held-out decision values, as [slot, member]."""
     classes = len(data.class_factors)
-    weights = np.where(data.weights > 0, data.sample_weights, 0)
     # Weights that were scaled to a small sum are not counts. Each member is at least one row.
-    weights *= max(1, np.count_nonzero(weights) / weights.sum())
+    weights = data.weights * max(1, np.count_nonzero(data.weights) / data.weights.sum())
     slope, offset = fit_sigmoids(
         values.ravel(),
         _pairs.is_positive(classes)[:, data.codes].ravel(),

@@ -51,7 +51,8 @@ class _Encoder:
             self.arrays.append(value)
             return {"array": len(self.arrays) - 1}
         if isinstance(value, np.ndarray) and value.dtype.kind in "OT" and value.ndim == 1:
-            return {"objects": [self.encode(item) for item in value]}
+            kind = "objects" if value.dtype.kind == "O" else "strings"
+            return {kind: [self.encode(item) for item in value]}
         if _data.is_sparse(value):
             parts = (value.data, value.indices, value.indptr, int(value.shape[1]))
             return {type(value).__name__: self.encode(parts)}
@@ -67,7 +68,7 @@ class _Encoder:
         if not self._attach:
             raise ValueError(
                 f"This model cannot be saved: it holds a {name}, and a model file holds only "
-                "numbers, strings and dates. Use such labels, or pickle the model."
+                "numbers, strings and NumPy dates. Use such labels, or pickle the model."
             )
         self.attachments.append(value)
         return {"attachment": len(self.attachments) - 1}
@@ -110,6 +111,8 @@ class _Decoder:
                 return _item(self._attachments, body)
             case "scalar":
                 return self.decode(body, depth + 1)[0]
+            case "strings":
+                return np.array([str(item) for item in body], "T")
             case "tuple" | "list" | "objects":
                 items = [self.decode(item, depth + 1) for item in body]
                 if kind == "objects":

@@ -192,17 +192,36 @@ class Fit:
     solution: Solution | None = None  # has each pair's objective and box
 
 
-def check_nu_is_feasible(data: TrainingSet, nu: float) -> None:
+def check_nu_is_feasible(data: TrainingSet, nu: float) -> Advice | None:
+    """A pair of classes allows a nu of at most twice the lighter one's share of their weight.
+
+    A nu that suits no pair is an error. If only a rare class or `class_weight` stands in its way,
+    the solver lowers it for the pairs concerned, and the advice says so.
+    """
+
+    def limits(totals: np.ndarray) -> np.ndarray:
+        return np.asarray(
+            2 * np.minimum(totals[first], totals[second]) / (totals[first] + totals[second])
+        )
+
     totals = data.class_totals()
     present = np.flatnonzero(totals)
-    light, heavy = present[np.argmin(totals[present])], present[np.argmax(totals[present])]
-    most = 2 * totals[light] / (totals[light] + totals[heavy])
-    if nu > most * (1 + 1e-12) and data.classes is not None:
-        names = data.classes[[light, heavy]].tolist()
-        raise ValueError(
-            f"The specified nu is infeasible: nu={nu:g}, but the sizes of classes {names[0]!r} and "
-            f"{names[1]!r} allow at most {most:.6g}."
-        )
+    first, second = present[np.array(np.triu_indices(len(present), 1))]
+    most = limits(totals)
+    if data.classes is None or nu <= most.min(initial=1) * (1 + 1e-12):
+        return None
+    names = data.classes[[first[most.argmin()], second[most.argmin()]]].tolist()
+    message = (
+        f"The specified nu is infeasible: nu={nu:g}, but the sizes of classes {names[0]!r} and "
+        f"{names[1]!r} allow at most {most.min():.6g}."
+    )
+    by_rows = limits(np.bincount(data.codes, data.sample_weights))
+    if nu > max(most.max(), by_rows.max()) * (1 + 1e-12):
+        raise ValueError(message)
+    return Advice(
+        f"{message} Each such pair was trained with the largest nu that it allows.",
+        about_convergence=False,
+    )
 
 
 def starting_coefficients(
@@ -266,8 +285,7 @@ def fit_kernel_model(
             class_weight=class_weight,
             threads=threads,
         )
-        if settings.task == "nu_svc":
-            check_nu_is_feasible(data, settings.nu)
+        about_nu = check_nu_is_feasible(data, settings.nu) if settings.task == "nu_svc" else None
         start = None if warm_start is None else starting_coefficients(warm_start, data, settings)
         if gpu is not None:
             backend = functools.partial(_gpu.DeviceBackend, gpu, cache_size)
@@ -304,5 +322,5 @@ def fit_kernel_model(
 
     report = dataclasses.replace(report, seconds=time.perf_counter() - began)
     features = None if isinstance(kernel, Precomputed) else data.X
-    advice = advise(report, settings, features, len(data))
+    advice = advise(report, settings, features, len(data)) or about_nu
     return Fit(solver.model(solution, report, sigmoids=sigmoids), data, advice, solution)

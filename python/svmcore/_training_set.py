@@ -87,8 +87,11 @@ class TrainingSet:
         return np.bincount(self.member_of_row + 1, row_values, len(self) + 1)[1:]
 
     def resolve(self, kernel: Kernel, threads: int) -> Kernel:
-        rows = WeightedRows(self.X, self.rows, self.sample_weights, threads, self.feature_names)
-        return kernel._resolve(rows)
+        # With weight in only one class no kernel value is used, so a matrix may be asymmetric.
+        classified = isinstance(kernel, Precomputed) and self.classes is not None
+        used = slice(1 if classified and np.count_nonzero(self.class_totals()) < 2 else None)
+        rows, weights = self.rows[used], self.sample_weights[used]
+        return kernel._resolve(WeightedRows(self.X, rows, weights, threads, self.feature_names))
 
     def class_totals(self) -> np.ndarray:
         return np.bincount(self.codes, self.weights, len(self.class_factors))

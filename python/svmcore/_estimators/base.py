@@ -79,7 +79,10 @@ class ModelEstimator(BaseEstimator):
         model = self._model
         shape = getattr(X, "shape", ())
         named = hasattr(X, "columns") or model.feature_names is not None
-        if named or (len(shape) == 2 and model.n_features not in (None, shape[1])):
+        wrong_width = len(shape) == 2 and model.n_features not in (None, shape[1])
+        if wrong_width and not named:
+            model.kernel._accept(X, "X", 1)  # as in scikit-learn, bad values are reported first
+        if named or wrong_width:
             validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=len(shape) == 2)
         return model
 

@@ -106,6 +106,21 @@ void measure_objectives(const Problem& problem, const Solved& solved, Doubles y,
   }
 }
 
+// At the largest nu that two classes allow, the lighter one is all at its bounds, and any wider
+// margin towards it is optimal too. Past that nu the margin would grow without end, so it is
+// widened by the factor of the excess: the more a class is outweighed, the more ground it loses.
+void widen_margin_past_largest_nu(double nu, const Problem& problem, Doubles weights,
+                                  Extremes& ends) {
+  const double excess = nu * sum_of(weights) / (2 * mean_positive(weights) * problem.totals[0]);
+  if (excess <= 1 + 1e-9 || ends.margin() <= 0) return;
+  const double shift = 2 * ends.margin() * (std::min(excess, 1e6) - 1);
+  if (std::isinf(ends.lowest[0])) {
+    ends.highest[0] += shift;
+  } else if (std::isinf(ends.highest[1])) {
+    ends.lowest[1] -= shift;
+  }
+}
+
 }  // namespace
 
 Problem build_problem(const Formulation& formulation, Doubles targets, Doubles weights) {
@@ -129,7 +144,10 @@ Problem build_problem(const Formulation& formulation, Doubles targets, Doubles w
 
 Fitted read_solution(const Formulation& formulation, const Problem& problem, Doubles targets,
                      Doubles weights, Solved solved) {
-  const Extremes& ends = solved.extremes;
+  Extremes& ends = solved.extremes;
+  if (formulation.task == Task::nu_svc) {
+    widen_margin_past_largest_nu(formulation.nu, problem, weights, ends);
+  }
   Fitted fitted{.coefficients = problem.coefficients(solved.values), .report = solved.report};
   // Dividing by the margin puts the free support vectors at +1 and -1.
   double unit = 1;
