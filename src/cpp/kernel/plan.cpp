@@ -25,8 +25,8 @@ double indexed_cycles(const Frame& frame, const Matrix& matrix, Indices rows) {
     shared += earlier;
   }
   const auto pairs = static_cast<double>(sample.size() * (sample.size() - 1) / 2 + 1);
-  return 1 + frame.nonzeros / 50 +
-         std::min(1.5 * static_cast<double>(shared) / pairs, frame.nonzeros / 4);
+  return 1 + frame.nonzeros / 25 +
+         std::min(3 * static_cast<double>(shared) / pairs, frame.nonzeros / 4);
 }
 
 double measure_cycles(const Frame& frame) {

@@ -1,11 +1,14 @@
 #include "product/cached_product.hpp"
 
+#include <array>
+
 #include "simd/dispatch.hpp"
 
 namespace svmcore {
 namespace {
 
 constexpr Index kChunkColumns = 960;
+constexpr Index kTileRowsAtOnce = 64;
 
 // The place of each of `wanted` in `members`, both rising; fewer if one is missing.
 std::vector<Index> places_in(Indices members, Indices wanted) {
@@ -15,6 +18,23 @@ std::vector<Index> places_in(Indices members, Indices wanted) {
     if (members[at] == wanted[places.size()]) places.push_back(at);
   }
   return places;
+}
+
+// out[columns[k]] = value(k). Loads go before stores; simd/measures.hpp says why.
+template <class T, class Value>
+void copy_scattered(Value value, Indices columns, T* out) {
+  constexpr Index kAtOnce = 8;
+  Index k = 0;
+  for (; k + kAtOnce <= std::ssize(columns); k += kAtOnce) {
+    std::array<T, kAtOnce> values;
+    std::array<Index, kAtOnce> at;
+    for (Index j = 0; j < kAtOnce; ++j) {
+      values[j] = value(k + j);
+      at[j] = columns[k + j];
+    }
+    for (Index j = 0; j < kAtOnce; ++j) out[at[j]] = values[j];
+  }
+  for (; k < std::ssize(columns); ++k) out[columns[k]] = value(k);
 }
 
 std::vector<Index> missing_from(const RowCache::Lease& lease, Index count) {
@@ -174,7 +194,7 @@ void CachedProduct<T>::fill_tile(Indices members, Tile& tile, Team& team) {
       for (Index s = begin; s < end; ++s) {
         if (!lease.found(s)) continue;
         const T* row = reinterpret_cast<const T*>(lease.row(s));
-        for (Index k = 0; k < count; ++k) values[s * tile.stride + columns[k]] = row[places[k]];
+        copy_scattered([&](Index k) { return row[places[k]]; }, columns, values + s * tile.stride);
       }
     });
 
@@ -183,15 +203,18 @@ void CachedProduct<T>::fill_tile(Indices members, Tile& tile, Team& team) {
     data_.counts.reused += (size - std::ssize(missing)) * count;
     if (missing.empty()) continue;
     const Targets<T> targets(data_, take(members, columns), team);
-    const Panels<T> sources = targets.sources(take(members, missing), team);
-    targets.split(sources.size(), team, [&](Index begin, Index end) {
-      Buffer<T> block(sources.size() * (end - begin));
-      std::vector<T*> rows(sources.size());
-      for (Index s = 0; s < sources.size(); ++s) rows[s] = block.data() + s * (end - begin);
-      targets.write_rows(sources, begin, end, rows.data(), team);
-      for (Index s = 0; s < sources.size(); ++s) {
-        T* out = values + missing[s] * tile.stride;
-        for (Index k = begin; k < end; ++k) out[columns[k]] = rows[s][k - begin];
+    const double cycles = Gram<T>(data_.plan).cycles_for(count);
+    const Index grain = data_.plan.uses(Measure::Kind::callback) ? size : kTileRowsAtOnce;
+    team.split(std::ssize(missing), cycles, grain, [&](Index begin, Index end) {
+      const Indices lines = Indices(missing).subspan(begin, end - begin);
+      Buffer<T> block(std::ssize(lines) * count);
+      std::vector<T*> rows(lines.size());
+      for (Index s = 0; s < std::ssize(lines); ++s) rows[s] = block.data() + s * count;
+      Team alone(1);
+      targets.write_rows(targets.sources(take(members, lines), alone), 0, count, rows.data(), team);
+      for (Index s = 0; s < std::ssize(lines); ++s) {
+        copy_scattered([row = rows[s]](Index k) { return row[k]; }, columns,
+                       values + lines[s] * tile.stride);
       }
     });
   }
