@@ -6,7 +6,7 @@ namespace svmcore {
 namespace {
 
 constexpr Index kCallbackColumns = 512;  // a call into Python needs a large block to pay
-constexpr Index kIndexedBytes = 4096;    // and so does looking up a feature
+constexpr Index kIndexedBytes = 8192;    // and so does looking up a feature
 
 template <class T>
 Index group_width_for(const KernelPlan& plan) {
