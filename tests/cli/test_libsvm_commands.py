@@ -67,7 +67,7 @@ def test_svm_train_prints_libsvms_lines(command, flags, target):
     said = []
     parameters = svmutil.svm_parameter(f"-e 1e-7 {flags}")
     parameters.print_func = ctypes.CFUNCTYPE(None, ctypes.c_char_p)(said.append)
-    their_model(parameters)
+    svmutil.svm_train(svmutil.svm_problem(*svmutil.svm_read_problem("data")), parameters)
     pattern = r"\b(nu|C|epsilon|obj|rho|nSV|nBSV) = (-?[\d.]+)"
     ours, theirs = (np.array(re.findall(pattern, text)) for text in (ours, b"".join(said).decode()))
     assert ours[:, 0].tolist() == theirs[:, 0].tolist()

@@ -117,6 +117,12 @@ def test_options_settle_what_is_ambiguous():
     assert read(CLEAN, target=None).X.shape == (4, 4)
 
 
+@pytest.mark.parametrize("spelling", ["RED", "red.", "ｒｅｄ"])
+def test_another_spelling_of_a_value_gets_a_warning(spelling):
+    with pytest.warns(UserWarning, match="'colour'.*count as different values"):
+        read(CLEAN.replace("red", spelling, 1))
+
+
 def test_the_default_target():
     assert read("a,Label,b\n1,0,5\n2,1,6\n").y.tolist() == [0, 1]
     assert read("0,0.5,0.25\n1,0.1,0.75\n0,0.2,0.5\n").y.tolist() == [0, 1, 0]

@@ -176,6 +176,8 @@ def _result_lines(job: _Job, fit: Fit) -> Iterator[str]:
         elif task == "nu_svr":
             yield f"epsilon = {_tube_width(job, model):f}"
         objective = solution.reports["dual_objective"][pair]
+        if task == "nu_svc":  # LIBSVM prints ½‖w‖², not the objective of the equivalent C-SVC
+            objective += sums[pair]
         yield f"obj = {objective:f}, rho = {-model.intercept[pair]:f}"
         yield f"nSV = {supporting[pair]:.0f}, nBSV = {at_bound[pair]:.0f}"
     if job.classifies:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -161,7 +162,8 @@ def _levels(sheet: Sheet, at: int, values: np.ndarray, *, is_target: bool) -> tu
     levels = tuple(sorted({value for value in values if value is not None}))
     spellings: dict[str, str] = {}
     for level in levels:
-        other = spellings.setdefault(level.casefold().rstrip("."), level)
+        plain = unicodedata.normalize("NFKC", level).casefold().rstrip(".")
+        other = spellings.setdefault(plain, level)
         if other != level and len(level) > 1:
             _warn(sheet, at, f"{other[:40]!r} and {level[:40]!r} count as different values")
             break
