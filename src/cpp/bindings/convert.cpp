@@ -139,7 +139,13 @@ std::vector<Index> class_starts_of(const Array<Index>& starts, Index total) {
 
 Monitor::Observer observer_of(const py::object& callback) {
   if (callback.is_none()) return {};
-  return [function = py::handle(callback)](const Progress& progress) {
+  // Each call waits for the GIL. An observer with an `interval` is called only every so many
+  // seconds.
+  const auto interval = py::getattr(callback, "interval", py::float_(0)).cast<double>();
+  return [function = py::handle(callback), interval,
+          next = interval](const Progress& progress) mutable {
+    if (progress.seconds < next) return false;
+    next = progress.seconds + interval;
     const py::gil_scoped_acquire acquire;
     return static_cast<bool>(py::bool_(
         function(progress.problems, progress.problems_done, progress.fraction, progress.gap,
