@@ -138,13 +138,13 @@ def test_weights_of_a_combination_and_a_choice_of_kernels():
     X, y = problem()
     mixed = RBF(0.2) + 0.1 * Linear()
     lists = [{"k2__weight": [0.0, 1.0], "k1__sigma": [2.0, 9.0]}, {"degree": [2, 3]}, {}]
-    ours = SVCCV([1, 9], [0.1], [mixed, "poly", "linear"], 2, kernel_params=lists, **TIGHT)
+    ours = SVCCV([0.1, 1], [0.1], [mixed, "poly", "linear"], 2, kernel_params=lists, **TIGHT)
     grids = [
         {"kernel": [mixed]} | {f"kernel__{name}": values for name, values in lists[0].items()},
         {"kernel": ["poly"], "degree": [2, 3], "gamma": [0.1]},
         {"kernel": ["linear"]},
     ]
-    theirs = ms.GridSearchCV(svmcore.SVC(**TIGHT), [{"C": [1, 9]} | g for g in grids], cv=2)
+    theirs = ms.GridSearchCV(svmcore.SVC(**TIGHT), [{"C": [0.1, 1]} | g for g in grids], cv=2)
     assert_same_results(ours.fit(X, y), theirs.fit(X, y))
     assert ours.model_.kernel == theirs.best_estimator_.model_.kernel
 

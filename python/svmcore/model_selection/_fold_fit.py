@@ -51,7 +51,6 @@ class FoldFit:
     def model(self) -> Model:
         return self._model()
 
-    @cached_property
     def calibrated_model(self) -> Model:
         """The model with probabilities, for which the fold's test rows are not looked at."""
         sigmoids = calibrate(

@@ -53,7 +53,7 @@ class _FittedSVC(_Fitted, SVC):
         return super().decision_function(X)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        return self._fold.calibrated_model.predict_proba(X)
+        return self._fold.calibrated_model().predict_proba(X)
 
 
 class _FittedSVR(_Fitted, SVR):

@@ -12,6 +12,9 @@ from ._space import Lattice, Position
 from ._study import Study, Sweep, Trial, keep_best_solutions
 
 _STEPS = (2, 1)  # between neighbours, as powers of 2
+# A gain below this share of the folds' standard deviation is noise. Following such gains leads
+# along a flat ridge to ever greater C, and ever slower fits.
+_LEAST_GAIN = 0.1
 _HALVING_FACTOR = 3
 _FEWEST_ROWS = 1000
 _FEWEST_BY_CLASS = 50
@@ -46,6 +49,12 @@ def best_of(entries: Iterable[Entry]) -> Entry:
     return max(entries, key=lambda entry: entry.merit)
 
 
+def _is_clearly_better(entry: Entry, earlier: Entry) -> bool:
+    if entry.merit[:-1] != earlier.merit[:-1]:
+        return entry.merit > earlier.merit
+    return entry.trial.score - earlier.trial.score > _LEAST_GAIN * entry.trial.spread
+
+
 def halving_rungs(study: Study, kernel: Kernel, seed: int, threads: int) -> list[Study]:
     """Nested, stratified subsamples that grow threefold, and last the study itself."""
     data = study.data
@@ -75,20 +84,33 @@ class Search:
 
     def run(self) -> None:
         self._try([(lattice, at) for lattice in self._lattices for at in lattice.first_look()])
-        # An edge that wins has neighbours that are not tried yet, so the range widens there.
         for step in _STEPS:
-            while self._try([c for each in self._lattices for c in self._next(each, step)]):
-                pass
+            # An edge that wins has neighbours that are not tried yet, so the range widens there.
+            gaining = [lattice for lattice in self._lattices if self._entries_of(lattice)]
+            while gaining:
+                before = {lattice: best_of(self._entries_of(lattice)) for lattice in gaining}
+                if not self._try([c for lattice in gaining for c in self._next(lattice, step)]):
+                    break
+                gaining = [
+                    lattice
+                    for lattice in gaining
+                    if _is_clearly_better(best_of(self._entries_of(lattice)), before[lattice])
+                    or (step == _STEPS[0] and self._is_flat(lattice))
+                ]
+
+    def _entries_of(self, lattice: Lattice) -> list[Entry]:
+        return [entry for entry in self.entries if entry.lattice is lattice]
+
+    def _is_flat(self, lattice: Lattice) -> bool:
+        """Whether nothing has made a difference yet. All models may then be too stiff to learn."""
+        own = self._entries_of(lattice)
+        scores = {entry.trial.merit for entry in own if entry.rung == own[0].rung}
+        return len(scores) == 1 and own[0].trial.converged
 
     def _next(self, lattice: Lattice, step: int) -> list[Candidate]:
-        own = [entry for entry in self.entries if entry.lattice is lattice]
-        if not own:
-            return []
-        best = best_of(own)
-        centre = best.position
-        # Where nothing has made a difference yet, all models may be too stiff to learn anything.
-        if step == _STEPS[0] and all(entry.merit == best.merit for entry in own):
-            centre = max(entry.position for entry in own)
+        own = self._entries_of(lattice)
+        stiff = step == _STEPS[0] and self._is_flat(lattice)
+        centre = max(entry.position for entry in own) if stiff else best_of(own).position
         return [(lattice, position) for position in lattice.around(centre, step)]
 
     def _try(self, candidates: list[Candidate]) -> bool:

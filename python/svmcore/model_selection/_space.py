@@ -21,6 +21,8 @@ Position = tuple[int, ...]
 _COARSE_C = (-1, 1, 3, 5)
 _COARSE_KERNEL = (0, -2, -4, 2)
 _COARSE_EPSILON = (0,)
+# The corners where C and gamma are both low, or both high, wait until a neighbour wins.
+_RIDGE = range(-1, 6)
 _FARTHEST = 20
 _SAMPLE = 64
 
@@ -187,6 +189,7 @@ class Lattice:
                 guess = _spread_of_targets(data) / unit if unit > 0 else 1.0
                 axes.append(_automatic(name, guess, _COARSE_C))
         self.axes = sorted(axes, key=lambda axis: axis.name)
+        assert self.axes[0].name == "C"
         self._of_kernel = [k for k, axis in enumerate(self.axes) if axis.name not in costs]
         self._moving = [k for k, axis in enumerate(self.axes) if axis.listed is None]
 
@@ -208,7 +211,9 @@ class Lattice:
         """All listed values, and coarse steps along one automatic kernel axis at a time."""
         moving = set(self._moving) & set(self._of_kernel)
         for position in itertools.product(*(axis.first_look for axis in self.axes)):
-            if sum(position[k] != 0 for k in moving) <= 1:
+            steps = [position[k] for k in moving if position[k] != 0]
+            off_ridge = 0 in self._moving and position[0] + sum(steps) not in _RIDGE
+            if len(steps) <= 1 and not off_ridge:
                 yield position
 
     def around(self, position: Position, step: int) -> Iterator[Position]:

@@ -71,6 +71,7 @@ class Trial:
 
     folds: list[FoldResult]
     score: float  # the mean of the deciding metric
+    spread: float  # its standard deviation
     # Only the best of a sweep keep them, to give the out-of-fold values if they win.
     solutions: list[Solution] | None = field(repr=False)
 

@@ -199,8 +199,9 @@ class _Run:
             if len(found) < folds:
                 return
             results, solutions = zip(*(found.pop(k) for k in range(folds)), strict=True)
-            score = np.mean([r.test_scores[self._study.scoring.deciding] for r in results])
-            self.trials[number].append(Trial(list(results), float(score), list(solutions)))
+            scores = np.array([r.test_scores[self._study.scoring.deciding] for r in results])
+            trial = Trial(list(results), float(scores.mean()), float(scores.std()), list(solutions))
+            self.trials[number].append(trial)
             keep_best_solutions([trial for trials in self.trials for trial in trials])
             if point + 1 == points:
                 del self._open[number]
