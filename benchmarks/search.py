@@ -86,10 +86,10 @@ def automatic(name: str, folder: Path, repeats: int) -> str:
     X = minmax_scale(X, (-1, 1))
     free = _timed(svmcore.SVCCV(), X, y, repeats)
     full = _timed(svmcore.SVCCV(_powers(-5, 15), _powers(-15, 3)), X, y)
-    return (
-        f"| {name} | {len(free['scores'])} | {max(free['scores']):.2%} | {max(full['scores']):.2%} "
-        f"| {free['seconds']:.3g} | {full['seconds']:.3g} | {free['seconds'] / full['seconds']:.2f} |"
-    )
+    best = " | ".join(f"{max(result['scores']):.2%}" for result in (free, full))
+    times = f"{free['seconds']:.3g} | {full['seconds']:.3g}"
+    share = free["seconds"] / full["seconds"]
+    return f"| {name} | {len(free['scores'])} | {best} | {times} | {share:.2f} |"
 
 
 def main() -> None:

@@ -28,6 +28,7 @@ def test_leave_one_out_equals_one_fit_for_each_row(seed):
         X, y, weights = X[rows], y[rows], rng.randint(4, size=50).astype(float)
     kernel = "linear" if seed % 5 == 4 else "rbf"
     estimator = SVC(C=[0.01, 0.3, 2, 30][seed % 4], kernel=kernel, gamma=0.2, tol=1e-8)
+    estimator.set_params(loss="squared_hinge" if seed in (6, 7) else "hinge")
     found = leave_one_out(estimator, X, y, sample_weight=weights)
     expected = by_brute_force(estimator, X, y, weights)
     assert (found.predictions == expected).all()

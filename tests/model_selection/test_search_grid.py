@@ -12,7 +12,7 @@ from sklearn.datasets import make_classification, make_friedman1
 from sklearn.metrics import log_loss
 
 import svmcore
-from svmcore import SVCCV, SVRCV
+from svmcore import SVCCV, SVRCV, _core
 from svmcore.kernels import RBF, Linear
 from svmcore.model_selection._sweeps import run_sweeps
 
@@ -204,6 +204,27 @@ def test_threads_and_cache_size_change_nothing():
     for other in fits[1:]:
         assert (other.oof_decision_function_ == fits[0].oof_decision_function_).all()
         assert (other.cv_results_["mean_n_iter"] == fits[0].cv_results_["mean_n_iter"]).all()
+
+
+def test_one_store_serves_all_fits_with_one_gamma(monkeypatch):
+    budgets, build = [], _core.KernelStore
+
+    def counted(*arguments):
+        budgets.append(arguments[4])
+        return build(*arguments)
+
+    monkeypatch.setattr(_core, "KernelStore", counted)
+    search(refit=False, cache_size=8, n_jobs=2, scoring="neg_log_loss").fit(*problem(3))
+    assert budgets == [4 * 2**20] * len(GRID["gamma"])
+
+
+def test_squared_hinge():
+    X, y = problem()
+    plain = svmcore.SVC(loss="squared_hinge", **TIGHT)
+    theirs = ms.GridSearchCV(plain, GRID, cv=2, scoring="roc_auc").fit(X, y)
+    ours = search(loss="squared_hinge", cv=2, scoring="roc_auc").fit(X, y)
+    assert_same_results(ours, theirs)
+    np.testing.assert_allclose(ours.decision_function(X), theirs.decision_function(X))
 
 
 def test_warm_starts_save_steps_and_keep_the_values_over_a_long_path():

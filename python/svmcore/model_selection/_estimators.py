@@ -85,6 +85,7 @@ class SVCCV(Tuner, _KernelClassifier):
         refit: bool | str = True,
         halving: bool = False,
         return_train_score: bool = False,
+        loss: str = "hinge",
         probability: bool = False,
         class_weight: Any = None,
         decision_function_shape: str = "ovr",

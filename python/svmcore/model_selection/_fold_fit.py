@@ -19,7 +19,7 @@ from ..kernels._external import Precomputed
 
 
 def solver_on(solver: Solver, data: TrainingSet) -> Solver:
-    """A solver on the same store, for the same members under other weights."""
+    """A solver for the same members under other weights. It shares the store, once there is one."""
     view = copy.copy(solver)
     view.data = data
     return view

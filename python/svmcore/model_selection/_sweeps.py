@@ -144,13 +144,17 @@ class _Run:
             )
             self._open[number] = _OpenSweep(solver, sweep, study)
         state = self._open[number]
-        solver = solver_on(state.solver, study.fold_data(study.folds[fold]))
+        data = study.fold_data(study.folds[fold])
         new_epsilon = point == 0 or sweep.points[point][1] != sweep.points[point - 1][1]
         earlier = (state.lowest_C if new_epsilon else state.last)[fold]
         settings = self._settings(step, earlier)
-        start, growth = earlier.towards(settings.C, solver.data) if earlier else (None, 1.0)
-        solution = solver.solve(
-            settings, start=start, keep_kernel_sums=True, observer=lambda *_: self._stopped
+        start, growth = earlier.towards(settings.C, data) if earlier else (None, 1.0)
+        solution = state.solver.solve(
+            settings,
+            data.weights,
+            start=start,
+            keep_kernel_sums=True,
+            observer=lambda *_: self._stopped,
         )
         status = solution.reports["status"]
         if self._stopped or ((status == _OUT_OF_TIME).any() and not self._is_owed(step)):
@@ -159,7 +163,7 @@ class _Run:
         if new_epsilon:
             for follower in range(len(study.folds)) if (point, fold) == (0, 0) else [fold]:
                 state.lowest_C[follower] = state.last[fold]
-        fit = FoldFit(solver, settings, solution, self._threads)
+        fit = FoldFit(solver_on(state.solver, data), settings, solution, self._threads)
         return self._score(fit, fold, time.perf_counter() - began), solution
 
     def _score(self, fit: FoldFit, fold: int, fit_time: float) -> FoldResult:

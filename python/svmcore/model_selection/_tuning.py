@@ -7,7 +7,6 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any, ClassVar, Self
 
-import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from .. import _checks, _data
@@ -25,6 +24,7 @@ from ._folds import make_folds
 from ._results import results_table
 from ._scoring import SINGLE, Scoring
 from ._search import Entry, Search, best_of, halving_rungs
+from ._setup import settings_of
 from ._space import KernelChoice, Lattice, as_list, kernel_choices
 from ._study import Study, Sweep, Trial
 from ._sweeps import run_sweeps
@@ -84,12 +84,7 @@ class Tuner(_KernelEstimator):
     def _tune(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
         began = time.perf_counter()
         given = vars(self)
-        shared = ("tol", "max_iter", "max_time", "shrinking", "precision")
-        settings = Settings.checked(task=self._task, **{name: given[name] for name in shared})
-        if self.cache_size is not None:
-            _checks.number("cache_size", self.cache_size, above=0)
-        if not isinstance(self.verbose, bool | np.bool_):
-            _checks.integer("verbose", self.verbose, at_least=0)
+        settings = settings_of(self)
         halving, seed = _checks.flag("halving", self.halving), _checks.seed(self.random_state)
         costs = self._costs()
         choices = kernel_choices(
