@@ -5,6 +5,7 @@ from sklearn.base import clone
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.exceptions import ConvergenceWarning
 
+from benchmarks.referee import true_gap
 from svmcore import SVC, SVR, NuSVC
 from svmcore.model_selection import c_path, leave_one_out
 
@@ -61,9 +62,11 @@ def test_the_path_has_the_models_of_separate_fits(estimator):
         alone = clone(estimator).set_params(C=C).fit(X, y).model_
         assert model.report.converged
         assert model.report.dual_objective == pytest.approx(alone.report.dual_objective, rel=1e-5)
-        np.testing.assert_allclose(
-            model.decision_function(X), alone.decision_function(X), atol=0.02
-        )
+        holder = clone(estimator)
+        holder.model_ = model
+        weights = np.where(y == 0, 3.0, 1.0) if getattr(estimator, "class_weight", None) else None
+        name, given = type(estimator).__name__, {"C": C, "gamma": model.kernel.gamma}
+        assert true_gap(name, holder, X, y, given, weights=weights) <= 1e-3
         assert (model._sigmoids is None) == (alone._sigmoids is None)
 
 

@@ -102,7 +102,7 @@ def _may_change(fit: FoldFit, members: np.ndarray, remaining: np.ndarray) -> np.
     box = math.inf if settings.squared_loss else settings.C
 
     def bounds(weights: np.ndarray) -> np.ndarray:
-        return np.multiply(box, weights, out=np.zeros(len(weights)), where=weights > 0)
+        return np.where(weights > 0, box, 0) * weights
 
     upper = bounds(data.weights)
     is_free = (sizes > 0) & (sizes < upper)

@@ -7,20 +7,21 @@ from typing import Any
 import numpy as np
 
 from .. import _data, _pairs
-from .._calibration import FOLDS, sigmoids_from
+from .._calibration import sigmoids_from
 from .._probability import Sigmoids
 from ._fold_fit import FoldFit
 from ._folds import reweighted, weights_of
 from ._search import Entry
 from ._study import Study
 
+_FEWEST_TO_VALIDATE = 5  # rows of a class
+
 
 def _parameter_column(name: str, params: list[dict[str, Any]]) -> np.ma.MaskedArray:
     values = {row: given[name] for row, given in enumerate(params) if name in given}
     numeric = all(isinstance(value, Real) for value in values.values())
-    column = np.ma.masked_all(
-        len(params), np.array([*values.values()]).dtype if numeric else object
-    )
+    kind = np.array([*values.values()]).dtype if numeric else object
+    column: np.ma.MaskedArray = np.ma.MaskedArray(np.zeros(len(params), kind), mask=True)
     for row, value in values.items():
         column[row] = value
     return column
@@ -101,7 +102,7 @@ def out_of_fold_sigmoids(study: Study, fits: list[FoldFit]) -> Sigmoids:
         return np.asarray(total / np.maximum(sum(weights), 1e-300))
 
     # As in `calibrate`, the pairs of a very small class keep their training values.
-    small = np.diff(data.class_starts) < FOLDS
+    small = np.diff(data.class_starts) < _FEWEST_TO_VALIDATE
     first, second = np.triu_indices(classes, 1)
     too_small = (small[first] | small[second])[_pairs.pair_in_slot(classes)[:, data.codes]]
     rows = np.unique(np.concatenate([fold.test for fold in study.folds]))

@@ -121,7 +121,7 @@ class Scoring:
         else:
             estimator = _FittedSVC(**given)
         samples = _data.take_rows(X, rows)
-        vars(estimator).update(_fold=fit, _rows=rows, _samples=samples)
+        estimator._fold, estimator._rows, estimator._samples = fit, rows, samples
         score = self.scorers[name](estimator, samples, y[rows], **options)
         if np.ndim(score) != 0 or not isinstance(np.asarray(score).item(), float | int):
             raise ValueError(

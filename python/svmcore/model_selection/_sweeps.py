@@ -36,6 +36,16 @@ _OUT_OF_TIME = STATUSES.index("max_time")
 _Step = tuple[int, int, int]  # sweep, point, fold
 
 
+class _StopSignal:
+    """The observer of the fits. It is asked seldom, because other threads hold the GIL."""
+
+    interval = 0.05
+    raised = False
+
+    def __call__(self, *_: object) -> bool:
+        return self.raised
+
+
 class _OpenSweep:
     """A sweep in progress: its kernel store, and where each fold has got to."""
 
@@ -79,11 +89,11 @@ class _Run:
         self._ready: list[_Step] = []
         self._open: dict[int, _OpenSweep] = {}
         self._begun = self._ended = self._running = 0
-        self._stopped = False
+        self._stop = _StopSignal()
 
     def stop(self) -> None:
         with self._changed:
-            self._stopped = True
+            self._stop.raised = True
             self._changed.notify_all()
 
     def work(self) -> None:
@@ -96,7 +106,7 @@ class _Run:
 
     def _take(self) -> _Step | None:
         with self._changed:
-            while not self._stopped:
+            while not self._stop.raised:
                 room = self._begun < min(len(self._sweeps), self._ended + self._most_open)
                 # A sweep's first step runs alone, so it begins as soon as there is room.
                 if room and (not self._ready or math.isinf(self._deadline)):
@@ -154,10 +164,10 @@ class _Run:
             data.weights,
             start=start,
             keep_kernel_sums=True,
-            observer=lambda *_: self._stopped,
+            observer=self._stop,
         )
         status = solution.reports["status"]
-        if self._stopped or ((status == _OUT_OF_TIME).any() and not self._is_owed(step)):
+        if self._stop.raised or ((status == _OUT_OF_TIME).any() and not self._is_owed(step)):
             return None
         state.last[fold] = WarmStart(solution, settings, growth)
         if new_epsilon:

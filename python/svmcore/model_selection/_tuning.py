@@ -83,15 +83,14 @@ class Tuner(_KernelEstimator):
 
     def _tune(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
         began = time.perf_counter()
-        given = vars(self)
         settings = settings_of(self)
         halving, seed = _checks.flag("halving", self.halving), _checks.seed(self.random_state)
         costs = self._costs()
         choices = kernel_choices(
             self.kernel, self.gammas, self.kernel_params, self.degree, self.coef0
         )
-        for name in [name for name in given if name.endswith("_") and not name.startswith("_")]:
-            del given[name]
+        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
+            delattr(self, name)
 
         with Threads(self.n_jobs) as threads:
             study = self._study(X, y, sample_weight, groups, settings, choices, threads)
@@ -225,7 +224,7 @@ class Tuner(_KernelEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The score of the best estimator on X and y, by the metric that chose it."""
         self._model_for(X)
-        scorer = self.scorer_[self.refit] if isinstance(self.scorer_, dict) else self.scorer_
+        scorer = self.scorer_[str(self.refit)] if isinstance(self.scorer_, dict) else self.scorer_
         options = {} if sample_weight is None else {"sample_weight": sample_weight}
         return float(scorer(self.best_estimator_, X, y, **options))
 
