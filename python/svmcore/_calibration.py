@@ -12,6 +12,7 @@ from ._settings import Settings
 from ._solver import Solution, Solver
 from ._training_set import TrainingSet
 
+FOLDS = 5
 _MANY_ROWS = 1000  # from here on a third of the rows can be spared, and three folds do
 # The folds' values only place a sigmoid. An error of this size in them, on a scale where the
 # margin is 1, is far below the noise of the sampling.
@@ -51,7 +52,7 @@ def calibrate(
     """Each fold starts from the full solution, with the bounds of its held-out rows set to zero."""
     data = solver.data
     classes = len(data.class_factors)
-    folds = 5 if len(data) < _MANY_ROWS else 3
+    folds = FOLDS if len(data) < _MANY_ROWS else 3
     shuffled = np.random.RandomState(seed).permutation(len(data))
     fold_of = np.empty(len(data), np.int64)
     fold_of[shuffled[np.argsort(data.codes[shuffled], kind="stable")]] = (
@@ -60,7 +61,7 @@ def calibrate(
 
     # A class with fewer rows than folds gives held-out values that say more about the missing row
     # than about the model. Its pairs keep their training values.
-    small = np.diff(data.class_starts) < folds
+    small = np.diff(data.class_starts) < FOLDS
     first, second = np.triu_indices(classes, 1)
     validated = ~(small[first] | small[second])[_pairs.pair_in_slot(classes)[:, data.codes]]
     values = decision_values(data, full)
