@@ -23,18 +23,27 @@ SVMCORE_INLINE void for_each_vector(Shape shape, T* out, Value value) {
 // out[r][c] = 2^exponent(r, c, position of [r][c]).
 template <class T, class Exponent>
 SVMCORE_INLINE void for_each_exp2(Shape shape, T* out, Exponent exponent) {
+  // A batch starts at [r][c] and goes on in steps of `down` rows and `across` elements.
+  const auto run = [&](Count r, Count c, Count down, Count across,
+                       auto batch) __attribute__((always_inline)) {
+    constexpr int kCount = decltype(batch)::value;
+    const auto at = [&](int k) { return (r + k * down) * shape.stride + c + k * across; };
+    Vec<T> x[kCount];
+    SVMCORE_UNROLL
+    for (int k = 0; k < kCount; ++k) x[k] = exponent(r + k * down, c + k * across, at(k));
+    exp2_in_place<T>(x);
+    SVMCORE_UNROLL
+    for (int k = 0; k < kCount; ++k) store(out + at(k), x[k]);
+  };
+  if (shape.vectors == 1) {  // a single query
+    in_batches<kExpBatch>(shape.rows, [&](Count r, auto batch) __attribute__((always_inline)) {
+      run(r, 0, 1, 0, batch);
+    });
+    return;
+  }
   for (Count r = 0; r < shape.rows; ++r) {
     in_batches<kExpBatch>(shape.vectors, [&](Count v, auto batch) __attribute__((always_inline)) {
-      constexpr int kCount = decltype(batch)::value;
-      Vec<T> x[kCount];
-      SVMCORE_UNROLL
-      for (int k = 0; k < kCount; ++k) {
-        const Count c = (v + k) * kLanes<T>;
-        x[k] = exponent(r, c, r * shape.stride + c);
-      }
-      exp2_in_place<T>(x);
-      SVMCORE_UNROLL
-      for (int k = 0; k < kCount; ++k) store(out + r * shape.stride + (v + k) * kLanes<T>, x[k]);
+      run(r, v * kLanes<T>, 0, kLanes<T>, batch);
     });
   }
 }
