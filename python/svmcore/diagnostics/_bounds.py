@@ -69,7 +69,7 @@ def _can_be_taken_over(coef: np.ndarray, on_margin: np.ndarray) -> np.ndarray:
         if (alpha[own & ~on_margin] >= cost * (1 - 1e-9)).all():
             spare = (cost - alpha[own]) * on_margin[own]
             room[own] += spare.sum() - spare
-    return room > alpha + 1e-6 * alpha.max(initial=0)
+    return np.asarray(room > alpha + 1e-6 * alpha.max(initial=0))
 
 
 def _possible_errors(model: Model, margin: np.ndarray, space: FeatureSpace, radius: float) -> int:

@@ -9,7 +9,9 @@ from .. import _data
 from .._resources import Threads
 from .._settings import Settings
 from .._training import fit_kernel_model
-from ..kernels import Linear
+from .._training_set import TrainingSet
+from ..kernels import Kernel, Linear, Power
+from ..kernels._distance import _Decaying
 from ..kernels._names import as_kernel
 from ._margins import contest_margins
 
@@ -39,11 +41,19 @@ def _rescaled(X: Any) -> Any:
     return X @ (directions.T / np.maximum(spreads, 1e-4 * spreads[0])) * math.sqrt(len(X))
 
 
+def _is_strictly_positive(kernel: Kernel) -> bool:
+    """Such a kernel separates any distinct points, if perhaps by too thin a margin to compute."""
+    if isinstance(kernel, Power):
+        return kernel.beta < 2
+    return isinstance(kernel, _Decaying) and kernel.gamma != 0
+
+
 def is_separable(X: Any, y: Any, *, kernel: Any = "linear") -> bool:
     """Whether every two classes can be separated without error in the kernel's feature space.
 
     True is proved by a boundary that does so. False means that the convex hulls of two classes
-    meet, to within the rounding of float64.
+    meet, to within the rounding of float64. The distance kernels, such as RBF, separate any
+    distinct points, so for them the answer is whether no two equal rows differ in their labels.
 
     Raises
     ------
@@ -51,6 +61,9 @@ def is_separable(X: Any, y: Any, *, kernel: Any = "linear") -> bool:
         If the solver reached its limit on steps with neither.
     """
     kernel = as_kernel(kernel)
+    if _is_strictly_positive(kernel):
+        labelled = TrainingSet(X, y, task="svc", kernel=kernel)
+        return len(labelled) == len(TrainingSet(labelled.X, None, task="one_class", kernel=kernel))
     if isinstance(kernel, Linear):
         with Threads(None) as threads:
             X = _rescaled(kernel._accept(X, "X", threads))

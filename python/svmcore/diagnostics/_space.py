@@ -40,7 +40,7 @@ class FeatureSpace:
 
     def farthest(self, rows: np.ndarray) -> np.ndarray:
         """The squared distance from each of these rows to the sample farthest from it."""
-        squares = self._diagonal[rows]
+        squares: np.ndarray = self._diagonal[rows]
         step = max(_VALUES_AT_ONCE // len(self._diagonal), 32)
         for at in range(0, len(rows), step):
             values = self._kernel_rows(rows[at : at + step])

@@ -13,7 +13,8 @@ def unwrap(model: Any, X: Any) -> tuple[Model, Any]:
     if isinstance(model, Model):
         if model._preparation is None:
             return model, X
-        return Model(**model._parts() | {"preparation": None}), model._preparation.apply(X)
+        parts: dict[str, Any] = model._parts() | {"preparation": None}
+        return Model(**parts), model._preparation.apply(X)
     if isinstance(getattr(model, "model_", None), Model):
         return unwrap(model.model_, X)
     if hasattr(model, "best_estimator_"):

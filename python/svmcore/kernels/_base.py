@@ -171,7 +171,7 @@ class Kernel(ABC):
 
     def _width(self, X: Any) -> int | None:
         """The number of features that later samples must have too, if there is such a rule."""
-        shape = getattr(X, "shape", ())
+        shape: tuple[int, ...] = getattr(X, "shape", ())
         if len(shape) == 2:
             return int(shape[1])
         return len(X[0]) if self._reads is Reads.RECORDS and X else None
