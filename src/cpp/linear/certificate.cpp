@@ -5,8 +5,8 @@
 // bounds how far the objective lies above its minimum. The gap that `tol` bounds is:
 //
 //   smooth losses  sqrt(duality gap / objective), which shrinks like the relative error of w;
-//   kinked losses  the same of the second bracket, or the worst violation of a row's optimality
-//                  condition, in units of the targets' spread, whichever is larger;
+//   kinked losses  the largest of: the same of the second bracket; the first over the objective;
+//                  and the worst violation of a row's condition, in units of the targets' spread;
 //   L1 penalty     the worst violation of a column's condition, in units of the penalty's slope;
 //   dual answers   that of the most violating pair of rows, with w = X'beta.
 
@@ -76,7 +76,9 @@ void certify_l2(const Problem& problem, Doubles sums, Certificate& made, Team& t
   made.gap = relative_root(made.duality_gap, made.primal);
   if (!problem.has_kinks()) return;
   const double violation = std::max(rows.highest, -rows.lowest) / problem.quadratic()->scale();
-  made.gap = std::min(made.gap, std::max(violation, relative_root(mismatch, made.primal)));
+  const double beyond_rounding = rows.fenchel_gap - problem.quadratic()->rounding_level();
+  const double share = beyond_rounding > 0 ? beyond_rounding / made.primal : 0;
+  made.gap = std::min(made.gap, std::max({violation, share, relative_root(mismatch, made.primal)}));
 }
 
 }  // namespace
@@ -98,8 +100,7 @@ Certificate certify(const Problem& problem, Iterate point, const Options& option
       certify_l2(problem, sums, made, team);
     }
   }
-  require(std::isfinite(made.primal + made.duality_gap),
-          "the objective overflows float64: scale X and y, or lower C");
+  require_finite(made.primal + made.duality_gap);
   return made;
 }
 

@@ -2,17 +2,30 @@
 //
 // One coefficient at a time goes to its best value, and w = X'beta follows it. A free bias would
 // tie the coefficients together by sum beta = 0. Instead the bias is the multiplier of an augmented
-// Lagrangian: b = b0 + stiffness sum beta, and b0 moves to b after each sweep.
+// Lagrangian: b = b0 + stiffness sum beta, and b0 moves to b before each sweep.
 
-#include "base/knob.hpp"
 #include "linear/problem.hpp"
 
 namespace svmcore::linear {
 namespace {
 
-constexpr Index kPassesBeforeJudging = 20;
+constexpr double kStiffness = 0.02;  // times the mean squared length of a row
+constexpr Index kPassesPerReview = 10;
 constexpr Index kMostPasses = 300;
-constexpr Index kPassesPerReview = 10;  // after which the rows set aside are looked at again
+constexpr double kOutstanding = 0.25;  // of the worst violation
+
+// The violations that one sweep met.
+struct Violations {
+  double worst = 0;
+  double sum = 0;
+  double duality_gap = 0;  // their share of it, if the loss is squared
+  Index count = 0;
+
+  // Rows that are satisfied by more than this are unlikely to matter soon.
+  double margin() const {
+    return count > 0 ? std::min(worst, 3 * sum / static_cast<double>(count)) : kInfinity;
+  }
+};
 
 class CoordinateDescent {
  public:
@@ -21,146 +34,180 @@ class CoordinateDescent {
         design_(run.problem.design),
         loss_(*run.problem.quadratic()),
         point_(point),
-        squares_(design_.rows()) {
-    design_.with_rows([&](auto row_at) {
-      for (Index i = 0; i < design_.rows(); ++i) {
-        const auto row = row_at(i);
-        double sum = 0;
-        for (Index at = 1; at < row.size; ++at) sum += double{row.values[at]} * row.values[at];
-        squares_[i] = sum;
-      }
-    });
+        squares_(design_.squared_lengths()) {
     const double mean =
         std::reduce(squares_.begin(), squares_.end()) / static_cast<double>(design_.rows());
-    require(std::isfinite(mean), "the objective overflows float64: scale X and y, or lower C");
-    stiffness_ = run.problem.has_free_bias() ? (mean > 0 ? KNOB("ST", 0.05) * mean : 1)
-                                             : 1 / run.problem.penalty.bias_weight;
-    const double bias_part = design_.bias() == Bias::none ? 1e-300 : stiffness_;
-    for (double& square : squares_) square += bias_part;
-    if (design_.bias() == Bias::none) stiffness_ = 0;
+    require_finite(mean);
+    if (design_.bias() == Bias::free) stiffness_ = mean > 0 ? kStiffness * mean : 1;
+    if (design_.bias() == Bias::penalised) stiffness_ = 1 / run.problem.penalty.bias_weight;
     point_.beta.resize(design_.rows(), 0.0);
     excess_ = std::reduce(point_.beta.begin(), point_.beta.end());
   }
 
   bool solve() {
     const Options& options = run_.options;
-    double wanted = options.dual_answer ? options.tol / 2 : options.tol * loss_.scale();
-    double violation = loss_.scale();
-    double earlier_violation = kInfinity;
-    Index visits = 0;
-    Index reviewed = 0;
+    const bool smooth = !loss_.has_kinks() && !options.dual_answer;
+    const double unit = options.dual_answer ? 2 : 1 / loss_.scale();
+    double wanted = options.tol;
+    double gap = 1;
+    Violations met;
     recall_all();
+    // A step is a full pass's worth of visits, however many sweeps over few rows that takes.
     for (Index passes = 0;;) {
-      // A step is a full pass's worth of visits, however many sweeps over few rows that takes.
-      if (visits >= passes * design_.rows()) {
-        if (passes % kPassesBeforeJudging == 0 && passes > 0) {
-          const bool slow = violation > earlier_violation / 2 || passes >= kMostPasses;
-          if (slow && KNOB("GIVEUP", 1) > 0) return false;
-          earlier_violation = violation;
+      if (visits_ >= passes * design_.rows()) {
+        if (passes > 0 && passes % kPassesPerReview == 0) {
+          if (is_too_slow(passes)) return false;
+          recall_all();
         }
-        if (!run_.may_step(violation / loss_.scale(), point_.beta)) return true;
+        if (!run_.may_step(gap, point_.beta)) return true;
         ++passes;
       }
-      visits += std::ssize(active_) + 16;
-      const bool complete = complete_;
-      violation = sweep(complete && reviewed == 0 ? kInfinity : violation);
-      if (KNOB("TRACE", 0) > 1)
-        printf("  passes %ld active %ld viol %g excess %g\n", passes, std::ssize(active_),
-               violation, excess_);
-      if (reviewed == 0) reviewed = 1;
-      if (violation <= wanted) {
-        if (run_.accepts(point_)) return true;
-        if (KNOB("TRACE", 0) > 0) printf("refused %g\n", run_.certificate.gap);
-        visits += design_.rows();
-        if (!recall_violators(run_.certificate.values, wanted)) {
-          wanted = violation * std::clamp(0.7 * options.tol / run_.certificate.gap, 0.01, 0.7);
-        }
-        reviewed = passes;
-      } else if (passes >= reviewed + kPassesPerReview) {
-        recall_all();
-        reviewed = passes;
+      met = sweep(met.margin());
+      gap = met.worst * unit;
+      if (smooth && gained_ > 0) gap = std::min(gap, 1.5 * std::sqrt(met.duality_gap / gained_));
+      least_gap_ = std::min(least_gap_, gap);
+      if (gap > wanted) {
+        revisit_outstanding(met.worst);
+        continue;
+      }
+      if (run_.accepts(point_)) return true;
+      visits_ += design_.rows();
+      if (!recall_violators(run_.certificate.values, met.worst)) {
+        wanted = gap * std::clamp(0.7 * options.tol / run_.certificate.gap, 0.01, 0.7);
+      } else {
+        least_gap_ = judged_gap_ = kInfinity;
       }
     }
   }
 
  private:
+  // Whether the gap has failed to halve in two reviews.
+  bool is_too_slow(Index passes) {
+    if (passes % (2 * kPassesPerReview) != 0) return false;
+    const bool stuck = !(least_gap_ < std::min(judged_gap_, 2.0) / 2);
+    judged_gap_ = least_gap_;
+    return (stuck && std::isfinite(least_gap_)) || passes >= kMostPasses;
+  }
+
   void recall_all() {
     active_.clear();
     for (Index i = 0; i < design_.rows(); ++i) {
       if (loss_.cost(i) > 0) active_.push_back(i);
     }
-    complete_ = true;
   }
 
-  // Brings back the rows that were wrongly set aside, and says whether any matters.
-  bool recall_violators(Doubles values, double wanted) {
+  // Brings back the rows that were wrongly set aside, and says whether any is worse than `level`.
+  bool recall_violators(Doubles values, double level) {
     std::vector<bool> active(design_.rows(), false);
     for (const Index i : active_) active[i] = true;
     bool matters = false;
     for (Index i = 0; i < design_.rows(); ++i) {
-      const auto [rising, falling] = loss_.dual_slopes(i, values[i], point_.beta[i]);
-      const double violation = std::max(-rising, falling);
-      if (active[i] || violation < -10 * wanted) continue;
+      const double violation = violation_at(i, values[i]);
+      if (active[i] || violation < -0.01 * loss_.scale()) continue;
       active_.push_back(i);
-      matters = matters || violation > wanted;
+      matters = matters || violation > level;
     }
     return matters;
   }
 
-  void shuffle() {
-    for (Index k = std::ssize(active_); k > 1; --k) {
+  // Negative for a row at a bound that it is pressed against.
+  double violation_at(Index i, double value) const {
+    const auto [rising, falling] = loss_.dual_slopes(i, value, point_.beta[i]);
+    return std::max(-rising, falling);
+  }
+
+  void shuffle(std::vector<Index>& rows) {
+    for (Index k = std::ssize(rows); k > 1; --k) {
       const auto pick = ((scramble(++draws_) >> 32U) * static_cast<std::uint64_t>(k)) >> 32U;
-      std::swap(active_[k - 1], active_[pick]);
+      std::swap(rows[k - 1], rows[pick]);
     }
   }
 
-  // Visits the active rows in random order, and returns their worst violation. Those that are
-  // satisfied by more than `margin` are set aside.
-  double sweep(double margin) {
-    shuffle();
+  // Optimises each of `rows` in random order, and calls note(i, its violation before).
+  template <class Note>
+  void visit(std::vector<Index>& rows, Note note) {
+    shuffle(rows);
     double* w = point_.w.data();
-    double worst = 0;
-    const double drift = run_.problem.has_free_bias() ? stiffness_ * excess_ : 0;
-    w[0] += drift;
-    Index kept = 0;
+    const Index count = std::ssize(rows);
+    visits_ += count + 8;
     design_.with_rows([&](auto row_at) {
-      const Index count = std::ssize(active_);
       for (Index k = 0; k < count; ++k) {
-        if (k + 2 < count) row_at(active_[k + 2]).prefetch();
+        if (k + 2 < count) row_at(rows[k + 2]).prefetch();
         if (k % 256 == 255) run_.team.checkpoint();
-        const Index i = active_[k];
+        const Index i = rows[k];
         const auto row = row_at(i);
         const double value = row.dot(w);
-        double& beta = point_.beta[i];
-        const auto [rising, falling] = loss_.dual_slopes(i, value, beta);
-        const double violation = std::max(-rising, falling);
-        if (violation < -KNOB("SHR", 1) * margin) continue;
-        active_[kept++] = i;
+        const double violation = violation_at(i, value);
+        note(i, violation);
         if (violation <= 0) continue;
-        worst = std::max(worst, violation);
-        const double best = loss_.dual_step(i, value, beta, squares_[i]);
-        const double change = best - beta;
+        const double self = std::max(squares_[i] + stiffness_, 1e-300);
+        const double best = loss_.dual_step(i, value, point_.beta[i], self);
+        const double change = best - point_.beta[i];
         const double bias = w[0];
         row.add_to(change, w);
         w[0] = bias + stiffness_ * change;
         excess_ += change;
-        beta = best;
+        gained_ += std::abs(change) * violation / 2;
+        point_.beta[i] = best;
       }
     });
+  }
+
+  // Visits the active rows, and sets aside those that are satisfied by more than `margin`.
+  Violations sweep(double margin) {
+    const double drift = design_.bias() == Bias::free ? stiffness_ * excess_ : 0;
+    point_.w[0] += drift;
+    Violations met{.worst = std::abs(drift)};
+    Index kept = 0;
+    violations_.resize(active_.size());
+    visit(active_, [&](Index i, double violation) {
+      if (violation < -margin) return;
+      violations_[kept] = violation;
+      active_[kept++] = i;
+      if (violation <= 0) return;
+      met.worst = std::max(met.worst, violation);
+      met.sum += violation;
+      met.duality_gap += loss_.cost(i) * violation * violation;
+      ++met.count;
+    });
     active_.resize(kept);
-    complete_ = false;
-    return std::max(worst, std::abs(drift));
+    // If no active row resists the bias, the rows that would are among those set aside.
+    if (met.count == 0 && drift != 0) {
+      recall_all();
+      violations_.assign(active_.size(), 0.0);
+    }
+    return met;
+  }
+
+  // A few rows that are nearly alike converge far more slowly than the rest. Extra visits to them
+  // alone spare sweeps over all.
+  void revisit_outstanding(double worst) {
+    outstanding_.clear();
+    for (Index k = 0; k < std::ssize(active_); ++k) {
+      if (violations_[k] > kOutstanding * worst) outstanding_.push_back(active_[k]);
+    }
+    const Index affordable = std::ssize(active_) / (4 * std::ssize(outstanding_) + 32);
+    for (Index round = 0; round < affordable && worst > 0; ++round) {
+      double left = 0;
+      visit(outstanding_, [&](Index, double violation) { left = std::max(left, violation); });
+      if (left < worst / 20) break;
+    }
   }
 
   Run& run_;
   const Design& design_;
   const QuadraticLoss& loss_;
   Iterate& point_;
-  Vector squares_;  // by how much a row's value rises with its own coefficient
+  Doubles squares_;
   std::vector<Index> active_;
+  Vector violations_;  // of the active rows, at their last sweep
+  std::vector<Index> outstanding_;
   double stiffness_ = 0;
   double excess_ = 0;  // sum beta
-  bool complete_ = false;
+  double gained_ = 0;  // roughly the rise of the dual objective, and so its value
+  double least_gap_ = kInfinity;
+  double judged_gap_ = kInfinity;
+  Index visits_ = 0;
   std::uint64_t draws_ = 0;
 };
 

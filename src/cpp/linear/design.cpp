@@ -1,5 +1,6 @@
 #include "linear/design.hpp"
 
+#include <bit>
 #include <cmath>
 
 namespace svmcore::linear {
@@ -14,6 +15,33 @@ constexpr double kSmallCopy = 1e6;         // entries, below which room is of no
 bool holds_float32(const Matrix& matrix) {
   return matrix.with_view([](const auto& view) { return sizeof(*view.values) == sizeof(float); });
 }
+
+// The entries of one row that are not zero. Listing them takes no branch.
+class Nonzeros {
+ public:
+  explicit Nonzeros(const Matrix& matrix)
+      : values(matrix.columns + 1), columns(matrix.columns + 1), matrix_(matrix) {}
+
+  Index read(Indices rows, Index at) {
+    matrix_.prefetch_ahead(rows, at);
+    return matrix_.with_view(
+        [row = rows[at], to = values.data(), where = columns.data()](auto view) {
+          Index count = 0;
+          view.for_each_stored(row, [&](Index column, double value) {
+            to[count] = value;
+            where[count] = static_cast<std::uint32_t>(column);
+            count += (std::bit_cast<std::uint64_t>(value) << 1U) != 0 ? 1 : 0;
+          });
+          return count;
+        });
+  }
+
+  Buffer<double> values;
+  Buffer<std::uint32_t> columns;
+
+ private:
+  const Matrix& matrix_;
+};
 
 // A centre for each column, judged from a sample; zero where it stays in place.
 Vector choose_centres(const Matrix& matrix, Indices rows, bool small) {
@@ -58,18 +86,18 @@ struct Design::Survey {
     std::mutex mutex;
     team.split(std::ssize(rows), 2 * matrix.stored_per_row(), 1, [&](Index begin, Index end) {
       std::vector<std::uint8_t> found(matrix.columns, 0);
-      matrix.with_view([&, marks = found.data(), counted = stays.data()](const auto view) {
-        for (Index i = begin; i < end; ++i) {
-          matrix.prefetch_ahead(rows, i);
-          Index count = 0;
-          view.for_each_stored(rows[i], [&count, marks, counted](Index column, double value) {
-            const auto present = static_cast<std::uint8_t>(value != 0);
-            marks[column] |= present;
-            count += present & counted[column];
-          });
-          counts[i] = count;
+      Nonzeros row(matrix);
+      for (Index i = begin; i < end; ++i) {
+        const std::span columns(row.columns.data(), row.read(rows, i));
+        std::uint8_t* marks = found.data();
+        const std::uint8_t* counted = stays.data();
+        Index count = 0;
+        for (const std::uint32_t column : columns) {
+          marks[column] = 1;
+          count += counted[column];
         }
-      });
+        counts[i] = count;
+      }
       const std::scoped_lock lock(mutex);
       std::ranges::transform(used, found, used.begin(), std::bit_or{});
     });
@@ -125,30 +153,26 @@ template <class T>
 void Design::pack(const Matrix& matrix, Indices rows, const std::vector<std::uint32_t>& places,
                   T* values, Team& team) {
   const Index fixed = dense_ ? columns() : std::ssize(centres_);  // entries that every row has
+  squared_lengths_.resize(rows_);
   team.split(rows_, 4 * matrix.stored_per_row(), 1, [&](Index begin, Index end) {
-    // One slot to spare lets the loop below write without a branch.
-    Vector line(columns() + 1);
-    std::vector<std::uint32_t> where(columns() + 1);
-    std::iota(where.begin(), where.end(), 0);
-    matrix.with_view([&](const auto view) {
-      for (Index i = begin; i < end; ++i) {
-        matrix.prefetch_ahead(rows, i);
-        std::fill_n(line.begin(), fixed, 0.0);
-        Index length = fixed;
-        view.for_each_stored(rows[i], [&](Index column, double value) {
-          const std::uint32_t place = places[column];
-          const bool appended = place >= fixed;
-          line[appended ? length : place] = value;
-          where[length] = place;
-          length += static_cast<Index>(appended) & static_cast<Index>(value != 0);
-        });
-        for (Index k = 1; k < std::ssize(centres_); ++k) line[k] -= centres_[k];
-        line[0] = bias_ == Bias::none ? 0 : 1;
-        const Index start = dense_ ? i * fixed : starts_[i];
-        for (Index k = 0; k < length; ++k) values[start + k] = static_cast<T>(line[k]);
-        if (!dense_) std::copy_n(where.begin(), length, indices_.data() + start);
+    Nonzeros row(matrix);
+    for (Index i = begin; i < end; ++i) {
+      const Index start = dense_ ? i * fixed : starts_[i];
+      T* line = values + start;
+      std::uint32_t* where = dense_ ? nullptr : indices_.data() + start;
+      std::fill_n(line, fixed, T{0});
+      if (!dense_) std::iota(where, where + fixed, 0);
+      Index length = fixed;
+      for (Index k = 0, count = row.read(rows, i); k < count; ++k) {
+        const std::uint32_t place = places[row.columns[k]];
+        if (place >= fixed) where[length++] = place;
+        line[place >= fixed ? length - 1 : place] = static_cast<T>(row.values[k]);
       }
-    });
+      for (Index k = 1; k < std::ssize(centres_); ++k) line[k] -= static_cast<T>(centres_[k]);
+      line[0] = bias_ == Bias::none ? 0 : 1;
+      squared_lengths_[i] = std::transform_reduce(line + 1, line + length, 0.0, std::plus{},
+                                                  [](double x) { return x * x; });
+    }
   });
 }
 

@@ -65,6 +65,8 @@ class Design {
   Index stored() const { return dense_ ? rows_ * columns() : starts_[rows_]; }
   bool is_dense() const { return dense_; }
   Bias bias() const { return bias_; }
+  // Of each row, without the bias.
+  Doubles squared_lengths() const { return squared_lengths_; }
 
   // Calls visit(row_at), so that loops are compiled for each storage. row_at(i) gives a row.
   template <class Visit>
@@ -120,7 +122,8 @@ class Design {
   Buffer<float> narrow_;
   Buffer<std::uint32_t> indices_;
   std::vector<Index> starts_;
-  double stored_squared_ = 0;  // the sum, over the rows, of their squared lengths
+  Vector squared_lengths_;
+  double stored_squared_ = 0;  // the sum, over the rows, of their squared numbers of entries
 };
 
 }  // namespace svmcore::linear

@@ -10,8 +10,19 @@
 namespace svmcore::linear {
 namespace {
 
-constexpr int kPatience = 8;  // steps at the level of rounding errors, before giving up
-constexpr double kRoundingLevel = 1e-17;
+constexpr double kRoundingLevel = 1e-17;  // of a step's gain, relative to the objective
+constexpr int kMostIdleSteps = 30;
+constexpr int kMostRefusals = 30;
+constexpr double kWarmWidth = 0.01;
+constexpr double kLooseAccuracy = 0.1;
+constexpr double kKinkedAccuracy = 0.05;
+constexpr double kFinalAccuracy = 1e-4;
+
+// The easier one smoothed problem was, the sharper the next may be.
+double narrowing_after(int steps) {
+  if (steps <= 3) return 0.2;
+  return steps <= 8 ? 0.4 : 0.7;
+}
 
 class Newton {
  public:
@@ -27,8 +38,9 @@ class Newton {
     measure_objective();
     double first_gap = 0;
     for (double wanted = run_.options.tol;;) {
+      // The objective only falls, so an old one will do until the end is near.
+      if (mismatch() <= 30 * wanted || gain_ > objective_ / 2) measure_objective();
       double gap = mismatch();
-      if (gap <= 30 * wanted) gap = (measure_objective(), mismatch());
       if (gap <= wanted) {
         if (run_.accepts(point_)) return;
         wanted = gap * std::min(0.5, run_.options.tol / run_.certificate.gap);
@@ -36,8 +48,10 @@ class Newton {
         gap = mismatch();
       }
       first_gap = std::max(first_gap, gap);
-      const double forcing = std::min(KNOB("ETA", 0.1), std::sqrt(gap / first_gap));
-      if (!step(gap, std::max(forcing, std::min(0.1, 0.3 * wanted / gap)))) return;
+      const double forcing = std::max(std::sqrt(gap / first_gap), 0.3 * wanted / gap);
+      if (!step(gap, forcing < kLooseAccuracy ? forcing : kLooseAccuracy)) return;
+      const bool fine = gain_ < run_.options.tol * run_.options.tol * objective_ / 100;
+      if (fine && problem_.quadratic() != nullptr && accepts_prediction()) return;
     }
   }
 
@@ -45,47 +59,35 @@ class Newton {
     QuadraticLoss& loss = *problem_.quadratic();
     const double tol = run_.options.tol;
     const double allowed = run_.options.dual_answer ? tol / 2 : tol * loss.scale();
-    double width = loss.scale() * (warm ? KNOB("WW", 0.01) : KNOB("W0", 1));
+    double width = loss.scale() * (warm ? kWarmWidth : 1);
     loss.smooth(width, point_.beta);
     state_.refresh();
     double violation = measure_objective();
-    if (warm) fit_multipliers();
-    for (;;) {
+    for (int refusals = 0;;) {
       int steps = 0;
-      do {
-        if (!step(violation / loss.scale(), KNOB("KACC", 0.05))) return;
-        ++steps;
-      } while (!settled(loss));
+      for (; steps == 0 || !settled(loss); ++steps) {
+        if (!step(violation / loss.scale(), kKinkedAccuracy)) return;
+      }
       violation = measure_objective();
-      if (KNOB("TRACE", 0) > 0)
-        printf("width %g steps %d viol %g mism %g P %.10g\n", width, steps, violation, mismatch(),
-               objective_);
       if (violation <= allowed) {
         if (run_.accepts(point_)) return;
         state_.refresh();
-        if (!step(run_.certificate.gap, 1e-3)) return;
-        if (run_.accepts(point_)) return;
-        if (++refusals_ > 2 * kPatience) return run_.give_up(Status::rounding);
-      } else {
-        width *= steps <= KNOB("EASY", 3)   ? KNOB("FAST", 0.2)
-                 : steps <= KNOB("HARD", 8) ? KNOB("MID", 0.4)
-                                            : KNOB("SLOW", 0.7);
-        width = std::max(width, allowed / 4);
+        if (accepts_prediction()) return;
+        if (++refusals > kMostRefusals) return run_.give_up(Status::rounding);
       }
+      // Narrow kinks magnify rounding errors, so they narrow only while the rows ask for it.
+      if (violation > std::min(allowed, width / 100)) width *= narrowing_after(steps);
       loss.smooth(width, point_.beta);
       state_.derive();
     }
   }
 
  private:
-  void fit_multipliers() {}
-
   // Returns the worst violation of a row, for a loss with kinks.
   double measure_objective() {
     const Assessment rows = state_.assess();
     objective_ = problem_.penalty_product(point_.w, point_.w) / 2 + rows.loss;
-    require(std::isfinite(objective_),
-            "the objective overflows float64: scale X and y, or lower C");
+    require_finite(objective_);
     return std::max({rows.highest, -rows.lowest, 0.0});
   }
 
@@ -97,9 +99,8 @@ class Newton {
   // An estimate of the certificate's gap, from the gradient.
   double mismatch() {
     measure_gradient();
-    const Doubles all(gradient_);
-    const Doubles bias = all.first(problem_.functions());
-    const Doubles rest = all.subspan(problem_.functions());
+    const Doubles bias = Doubles(gradient_).first(problem_.functions());
+    const Doubles rest = Doubles(gradient_).subspan(problem_.functions());
     const double weight =
         problem_.has_free_bias() ? system_.bias_curvature() : problem_.penalty.bias_weight;
     const double gap = (dot(rest, rest) + dot(bias, bias) / (weight > 0 ? weight : 1)) / 2;
@@ -112,8 +113,23 @@ class Newton {
         sum_over(problem_.design.rows(), loss.rows_per_cut(), run_.team,
                  [&](Range rows) { return loss.movement(rows, point_.beta.data()); });
     measure_gradient();
-    return std::min(gain_, dot(gradient_, gradient_)) <= KNOB("SET", 0.3) * movement ||
-           gain_ <= 1e-14 * objective_;
+    return std::min(gain_, dot(gradient_, gradient_)) <= 0.3 * movement ||
+           gain_ <= 1e-14 * objective_ || idle_steps_ > 0;
+  }
+
+  // Computed from f, beta has f's rounding errors times the curvature, which large features magnify
+  // again in X'beta. The beta that the next step predicts is free of them.
+  bool accepts_prediction() {
+    measure_gradient();
+    system_.solve(state_.curvature, gradient_, kFinalAccuracy, step_);
+    Vector change;
+    problem_.design.multiply(step_, change, run_.team);
+    problem_.loss.curve({0, problem_.design.rows()}, state_.curvature.data(), change.data());
+    Iterate predicted = point_;
+    add_scaled(step_, 1, predicted.w);
+    add_scaled(change, -1, predicted.beta);
+    problem_.quadratic()->clip(predicted.beta);
+    return run_.accepts(predicted);
   }
 
   bool step(double gap, double accuracy) {
@@ -121,15 +137,13 @@ class Newton {
     measure_gradient();
     system_.solve(state_.curvature, gradient_, accuracy, step_);
     const double slope = dot(gradient_, step_);
-    require(std::isfinite(slope), "the objective overflows float64: scale X and y, or lower C");
+    require_finite(slope);
     double length = 0;
-    int trials = 0;
     if (slope < 0) {
       state_.aim(step_);
       const double start = problem_.penalty_product(point_.w, step_);
       const double bend = problem_.penalty_product(step_, step_);
       length = search_line(slope, [&](double t) {
-        ++trials;
         Slope total = state_.loss_slope(t);
         total += {start + t * bend, bend};
         return total;
@@ -137,11 +151,8 @@ class Newton {
       state_.advance(step_, length);
     }
     gain_ = -slope * std::max(length, 1.0);
-    if (KNOB("TRACE", 0) > 1)
-      printf("  gap %g gain %g t %g trials %d curved %ld\n", gap, gain_, length, trials,
-             std::ranges::count_if(state_.curvature, [](double h) { return h != 0; }));
     idle_steps_ = -slope * length > kRoundingLevel * objective_ ? 0 : idle_steps_ + 1;
-    if (idle_steps_ > (problem_.has_kinks() ? 5 : 1) * kPatience) run_.give_up(Status::rounding);
+    if (idle_steps_ > kMostIdleSteps) run_.give_up(Status::rounding);
     return run_.report.status == Status::optimal;
   }
 
@@ -155,7 +166,6 @@ class Newton {
   double objective_ = 0;
   double gain_ = 0;  // twice the fall that the last step promised
   int idle_steps_ = 0;
-  int refusals_ = 0;
 };
 
 }  // namespace

@@ -124,7 +124,7 @@ bool NewtonSystem::run_conjugate_gradients(Doubles curvature, Doubles gradient, 
     inverse_diagonal_ = design.weighted_squares(single ? curvature : mean_curvature_, team_);
     for (Index j = 0; j < design.columns(); ++j) {
       const double own = problem_.penalty.weight(j) + (j == 0 ? bias_damping() : 0);
-      inverse_diagonal_[j] = 1 / (own + KNOB("DS", kDiagonalShare) * inverse_diagonal_[j]);
+      inverse_diagonal_[j] = 1 / (own + kDiagonalShare * inverse_diagonal_[j]);
     }
   }
   step.assign(size_, 0.0);
@@ -132,6 +132,7 @@ bool NewtonSystem::run_conjugate_gradients(Doubles curvature, Doubles gradient, 
   std::ranges::transform(gradient, residual_.begin(), std::negate{});
   precondition(residual_, search_);
   double energy = dot(residual_, search_);
+  require_finite(dot(gradient, gradient));
   const double enough = accuracy * accuracy * energy;
   for (Index products = 0; energy > enough && products < kMostProducts; ++products) {
     spent_cycles_ += product_cycles_ + (factor_ ? static_cast<double>(size_ * size_) : 0);
@@ -152,7 +153,6 @@ bool NewtonSystem::run_conjugate_gradients(Doubles curvature, Doubles gradient, 
     const double before = std::exchange(energy, dot(residual_, preconditioned_));
     add_scaled(search_, energy / before, preconditioned_);
     std::swap(search_, preconditioned_);
-    if (KNOB("TRACE", 0) > 1) printf(".");
   }
   return true;
 }

@@ -2,7 +2,6 @@
 
 #include <optional>
 
-#include "base/knob.hpp"
 #include "linear/cholesky.hpp"
 #include "linear/problem.hpp"
 

@@ -43,6 +43,10 @@ struct Problem {
   }
 };
 
+inline void require_finite(double value) {
+  require(std::isfinite(value), "the objective overflows float64: scale X and y, or lower C");
+}
+
 struct Options {
   double tol = 1e-4;
   Index max_iter = -1;

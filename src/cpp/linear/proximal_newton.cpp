@@ -163,7 +163,7 @@ void descend_by_proximal_newton(Run& run, Iterate& point) {
       violations[j] = violation_of(state.sums[j], point.w[j], weight) / (weight > 0 ? weight : 1);
     }
     const double worst = std::max(std::ranges::max(violations), 0.0);
-    require(std::isfinite(worst), "the objective overflows float64: scale X and y, or lower C");
+    require_finite(worst);
     if (worst <= run.options.tol) {
       if (run.accepts(point)) return;
       state.refresh();

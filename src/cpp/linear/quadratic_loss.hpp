@@ -31,6 +31,8 @@ class QuadraticLoss final : public Loss {
   bool has_kinks() const { return !shape_.squared; }
   // The typical size of a residual before the fit: 1 for a hinge.
   double scale() const { return scale_; }
+  // What rounding errors in f can add to the loss of rows that lie on a kink.
+  double rounding_level() const { return 1e-13 * (scale_ + std::abs(constant_)) * total_cost_; }
   double cost(Index i) const { return costs_[i]; }
 
   // Moves each coefficient into its box.
@@ -73,6 +75,7 @@ class QuadraticLoss final : public Loss {
   QuadraticShape shape_;
   Vector targets_;
   Doubles costs_;
+  double total_cost_;
   double constant_ = 0;
   double scale_ = 1;
   double gain_ = 2;  // a = gain (aim - f), outside the tube and inside the box

@@ -1,4 +1,5 @@
-#include "linear/newton_system.hpp"
+#include "linear/cholesky.hpp"
+#include "linear/problem.hpp"
 
 namespace svmcore::linear {
 namespace {
@@ -10,7 +11,7 @@ constexpr int kMostTrials = 60;
 bool is_wide(const Problem& problem) {
   const Design& design = problem.design;
   const double pass = design.product_cycles() * static_cast<double>(design.rows());
-  return Cholesky::cycles(design.columns()) > std::max(KNOB("WIDE", 10) * pass, 2e6);
+  return Cholesky::cycles(design.columns()) > std::max(10 * pass, 2e6);
 }
 
 }  // namespace
@@ -50,7 +51,7 @@ double search_line(double first_slope, const std::function<Slope(double)>& slope
   double t = 1;
   for (int trial = 0; trial < kMostTrials; ++trial) {
     const Slope here = slope_at(t);
-    if (here.first >= KNOB("LS", 0.1) * first_slope && here.first <= -0.01 * first_slope) return t;
+    if (here.first >= 0.1 * first_slope && here.first <= -0.01 * first_slope) return t;
     if (here.first < 0) {
       low = t;
       low_slope = here.first;
