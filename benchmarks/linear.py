@@ -124,7 +124,8 @@ def growth(folder: Path) -> Iterator[str]:
         large = measure(model, X, y, lambda _: 0.0)
         yield (
             f"| {name} | {small.seconds:.3f} | {large.seconds:.3f} "
-            f"| {large.seconds / small.seconds:.1f} | {large.added_mb:.0f} | {X.nbytes / 2**20:.0f} |"
+            f"| {large.seconds / small.seconds:.1f} | {large.added_mb:.0f} "
+            f"| {X.nbytes / 2**20:.0f} |"
         )
 
 

@@ -15,7 +15,7 @@ _FEWEST_ROWS = 500  # in the mean pair; below this, SMO on a shared cache is as 
 
 
 def suits(data: TrainingSet, settings: Settings) -> bool:
-    """A limit on steps and a forced float32 are stated in the SMO solver's terms, so it keeps them."""
+    """A limit on steps and a forced float32 are in the SMO solver's terms, so it keeps them."""
     rows = len(data) * min(1, 2 / len(data.class_factors))
     plain = settings.max_iter < 0 and settings.precision != "float32"
     return (
