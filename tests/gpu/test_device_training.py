@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 import svmcore
 from benchmarks.referee import true_gap
 from svmcore._gpu.sums import RunningSums
-from svmcore.kernels import RBF, Laplacian, Linear
+from svmcore.kernels import RBF, Laplacian, Linear, Spectrum
 
 ESTIMATORS = {
     "SVC": {"C": 10},
@@ -97,6 +97,17 @@ def test_sparse_input_gives_a_sparse_model(device):
         np.testing.assert_allclose(fitted.decision_function(samples), expected, atol=1e-10)
 
 
+def test_a_string_kernel_works_through_its_table(device):
+    words = ["".join(row) for row in np.random.default_rng(0).choice(list("acgt"), (30, 12))]
+    here, there = (
+        svmcore.train(words, np.arange(30) % 2, kernel=Spectrum(), tol=1e-8, device=place)
+        for place in ("cpu", device)
+    )
+    new = ["acgtxx", "tttt", ""]
+    values = there.decision_function(new, device=device)
+    np.testing.assert_allclose(values, here.decision_function(new), atol=1e-6)
+
+
 def test_the_hard_margin_separates(device):
     X, y = problem(300, classes=3)
     X, y = X[y != 1], y[y != 1]
@@ -158,7 +169,7 @@ def test_a_stopped_fit_reports_the_gap_of_all_rows(device, calls):
 
 def test_a_round_waits_for_the_device_few_times():
     device, steps = SmallDevice(), set()
-    X, y = problem(features=3)
+    X, y = problem(2500, features=3)
     svmcore.train(X, y, C=100, device=device, callback=lambda now: steps.add(now.iterations))
     rounds = len(steps - {0})
     assert rounds > 10
