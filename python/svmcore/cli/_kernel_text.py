@@ -22,7 +22,8 @@ VECTOR_KERNELS: dict[str, type[Kernel]] = {
     "cosine": kernels.Cosine,
     "power": kernels.Power,
 }
-_CLASSES = {name.replace("_", ""): kind for name, kind in VECTOR_KERNELS.items()} | {
+_CLASSES: dict[str, type[Kernel]] = {
+    **{name.replace("_", ""): kind for name, kind in VECTOR_KERNELS.items()},
     "poly": kernels.Polynomial,
     "chi2": kernels.ChiSquared,
 }

@@ -124,7 +124,7 @@ def run(words: Sequence[str]) -> None:
     with writing("-") as stream:
         for part, scaled in ranges.blocks(X):
             write_rows(stream, y[part], scaled, 0, _DIGITS)
-            written += np.count_nonzero(scaled.data)
+            written += int(np.count_nonzero(scaled.data))
     if "s" in flags:
         write_text(ranges.text(), flags.text("s"))
     if written > 1.5 * X.nnz:

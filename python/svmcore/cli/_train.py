@@ -10,7 +10,7 @@ from .._model import Model
 from .._preparation import normal_text
 from .._settings import CLASSIFYING, LOSS_TASKS, TASKS
 from .._training import train
-from ..io._csv import looks_like_classes
+from ..io._columns import looks_like_classes
 from ..io._dataset import Prepared
 from ..io._limits import check_class_count
 from ._console import UsageError, on_terminal, write_facts

@@ -2,7 +2,6 @@
 
 import dataclasses
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -10,114 +9,25 @@ from typing import Any
 import numpy as np
 
 from .. import _checks
-from .._advice import Advice
 from .._preparation import Layout, Preparation, find_name, normal_text
 from . import _cells
-from ._dataset import Dataset, as_model, whole_if_possible
+from ._columns import (
+    Columns,
+    find_decimal,
+    find_gaps,
+    find_levels,
+    read_labels,
+    refuse_gaps,
+    typical,
+)
+from ._dataset import Dataset, as_model
 from ._sheet import Sheet, read_sheet
 from ._streams import File, Source, reading
 
 Column = str | int
 
 _USUAL_TARGETS = ("target", "label", "class")
-_FEW_CLASSES = 20
-_FEW_LEVELS = 10
-_DECIMAL_SAMPLE = 2000  # cells of each column
 _PADDED = re.compile(r"\s*0\d+\s*")  # a code such as 007
-
-
-def looks_like_classes(y: np.ndarray) -> bool:
-    """Text; or a few whole numbers; or a run of whole numbers that each come several times."""
-    if y.dtype.kind not in "if":
-        return True
-    distinct = np.unique(y)
-    if (distinct != np.round(distinct)).any():
-        return False
-    is_run = distinct[-1] / 2 - distinct[0] / 2 < len(distinct) and 5 * len(distinct) <= len(y)
-    return bool(is_run or len(distinct) <= min(_FEW_CLASSES, max(2, 0.7 * len(y))))
-
-
-def _warn(sheet: Sheet, column: int, message: str) -> None:
-    Advice(f"{sheet.source.name}, {sheet.title(column)}: {message}.", False).warn()
-
-
-def _find_decimal(sheet: Sheet, used: Iterable[int]) -> str:
-    columns = [sheet.columns[at] for at in used]
-    with_commas = [cells for cells in columns if "," in "".join(cells)]
-    if not with_commas and sheet.separator != ";":
-        return "."
-    sample = [
-        cell
-        for cells in columns
-        for cell in [c for c in cells if "," in c or "." in c][:_DECIMAL_SAMPLE]
-    ]
-    points, commas, either = _cells.decimal_evidence(sample)
-    if points or commas or either is None or ("," not in either and sheet.separator != ";"):
-        return "," if commas > points else "."
-    at = next(at for at in used if either in map(str.strip, sheet.columns[at]))
-    row = [cell.strip() for cell in sheet.columns[at]].index(either)
-    cause = f"{either!r} may have decimals or thousands. Say --decimal point or --decimal comma"
-    raise sheet.fault(row, at, cause)
-
-
-class _Columns:
-    """Reads each column of a sheet as numbers or as text."""
-
-    def __init__(self, sheet: Sheet, decimal: str) -> None:
-        self._sheet, self._decimal = sheet, decimal
-        self._numbers: dict[int, np.ndarray] = {}
-
-    def _lenient(self, at: int) -> np.ndarray:
-        if at not in self._numbers:
-            self._numbers[at] = _cells.to_numbers(self._sheet.columns[at], self._decimal)
-        return self._numbers[at]
-
-    def is_text(self, at: int) -> bool:
-        """A few words among numbers are faults, and not a reason to one-hot encode the numbers."""
-        values, cells = self._lenient(at), self._sheet.columns[at]
-        if np.isinf(values).sum() <= np.isfinite(values).sum():
-            return False
-        distinct = set(cells)
-        amounts = sum(_cells.is_dressed_number(c) or _cells.is_number(c) for c in distinct)
-        return amounts <= max(len(distinct) / 2, min(_FEW_LEVELS, len(cells) / 2))
-
-    def numbers(self, at: int, remedy: str = "") -> np.ndarray:
-        values = self._lenient(at)
-        if (bad := np.flatnonzero(np.isinf(values))).size:
-            cell = self._sheet.columns[at][bad[0]].strip()[:40]
-            mark = "point" if self._decimal == "." else "comma"
-            notation = f" with a decimal {mark}" if "," in cell or "." in cell else ""
-            raise self._sheet.fault(
-                bad[0], at, f"{cell!r} is not a finite number{notation}{remedy}"
-            )
-        return values
-
-    def text(self, at: int) -> np.ndarray:
-        cells = self._sheet.columns[at]
-        meaning = {c: None if _cells.is_missing(c) else normal_text(c) for c in set(cells)}
-        return np.array([meaning[cell] for cell in cells], object)
-
-    def read(self, at: int, *, as_text: bool) -> np.ndarray:
-        remedy = ". Correct it; or name the column with --text if it is text, or with --ignore"
-        return self.text(at) if as_text else self.numbers(at, remedy)
-
-    def could_be_classes(self, at: int) -> bool:
-        values = self._lenient(at)
-        return self.is_text(at) or looks_like_classes(values[np.isfinite(values)])
-
-
-def _gaps(values: np.ndarray) -> np.ndarray:
-    return np.asarray(np.equal(values, np.array(None)) if values.dtype == "O" else np.isnan(values))
-
-
-def _refuse_gaps(sheet: Sheet, columns: dict[int, np.ndarray], remedy: str) -> None:
-    gaps = np.column_stack([_gaps(values) for values in columns.values()])
-    if gaps.any():
-        row, place = divmod(int(gaps.argmax()), len(columns))
-        at, count = list(columns)[place], int(gaps.sum())
-        others = f", as are {count - 1} more" if count > 1 else ""
-        cause = f"the value is missing ({sheet.columns[at][row].strip()!r}){others}. {remedy}"
-        raise sheet.fault(row, at, cause)
 
 
 def _position(sheet: Sheet, column: Column) -> int:
@@ -141,7 +51,7 @@ def _positions(sheet: Sheet, columns: Column | Iterable[Column]) -> set[int]:
     return {_position(sheet, c) for c in ([columns] if isinstance(columns, Column) else columns)}
 
 
-def _default_target(sheet: Sheet, columns: _Columns, used: list[int]) -> int:
+def _default_target(sheet: Sheet, columns: Columns, used: list[int]) -> int:
     """A column with a usual name; or the last; or the first, if only that can hold classes."""
     if sheet.names:
         named = [at for at in used if sheet.names[at].casefold() in _USUAL_TARGETS]
@@ -150,34 +60,6 @@ def _default_target(sheet: Sheet, columns: _Columns, used: list[int]) -> int:
         map(columns.could_be_classes, reversed(used[1:]))
     )
     return used[0] if only_first else used[-1]
-
-
-def _labels(sheet: Sheet, columns: _Columns, at: int, *, as_text: bool) -> np.ndarray:
-    y = columns.read(at, as_text=as_text)
-    _refuse_gaps(sheet, {at: y}, "A label is never filled in: correct or delete the row")
-    return y if as_text else whole_if_possible(y)
-
-
-def _levels(sheet: Sheet, at: int, values: np.ndarray, *, is_target: bool) -> tuple[str, ...]:
-    levels = tuple(sorted({value for value in values if value is not None}))
-    spellings: dict[str, str] = {}
-    for level in levels:
-        plain = unicodedata.normalize("NFKC", level).casefold().rstrip(".")
-        other = spellings.setdefault(plain, level)
-        if other != level and len(level) > 1:
-            _warn(sheet, at, f"{other[:40]!r} and {level[:40]!r} count as different values")
-            break
-    if not is_target and len(levels) > max(_FEW_LEVELS, len(values) / 2):
-        message = f"the text has {len(levels)} different values, and each becomes a feature"
-        _warn(sheet, at, f"{message}. If it is a name or a date, leave it out with --ignore")
-    return levels
-
-
-def _typical(values: np.ndarray, levels: tuple[str, ...] | None) -> float:
-    present = values[~_gaps(values)]
-    if levels is None:
-        return float(np.median(present))
-    return levels.index(max(levels, key=Counter(present).__getitem__))
 
 
 def _table(columns: Iterable[np.ndarray]) -> np.ndarray:
@@ -211,7 +93,7 @@ def _read_for_training(
     fill_missing: bool,
 ) -> Dataset:
     used = _used_columns(sheet, ignored)
-    columns = _Columns(sheet, decimal or _find_decimal(sheet, [c for c in used if c not in text]))
+    columns = Columns(sheet, decimal or find_decimal(sheet, [c for c in used if c not in text]))
     target_at = None
     if target is not None and used:
         target_at = (
@@ -226,20 +108,20 @@ def _read_for_training(
         cause = f"there is no column of features, with {sheet.separator!r} as the separator"
         raise sheet.source.fault(cause)
     for at, values in features.items():
-        if _gaps(values).all():
+        if find_gaps(values).all():
             raise sheet.source.fault(f"{sheet.title(at)} has no values: leave it out with --ignore")
     if not fill_missing:
-        _refuse_gaps(sheet, features, "Use --fill-missing to fill in the training medians")
+        refuse_gaps(sheet, features, "Use --fill-missing to fill in the training medians")
     y = None
     if target_at is not None:
         padded = any(map(_PADDED.fullmatch, set(sheet.columns[target_at])))
         as_text = target_at in text or padded or columns.is_text(target_at)
-        y = _labels(sheet, columns, target_at, as_text=as_text)
+        y = read_labels(sheet, columns, target_at, as_text=as_text)
         if as_text:
-            _levels(sheet, target_at, y, is_target=True)
+            find_levels(sheet, target_at, y, is_target=True)
 
     levels = tuple(
-        _levels(sheet, at, values, is_target=False) if values.dtype == "O" else None
+        find_levels(sheet, at, values, is_target=False) if values.dtype == "O" else None
         for at, values in features.items()
     )
     names = sheet.names and tuple(name or f"column {at + 1}" for at, name in enumerate(sheet.names))
@@ -253,7 +135,7 @@ def _read_for_training(
         ),
         names=tuple(names[at] for at in features) if names else None,
         levels=levels if any(levels) else None,
-        fill=np.array(list(map(_typical, features.values(), levels)), float)
+        fill=np.array(list(map(typical, features.values(), levels)), float)
         if fill_missing
         else None,
     )
@@ -303,11 +185,11 @@ def _read_for_prediction(
         target_at = None
     numeric = [at for at in positions if levels[at] is None]
     numeric += [] if target_at is None or text_labels else [target_at]
-    columns = _Columns(sheet, decimal or _find_decimal(sheet, numeric))
+    columns = Columns(sheet, decimal or find_decimal(sheet, numeric))
     features = {at: columns.text(at) if levels[at] else columns.numbers(at) for at in positions}
     if known.fill is None:
-        _refuse_gaps(sheet, features, "A model that was trained with --fill-missing fills it in")
-    y = None if target_at is None else _labels(sheet, columns, target_at, as_text=text_labels)
+        refuse_gaps(sheet, features, "A model that was trained with --fill-missing fills it in")
+    y = None if target_at is None else read_labels(sheet, columns, target_at, as_text=text_labels)
     return Dataset(_table(features.values()), y, dataclasses.replace(known, scaling=None))
 
 
