@@ -192,8 +192,8 @@ def test_a_long_sum_stays_flat_and_can_be_loaded(tmp_path):
 def test_columns_by_name_and_by_mask():
     X = samples(None, 40, 3)
     frame, y = pd.DataFrame(X, columns=["a", "b", "c"]), X[:, 0] > 0
-    named = svmcore.SVC(kernel=RBF().on(["c", "a"])).fit(frame, y)
-    masked = svmcore.SVC(kernel=RBF().on([True, False, True])).fit(X, y)
+    named = svmcore.SVC(kernel=RBF().on(["c", "a"]), tol=1e-10).fit(frame, y)
+    masked = svmcore.SVC(kernel=RBF().on([True, False, True]), tol=1e-10).fit(X, y)
     np.testing.assert_allclose(named.decision_function(frame), masked.decision_function(X))
     with pytest.raises(ValueError, match="'c', but the columns have no names"):
         named.fit(X, y)
