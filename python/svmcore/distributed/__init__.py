@@ -1,0 +1,14 @@
+"""Exact training on a Dask cluster. Create a `distributed.Client` first; see docs/dask.md."""
+
+try:
+    import distributed as _  # noqa: F401
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        "svmcore.distributed needs Dask: pip install 'svmcore[dask]'", name=error.name
+    ) from error
+
+from ._cluster import ClusterError
+from ._estimators import SVC, SVR
+from ._search import SVCCV, SVRCV
+
+__all__ = ["SVC", "SVCCV", "SVR", "SVRCV", "ClusterError"]

@@ -1,0 +1,96 @@
+"""The caller's cluster: finding it, and what a fit says of it."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+import dask
+import distributed
+from dask.utils import parse_timedelta
+
+from .. import _resources
+from .._model import Model
+
+
+class ClusterError(RuntimeError):
+    """The cluster lost a part of the data, and could not make it again.
+
+    Attributes
+    ----------
+    model : Model or None
+        The fit as far as it had come, for a warm start. Its report's status is "stopped".
+    """
+
+    model: Model | None = None
+
+
+@dataclass(kw_only=True)
+class Traffic:
+    """What a fit on shards asked of the cluster.
+
+    Attributes
+    ----------
+    rows_by_worker : dict
+        The training rows of each worker's shards at the end, by its address.
+    shared_rows : int
+        Rows whose coefficient ever moved. The client and every worker have a copy of these.
+    round_trips : int
+        Exchanges with all workers at once. A round of the solver makes one.
+    bytes_sent, bytes_received : int
+        The size of those exchanges, summed over the workers.
+    seconds_waiting, seconds_working : float
+        How long they took, and how much of that the slowest worker of each was computing.
+    rebuilt_shards : int
+        Shards that were lost with a worker, and made again.
+    """
+
+    rows_by_worker: dict[str, int] = field(default_factory=dict)
+    shared_rows: int = 0
+    round_trips: int = 0
+    bytes_sent: int = 0
+    bytes_received: int = 0
+    seconds_waiting: float = 0.0
+    seconds_working: float = 0.0
+    rebuilt_shards: int = 0
+
+
+def current_client() -> Any:
+    try:
+        client = distributed.Client.current()
+    except ValueError:
+        raise RuntimeError(
+            "svmcore.distributed needs a Dask client, and there is none. Create a "
+            "distributed.Client for your cluster first, or use the estimators in svmcore itself."
+        ) from None
+    if client.asynchronous:
+        raise RuntimeError("svmcore.distributed needs a client made with asynchronous=False.")
+    return client
+
+
+def workers_of(client: Any, wanted: int = 1, patience: float = 0.0) -> list[str]:
+    """The workers' addresses, after waiting up to `patience` seconds for `wanted` of them.
+
+    For the first worker it waits as long as Dask waits for a connection.
+    """
+    longest = parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
+    began = time.monotonic()
+    while True:
+        workers = sorted(client.nthreads())
+        waited = time.monotonic() - began
+        if len(workers) >= wanted or (workers and waited >= patience):
+            return workers
+        if waited >= max(longest, patience):
+            raise ClusterError(f"The cluster has had no workers for {waited:.0f} seconds.")
+        time.sleep(0.05)
+
+
+def worker_resources(n_jobs: int | None, cache_size: float | None, rows: int) -> tuple[int, int]:
+    """The threads and the bytes of cache for a store on the worker that calls this."""
+    worker = distributed.get_worker()
+    threads = worker.state.nthreads
+    if n_jobs is not None:
+        threads = n_jobs if n_jobs > 0 else max(1, threads + 1 + n_jobs)
+    cache = _resources.cache_bytes(cache_size, rows)
+    if cache_size is None and worker.memory_manager.memory_limit:
+        cache = min(cache, worker.memory_manager.memory_limit // 4)
+    return threads, cache

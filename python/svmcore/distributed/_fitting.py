@@ -1,0 +1,109 @@
+"""One fit on a cluster: the local path from data to Model, with the rows kept elsewhere."""
+
+import dataclasses
+import math
+from contextlib import ExitStack, closing
+from typing import Any
+
+import dask
+import numpy as np
+
+from .. import _data
+from .._model import Model
+from .._settings import Settings
+from .._training import Fit, fit_kernel_model
+from .._training_set import TrainingSet, is_float_table
+from ..kernels import Kernel
+from ..kernels._program import Program
+from ._class_pairs import SpreadPairs, StoreRecipe, runs_of_pairs
+from ._cluster import ClusterError, Traffic, current_client, workers_of
+from ._partitions import PartitionedRows, row_blocks
+from ._rows import ShardedBackend
+from ._shards import Shards
+from ._tables import KernelTables
+from ._tasks import Shared
+from ._training_set import PartitionedSet, check_kernel, load
+
+_PARTITIONS_PER_WORKER = 4  # for data in memory: the others can then share a lost worker's rows
+
+
+class _Placement:
+    """Puts the rows on the cluster, and sees to it that they leave again."""
+
+    def __init__(self, cleanup: ExitStack, n_jobs: Any = None, cache_size: Any = None) -> None:
+        self.client = current_client()
+        self.sharded: ShardedBackend | None = None
+        self._cleanup = cleanup
+        self._resources = (n_jobs, cache_size)
+
+    def backend(self, program: Program, X: Any, data: TrainingSet) -> Any:
+        if isinstance(X, PartitionedRows):
+            return self._in_shards(program, X, data)
+        workers = len(workers_of(self.client))
+        runs = runs_of_pairs(np.diff(data.class_starts), workers)
+        on_vectors = is_float_table(X) and all(kind != "lookup" for _, kind in program.measures)
+        if len(runs) > 1 or not on_vectors:
+            recipe = StoreRecipe(program, X, data.rows, data.class_starts, *self._resources)
+            shared = self._cleanup.enter_context(closing(Shared(self.client, recipe)))
+            return SpreadPairs(self.client, shared, runs)
+        partitions = PartitionedRows.from_memory(self.client, X, _PARTITIONS_PER_WORKER * workers)
+        self._cleanup.callback(partitions.release)
+        partitions.load()
+        return self._in_shards(program, partitions, data)
+
+    def _in_shards(self, program: Program, X: PartitionedRows, data: TrainingSet) -> ShardedBackend:
+        kernel = KernelTables(program, X.layout, X.origin)
+        shards = Shards(X, data, kernel, *self._resources)
+        self._cleanup.push(lambda error, *_: shards.close(interrupted=error is not None))
+        shards.build()
+        self.sharded = ShardedBackend(X, data, kernel, shards)
+        return self.sharded
+
+    def partitioned(self, X: Any, kernel: Kernel) -> PartitionedRows:
+        check_kernel(kernel)
+        blocks = row_blocks(X, "X")
+        workers_of(self.client)
+        partitions = PartitionedRows(self.client, blocks, kernel, _data.feature_names(X))
+        self._cleanup.callback(partitions.release)
+        return partitions
+
+
+def _with_last_model(loss: ClusterError, model: Model, gap: float) -> ClusterError:
+    unknown = dict.fromkeys(("dual_objective", "primal_objective", "duality_gap"), math.nan)
+    report = dataclasses.replace(model.report, status="stopped", gap=gap, **unknown)  # type: ignore[arg-type]
+    error = ClusterError(
+        f"A worker was lost, and its rows could not be brought back. {loss} The fit as far as it "
+        "had come is in this error's `model`, and in the estimator: with warm_start=True, the next "
+        "fit goes on from it."
+    )
+    error.model = Model(**model._parts() | {"report": report, "sigmoids": None})
+    return error
+
+
+def fit_on_cluster(
+    X: Any, y: Any, settings: Settings, kernel: Kernel, *, sample_weight: Any, **options: Any
+) -> tuple[Fit, Traffic | None]:
+    """`fit_kernel_model`, on the current client's cluster."""
+    if options.pop("device") != "cpu":
+        raise ValueError("The estimators of svmcore.distributed train with device='cpu' only.")
+    with ExitStack() as cleanup:
+        placement = _Placement(cleanup, options["n_jobs"], options["cache_size"])
+        if dask.is_dask_collection(X):
+            X = placement.partitioned(X, kernel)
+            y, sample_weight = load(X, y=y, sample_weight=sample_weight)
+            options["training_set"] = PartitionedSet
+        else:
+            y, sample_weight = dask.compute(y, sample_weight, traverse=False)
+        fit = fit_kernel_model(
+            X,
+            y,
+            settings,
+            kernel,
+            sample_weight=sample_weight,
+            backend=placement.backend,
+            **options,
+        )
+    sharded = placement.sharded
+    if sharded is not None and sharded.loss is not None:
+        raise _with_last_model(sharded.loss, fit.model, sharded.gap_at_loss) from sharded.loss
+    return fit, None if sharded is None else sharded.shards.traffic

@@ -1,0 +1,277 @@
+"""X as partitions on a cluster: checked there, and read by the client only a few rows at a time."""
+
+import copy
+import itertools
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import dask
+import numpy as np
+import scipy.sparse as sp
+
+from .. import _data
+from ..kernels import Kernel
+from ..kernels._samples import Names
+from ._cluster import ClusterError
+from ._tables import GrowingArray, GrowingTable, Layout
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What the client knows of one partition."""
+
+    rows: int
+    layout: Layout | None  # None if it has no rows
+    checksum: int
+    index_checksum: int | None  # of a data frame's index
+
+
+@dataclass(frozen=True)
+class Partition:
+    X: Any
+    facts: Facts
+
+    def __sizeof__(self) -> int:
+        return sum(array.nbytes for array in _arrays_of(self.X))
+
+
+def _arrays_of(X: Any) -> list[np.ndarray]:
+    if X is None:
+        return []
+    return [X.data, X.indices, X.indptr] if _data.is_sparse(X) else [X]
+
+
+def index_checksum(block: Any) -> int | None:
+    if not hasattr(block, "iloc"):
+        return None
+    from pandas.util import hash_pandas_object
+
+    return zlib.crc32(hash_pandas_object(block.index).to_numpy().tobytes())
+
+
+def joined(blocks: Sequence[Any]) -> Any:
+    """Blocks that lie side by side, as one that svmcore can read."""
+    # Blocks of the package `sparse` convert themselves.
+    blocks = [block.tocsr() if hasattr(block, "to_scipy_sparse") else block for block in blocks]
+    if len(blocks) == 1:
+        return blocks[0]
+    if any(map(_data.is_sparse, blocks)):
+        return sp.hstack([sp.csr_matrix(block) for block in blocks], format="csr")
+    return np.hstack(blocks)
+
+
+def _read(blocks: Sequence[Any], number: int, kernel: Kernel | None) -> Partition:
+    raw = joined(blocks)
+    if raw.shape[0] == 0:
+        return Partition(None, Facts(0, None, 0, index_checksum(raw)))
+    name = f"X (partition {number})"
+    X = _data.vectors(raw if kernel is None else kernel._accept(raw, name, 1), name)
+    checksum = 0
+    for array in _arrays_of(X):
+        checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
+    layout = Layout(X.shape[1], X.dtype, type(X) if _data.is_sparse(X) else None)
+    return Partition(X, Facts(X.shape[0], layout, checksum, index_checksum(raw)))
+
+
+def _facts_of(partition: Partition) -> Facts:
+    return partition.facts
+
+
+def _take(partition: Partition, rows: np.ndarray, layout: Layout) -> Any:
+    return layout.convert(partition.X[rows])
+
+
+def _column_moments(partition: Partition, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's weighted mean and variance."""
+    X = partition.X.astype(np.float64)
+    shares = np.broadcast_to(weights, X.shape[:1])
+    shares = shares / shares.sum()
+    mean = X.T @ shares
+    if not _data.is_sparse(X):
+        X -= mean
+        return mean, np.einsum("r,rc,rc->c", shares, X, X)
+    by_entry = np.repeat(shares, np.diff(X.indptr))
+    stored = np.bincount(X.indices, by_entry * (X.data - mean[X.indices]) ** 2, len(mean))
+    zeros = np.maximum(1 - np.bincount(X.indices, by_entry, len(mean)), 0)
+    return mean, stored + zeros * mean**2
+
+
+def row_blocks(collection: Any, name: str) -> list[list[Any]]:
+    """For each partition of a Dask array or data frame, its delayed blocks from left to right."""
+    if not hasattr(collection, "to_delayed") or not hasattr(collection, "ndim"):
+        raise TypeError(
+            f"{name} must be a Dask array or data frame, not {type(collection).__name__}."
+        )
+    if name == "X" and collection.ndim != 2:
+        raise ValueError(
+            f"X must be a 2D array, with one row for each sample, but it is {collection.ndim}D."
+        )
+    if collection.ndim not in (1, 2):
+        raise ValueError(f"{name} should be a 1d array, but it is {collection.ndim}D.")
+    # Unfused, X and y share the tasks that they come from, even tasks that do not repeat.
+    blocks = collection.to_delayed(optimize_graph=False)
+    if isinstance(blocks, np.ndarray):
+        return list(blocks.reshape(len(blocks), -1).tolist())
+    return [[block] for block in blocks]
+
+
+def _common_layout(facts: Sequence[Facts]) -> Layout:
+    layouts = {number: f.layout for number, f in enumerate(facts) if f.layout is not None}
+    if not layouts:
+        raise ValueError("X is empty: found 0 sample(s) while a minimum of 1 is required.")
+    first, columns = next((number, layout.columns) for number, layout in layouts.items())
+    for number, layout in layouts.items():
+        if layout.columns != columns:
+            raise ValueError(
+                f"Partition {number} of X has {layout.columns} columns, but partition {first} has "
+                f"{columns}."
+            )
+    return Layout(
+        columns,
+        np.result_type(*{layout.dtype for layout in layouts.values()}),
+        next((layout.sparse_type for layout in layouts.values() if layout.sparse_type), None),
+    )
+
+
+class HeldRows:
+    """The rows of X that the client has, in the order of their arrival: their places."""
+
+    def __init__(self, layout: Layout, total: int) -> None:
+        self.place_of = np.full(total, -1)
+        self.rows = GrowingArray(np.empty(0, np.int64))
+        self._layout = layout
+        self._table = GrowingTable(_data.table(layout.empty()))
+
+    def __len__(self) -> int:
+        return len(self.rows.values)
+
+    def add(self, rows: np.ndarray, X: Any) -> None:
+        self.place_of[rows] = len(self) + np.arange(len(rows))
+        self.rows.append(rows)
+        self._table.append(_data.table(X))
+
+    def at(self, places: np.ndarray) -> Any:
+        return self._table.matrix(self._layout)[places]
+
+
+class PartitionedRows:
+    """Stands for X in a `TrainingSet`. It keeps the recipe for each partition, to make it again."""
+
+    origin: np.ndarray | None = None
+
+    def __init__(
+        self, client: Any, blocks: list[list[Any]], kernel: Kernel | None, names: Names = None
+    ) -> None:
+        """`blocks` are delayed, or in memory. `kernel` checks them, if that is still to do."""
+        self.names = names
+        self.client = client
+        self._blocks = blocks
+        self._kernel = kernel
+        self._futures: dict[int, Any] = {}
+
+    @classmethod
+    def from_memory(cls, client: Any, X: Any, count: int) -> Self:
+        edges = np.linspace(0, X.shape[0], count + 1).astype(int)
+        return cls(client, [[X[a:b]] for a, b in itertools.pairwise(edges)], None)
+
+    def load(self, companions: Sequence[Any] = ()) -> list[Any]:
+        """Compute and check the partitions. Returns `companions`, computed in the same graph."""
+        futures = self._compute(range(len(self._blocks)), companions)
+        try:
+            self.facts: list[Facts] = self.client.gather(
+                self.client.map(_facts_of, list(self._futures.values()))
+            )
+            computed = list(self.client.gather(futures))
+        finally:
+            self.client.cancel(futures)
+        self.layout = _common_layout(self.facts)
+        self.starts = np.cumsum([0, *(facts.rows for facts in self.facts)])
+        self.shape = (int(self.starts[-1]), self.layout.columns)
+        self.held = HeldRows(self.layout, self.shape[0])
+        return computed
+
+    def _compute(self, numbers: Iterable[int], companions: Sequence[Any] = ()) -> list[Any]:
+        tasks = {}
+        for number in numbers:
+            blocks = self._blocks[number]
+            if not dask.is_dask_collection(blocks[0]):
+                blocks = self.client.scatter(blocks, hash=False)
+            kernel = dask.delayed(self._kernel, traverse=False)
+            tasks[number] = dask.delayed(_read)(blocks, number, kernel)
+        futures = self.client.compute([*tasks.values(), *companions])
+        self._futures.update(zip(tasks, futures, strict=False))
+        return list(futures[len(tasks) :])
+
+    def futures(self, numbers: Sequence[int]) -> list[Any]:
+        """These partitions. Any that were let go of are made again, and must be as they were."""
+        again = [number for number in numbers if number not in self._futures]
+        if again:
+            try:
+                self._compute(again)
+                made = self.client.map(_facts_of, [self._futures[number] for number in again])
+                facts = self.client.gather(made)
+            except Exception as error:
+                raise ClusterError(
+                    f"Dask could not compute the partitions {again} of X again "
+                    f"({type(error).__name__}). Data that was scattered has no recipe."
+                ) from error
+            for number, found in zip(again, facts, strict=True):
+                if found != self.facts[number]:
+                    raise ClusterError(
+                        f"Partition {number} of X came out differently when Dask computed it again."
+                    )
+        return [self._futures[number] for number in numbers]
+
+    def release(self) -> None:
+        """Let Dask free the partitions."""
+        while self._futures:
+            self._futures.popitem()[1].release()
+
+    def partition_of(self, rows: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.starts, rows, "right") - 1
+
+    def fetch(self, rows: np.ndarray) -> Any:
+        """Rising rows, from their partitions."""
+        numbers, firsts = np.unique(self.partition_of(rows), return_index=True)
+        parts = [
+            self.client.submit(_take, future, own - self.starts[number], self.layout, pure=False)
+            for number, future, own in zip(
+                numbers, self.futures(numbers.tolist()), np.split(rows, firsts[1:]), strict=True
+            )
+        ]
+        return self.layout.stack(self.client.gather(parts))
+
+    def hold(self, rows: np.ndarray) -> None:
+        missing = np.unique(rows[self.held.place_of[rows] < 0])
+        if len(missing):
+            self.held.add(missing, self.fetch(missing))
+
+    def __getitem__(self, rows: np.ndarray) -> Any:
+        places = self.held.place_of[rows]
+        if (places >= 0).all():
+            return self.held.at(places)
+        distinct, order = np.unique(rows, return_inverse=True)
+        return self.fetch(distinct)[order]
+
+    def __sub__(self, origin: np.ndarray) -> Self:
+        """The same rows, for a kernel that measures them from `origin`."""
+        moved = copy.copy(self)
+        moved.origin = origin
+        return moved
+
+    def two_row_summary(self, weights: np.ndarray) -> np.ndarray:
+        """Two rows whose columns have the means and the variances of the weighted columns of X."""
+        own = dict(enumerate(np.split(weights, self.starts[1:-1])))
+        numbers = [number for number in own if own[number].any()]
+        sent = [own[n][:1] if np.ptp(own[n]) == 0 else own[n] for n in numbers]
+        moments = self.client.map(_column_moments, self.futures(numbers), sent, pure=False)
+        total, mean, variance = 0.0, np.zeros(self.shape[1]), np.zeros(self.shape[1])
+        for number, future in zip(numbers, moments, strict=True):
+            own_mean, own_variance = future.result()
+            total += own[number].sum()
+            share, step = own[number].sum() / total, own_mean - mean
+            mean += share * step
+            variance += share * (own_variance - variance + (1 - share) * step**2)
+        return np.stack([mean - np.sqrt(variance), mean + np.sqrt(variance)])

@@ -1,0 +1,91 @@
+"""Lazy prediction: each partition of X gives one chunk of a Dask array."""
+
+import copy
+from typing import Any
+
+import dask
+import numpy as np
+from sklearn.utils.metaestimators import available_if
+
+from .. import _data
+from .._estimators.base import ModelEstimator
+from ._partitions import joined, row_blocks
+
+
+def _evaluate(estimator: Any, method: str, blocks: list[Any], number: int, empty: Any) -> Any:
+    X = joined(blocks)
+    if _data.count_rows(X) == 0:
+        return empty
+    try:
+        return getattr(estimator, method)(X)
+    except ValueError as error:
+        raise ValueError(f"In partition {number} of X: {error}") from error
+
+
+def _has(name: str) -> Any:
+    return available_if(lambda self: hasattr(super(LazyPrediction, self), name))
+
+
+class LazyPrediction(ModelEstimator):
+    """Comes before a local estimator among the bases. Data in memory is left to that one."""
+
+    def _partitioned(self, method: str, X: Any) -> Any:
+        if not dask.is_dask_collection(X):
+            return getattr(super(), method)(X)
+        import dask.array as da
+
+        blocks = row_blocks(X, "X")
+        self._model_for(getattr(X, "_meta_nonempty", X))
+        empty = self._no_answers(method)
+        local = copy.copy(self)
+        local.n_jobs = 1 if self.n_jobs is None else self.n_jobs  # Dask runs a task on each thread
+        shared = dask.delayed(local, traverse=False)
+        lengths = X.chunks[0] if hasattr(X, "chunks") else [np.nan] * len(blocks)
+        chunks = [
+            da.from_delayed(
+                dask.delayed(_evaluate)(shared, method, own, number, empty),
+                (rows, *empty.shape[1:]),
+                meta=empty,
+            )
+            for number, (own, rows) in enumerate(zip(blocks, lengths, strict=True))
+        ]
+        return da.concatenate(chunks)
+
+    def _no_answers(self, method: str) -> np.ndarray:
+        """What `method` gives for no samples: its dtype and its columns."""
+        classes = self._model.classes
+        if classes is None or method == "predict":
+            return np.empty(0, np.float64 if classes is None else classes.dtype)
+        if method != "decision_function":
+            return np.empty((0, len(classes)))
+        if len(classes) == 2:
+            return np.empty(0)
+        by_class = getattr(self, "decision_function_shape", "ovr") == "ovr"
+        return np.empty((0, len(classes) if by_class else len(self._model.intercept)))
+
+    def predict(self, X: Any) -> Any:
+        """As the local estimator's; a lazy Dask array if X is a Dask array or data frame."""
+        return self._partitioned("predict", X)
+
+    @_has("decision_function")
+    def decision_function(self, X: Any) -> Any:
+        """As the local estimator's; a lazy Dask array if X is a Dask array or data frame."""
+        return self._partitioned("decision_function", X)
+
+    @_has("predict_proba")
+    def predict_proba(self, X: Any) -> Any:
+        """As the local estimator's; a lazy Dask array if X is a Dask array or data frame."""
+        return self._partitioned("predict_proba", X)
+
+    @_has("predict_log_proba")
+    def predict_log_proba(self, X: Any) -> Any:
+        """As the local estimator's; a lazy Dask array if X is a Dask array or data frame."""
+        return self._partitioned("predict_log_proba", X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy, or R² for regression. Only y and the predictions come to the client."""
+        from sklearn.metrics import accuracy_score, r2_score
+
+        predicted, y, weights = dask.compute(self.predict(X), y, sample_weight, traverse=False)
+        metric = r2_score if self._model.classes is None else accuracy_score
+        return float(metric(y, predicted, sample_weight=weights))

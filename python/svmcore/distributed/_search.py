@@ -1,0 +1,119 @@
+"""`SVCCV` and `SVRCV` on a cluster. A task is one kernel, with all its folds and values of C."""
+
+import copy
+import dataclasses
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from typing import Any, Self
+
+import dask
+import distributed
+
+from ..model_selection import _estimators as local
+from ..model_selection._search import Search
+from ..model_selection._study import Study, Sweep, Trial
+from ..model_selection._sweeps import run_sweeps
+from ..model_selection._tuning import Tuner
+from ._cluster import current_client, worker_resources
+from ._prediction import LazyPrediction
+from ._tasks import Shared, cancellation, run_jobs
+
+
+@dataclasses.dataclass(frozen=True)
+class _Job:
+    sweep: Sweep
+    deadline: float  # by the clock on the wall, since the job may wait for a worker
+    at_least_one: bool
+    n_jobs: int | None
+    cache_size: float | None
+
+
+def _with_features(study: Study, given: Any, checked: Any) -> Study:
+    data = copy.copy(study.data)
+    data.X = checked
+    return dataclasses.replace(study, data=data, X=given)
+
+
+def _run_sweep(features: tuple[Any, Any], study: Study, job: _Job) -> list[Trial]:
+    is_cancelled = cancellation()
+
+    def stop_if_cancelled(_: int) -> None:
+        if is_cancelled():
+            raise InterruptedError("The client has given up this search.")
+
+    # Dask runs a task on each of the worker's threads, and they share its memory.
+    threads, cache = worker_resources(job.n_jobs or 1, job.cache_size, len(study.data))
+    [trials] = run_sweeps(
+        _with_features(study, *features),
+        [job.sweep],
+        threads=threads,
+        cache_size=cache / distributed.get_worker().state.nthreads / 2**20,
+        seconds=job.deadline - time.time(),
+        at_least_one=job.at_least_one,
+        report=stop_if_cancelled,
+    )
+    return trials
+
+
+class _TunerOnCluster(LazyPrediction, Tuner):
+    _shared: dict[Study, list[Shared]]
+
+    def _tune(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
+        current_client()
+        return super()._tune(*dask.compute(X, y, sample_weight, groups, traverse=False))
+
+    def _search(self, lattices: Any, rungs: list[Study], deadline: float, threads: int) -> Search:
+        """The subsamples for halving are weights on the same features, which are sent once."""
+        with ExitStack() as cleanup:
+
+            def share(content: Any) -> Shared:
+                return cleanup.enter_context(closing(Shared(current_client(), content)))
+
+            features = share((rungs[-1].X, rungs[-1].data.X))
+            self._shared = {s: [features, share(_with_features(s, None, None))] for s in rungs}
+            cleanup.callback(delattr, self, "_shared")
+            return super()._search(lattices, rungs, deadline, threads)
+
+    def _map_sweeps(
+        self,
+        study: Study,
+        sweeps: list[Sweep],
+        *,
+        threads: int,  # noqa: ARG002
+        seconds: float,
+        at_least_one: bool,
+        report: Callable[[int], object],
+    ) -> list[list[Trial]]:
+        deadline = time.time() + seconds
+        jobs = [
+            _Job(sweep, deadline, at_least_one and number == 0, self.n_jobs, self.cache_size)
+            for number, sweep in enumerate(sweeps)
+        ]
+        trials: list[list[Trial]] = [[] for _ in sweeps]
+        for number, found in run_jobs(current_client(), _run_sweep, self._shared[study], jobs):
+            trials[number] = found
+            report(len(study.folds) * sum(map(len, trials)))
+        return trials
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The score of the best estimator on X and y, by the metric that chose it."""
+        return Tuner.score(self, *dask.compute(X, y, sample_weight, traverse=False))
+
+
+class SVCCV(_TunerOnCluster, local.SVCCV):
+    """`svmcore.SVCCV` with its kernels spread over a Dask cluster. The results are the same.
+
+    X must fit in the memory of the client and of each worker. The winner is refitted on the client.
+    """
+
+    __module__ = "svmcore.distributed"
+
+
+class SVRCV(_TunerOnCluster, local.SVRCV):
+    """`svmcore.SVRCV` with its kernels spread over a Dask cluster. The results are the same.
+
+    X must fit in the memory of the client and of each worker. The winner is refitted on the client.
+    """
+
+    __module__ = "svmcore.distributed"

@@ -1,0 +1,70 @@
+"""Independent jobs over data that is sent to the workers once. Dask repeats those that are lost."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import distributed
+
+from ._cluster import ClusterError, workers_of
+
+
+class _Parcel:
+    """Keeps Dask from looking into a list or a tuple."""
+
+    def __init__(self, content: Any) -> None:
+        self.content = content
+
+
+def cancellation() -> Callable[..., bool]:
+    """A test of whether the client has given up the current task. Dask cannot stop a thread."""
+    worker = distributed.get_worker()
+    task = worker.state.tasks[worker.get_current_task()]
+    return lambda *_: bool(task.state == "cancelled")
+
+
+def _run(function: Callable[..., Any], *parcels: _Parcel) -> Any:
+    return function(*(parcel.content for parcel in parcels))
+
+
+class Shared:
+    """Something of which every worker has a copy."""
+
+    def __init__(self, client: Any, content: Any) -> None:
+        self._client = client
+        self._parcel = _Parcel(content)
+        self._future: Any = None
+
+    def future(self) -> Any:
+        """It is sent on first use, and again only if every copy was lost."""
+        if self._future is None or self._future.status != "finished":
+            workers_of(self._client)
+            [self._future] = self._client.scatter([self._parcel], broadcast=True, hash=False)
+        return self._future
+
+    def close(self) -> None:
+        if self._future is not None and self._client.status == "running":
+            self._client.cancel([self._future])
+
+
+def run_jobs(
+    client: Any, function: Callable[..., Any], shared: Sequence[Shared], jobs: Sequence[Any]
+) -> Iterator[tuple[int, Any]]:
+    """Yields (number, function(*shared, jobs[number])) as the jobs finish.
+
+    Closing what is shared cancels the jobs that are left.
+    """
+    left = dict(enumerate(jobs))
+    for _ in range(2):
+        data = [each.future() for each in shared]
+        numbers = {
+            client.submit(_run, function, *data, _Parcel(job), pure=False, priority=-number): number
+            for number, job in left.items()
+        }
+        for future in distributed.as_completed(numbers, loop=client.loop):
+            if future.status != "cancelled":
+                result = future.result()
+                del left[numbers[future]]
+                yield numbers[future], result
+        if not left:
+            return
+    raise ClusterError("The cluster lost every copy of the data, twice.")
