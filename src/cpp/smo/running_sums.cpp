@@ -179,6 +179,7 @@ double RunningSums::make_exact(Indices rows, double negligible) {
 }
 
 void RunningSums::recompute_in_float64() {
+  if (precision_ == Precision::float32) negligible_ *= 1e-5;  // as if it had started in float64
   precision_ = Precision::float64;
   product_ = store_.product(precision_);
   epochs_.clear();
