@@ -141,7 +141,7 @@ Monitor::Observer observer_of(const py::object& callback) {
   if (callback.is_none()) return {};
   // Each call waits for the GIL. An observer with an `interval` is called only every so many
   // seconds.
-  const auto interval = py::getattr(callback, "interval", py::float_(0)).cast<double>();
+  const auto interval = py::getattr(callback, "interval", py::float_(0.0)).cast<double>();
   return [function = py::handle(callback), interval,
           next = interval](const Progress& progress) mutable {
     if (progress.seconds < next) return false;
