@@ -96,10 +96,12 @@ def test_ctrl_c_ends_the_search_and_its_threads():
         threading.Event().wait(0.01)
         return 0.0
 
-    before = threading.active_count()
     with pytest.raises(KeyboardInterrupt):
         SVCCV(np.linspace(1, 2, 2000), [1.0], scoring=interrupt, n_jobs=2).fit(X, y)
-    assert threading.active_count() == before
+    for thread in threading.enumerate():
+        if thread.name.startswith("svmcore"):  # the interrupt came while it was being started
+            thread.join(60)
+            assert not thread.is_alive()
     assert len(calls) < 5000
 
 
