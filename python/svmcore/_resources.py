@@ -30,7 +30,7 @@ def _words(path: Path) -> list[str]:
 
 
 def _cgroup_folders(controller: str) -> Iterator[Path]:
-    """This process's control groups and their ancestors, of versions 1 and 2. Any may set a limit."""
+    """This process's control groups and their ancestors, of versions 1 and 2. Any may limit it."""
     for line in _text(_PROC / "self/cgroup").splitlines():
         if line.count(":") < 2:
             continue

@@ -1,0 +1,69 @@
+"""Files and pickles that earlier releases wrote still load, and predict what they did then.
+
+For a new version of the format, run this file as a script. Never rewrite an existing folder.
+"""
+
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose
+
+import svmcore
+from svmcore._container import VERSION
+from svmcore.kernels import RBF, Linear
+
+SAMPLES = Path(__file__).with_name("samples")
+
+
+def outputs(model, rows):
+    found = {"decision_function": model.decision_function(rows)}
+    if getattr(model, "model_", model)._sigmoids is not None:
+        found["predict_proba"] = model.predict_proba(rows)
+    return {name: values.tolist() for name, values in found.items()}
+
+
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_the_samples_of_every_version(version):
+    folder = SAMPLES / f"version-{version}"
+    stored = json.loads((folder / "expected.json").read_text())
+    assert len(stored["files"]) >= 5
+    for name, (labels, expected) in stored["files"].items():
+        path = folder / name
+        model = pickle.loads(path.read_bytes()) if path.suffix == ".pickle" else svmcore.load(path)
+        for method, values in outputs(model, stored["rows"]).items():
+            assert_allclose(values, expected.pop(method), atol=1e-9, err_msg=name)
+        assert not expected
+        assert labels is None or model.predict(stored["rows"]).tolist() == labels
+
+
+def write_samples(folder):
+    rng = np.random.RandomState(0)
+    y = np.arange(18) % 3
+    X = np.round(rng.randn(18, 3) + 2 * np.eye(3)[y], 1)
+    names, rows = np.array(["ash", "elm", "oak"])[y], X[:4].tolist()
+    sparse = sp.csr_array(np.maximum(X, 0))
+    models = {
+        "probabilities.svm": svmcore.train(X, names, probability=True),
+        "sparse-regression.svm": svmcore.train(sparse, X[:, 0], task="svr", kernel="poly"),
+        "one-class.svm": svmcore.train(X, task="one_class", kernel=RBF(0.5) + 0.1 * Linear()),
+        "linear.svm": svmcore.train(X, y, task="linear_svc"),
+        "estimator.pickle": svmcore.SVC(kernel=RBF(0.3), probability=True).fit(X, names),
+    }
+    folder.mkdir(parents=True)
+    files = {}
+    for name, model in models.items():
+        if name.endswith(".pickle"):
+            (folder / name).write_bytes(pickle.dumps(model, protocol=5))
+        else:
+            model.save(folder / name)
+        labels = None if "regression" in name else model.predict(rows).tolist()
+        files[name] = labels, outputs(model, rows)
+    (folder / "expected.json").write_text(json.dumps({"rows": rows, "files": files}) + "\n")
+
+
+if __name__ == "__main__":
+    write_samples(SAMPLES / f"version-{VERSION}")
