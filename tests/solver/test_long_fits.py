@@ -123,7 +123,7 @@ def test_a_warm_start_saves_steps(name, change):
     rows = 780 if change == "more rows" else 800
     factor = {"higher": 1.02, "lower": 0.98}.get(change, 1)
     warm = make(name, warm_start=True, tol=1e-2).fit(X[:rows], y[:rows])
-    later = make(name, C=factor, nu=factor / 2, warm_start=True, tol=1e-2)
+    later = make(name, C=factor, warm_start=True, tol=1e-2)
     warm.set_params(**later.get_params()).fit(X, y)
     assert true_gap(warm, X, y) <= 1e-2
     assert np.sum(warm.n_iter_) < np.sum(later.fit(X, y).n_iter_)

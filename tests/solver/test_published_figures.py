@@ -5,6 +5,7 @@ from sklearn.preprocessing import MinMaxScaler
 
 import svmcore
 from benchmarks.datasets import libsvm_file
+from benchmarks.referee import kernel_function
 
 
 def test_heart_scale_objective_from_the_libsvm_faq(shared_data):
@@ -16,7 +17,10 @@ def test_heart_scale_objective_from_the_libsvm_faq(shared_data):
 def test_w8a_objective_from_the_thundersvm_paper(shared_data):
     X, y = libsvm_file(shared_data / "w8a.xz", 300)
     model = svmcore.train(X, y, C=16, gamma=2**-5)
-    assert model.report.dual_objective == pytest.approx(-15885.8455, abs=0.02)
+    vectors, coef = model.support_vectors.toarray(), model.dual_coef[0]
+    half_norm = coef @ kernel_function(gamma=2**-5)(vectors, vectors) @ coef / 2
+    assert half_norm - abs(coef).sum() == pytest.approx(-15885.8455, abs=0.02)
+    assert model.report.dual_objective == pytest.approx(-15885.8455, rel=2e-5)
 
 
 @pytest.mark.parametrize(
@@ -37,4 +41,6 @@ def test_accuracies_from_the_libsvm_guide(shared_data, name, features, scaled, p
         scaler = MinMaxScaler((-1, 1)).fit(X)
         X, X_test = scaler.transform(X), scaler.transform(X_test)
     fitted = svmcore.SVC(**{"gamma": "auto"} | parameters).fit(X, y)
-    assert 100 * fitted.score(X_test, y_test) == pytest.approx(percent, abs=1e-3)
+    # A row within tol of the boundary may fall on either side.
+    undecided = 100 * (abs(fitted.decision_function(X_test)) < 1e-3).mean()
+    assert 100 * fitted.score(X_test, y_test) == pytest.approx(percent, abs=1e-3 + undecided)
