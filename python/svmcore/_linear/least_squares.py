@@ -8,6 +8,7 @@ data, conjugate gradients run instead; from w = 0 they stay in A's row space, so
 import math
 import time
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -43,7 +44,7 @@ class _System:
             self._level = float(np.average(data.targets, weights=data.weights))
         self.targets = self._roots * (data.targets - self._level)
 
-    def _parts(self, rows: int | None = None) -> Iterator[tuple[slice, np.ndarray]]:
+    def _parts(self, rows: int | None = None) -> Iterator[tuple[slice, Any]]:
         X = self._data.X
         rows = rows or int(_BLOCK_VALUES * X.shape[0] / max(X.size, 1)) + 1
         for first in range(0, len(self._data), rows):
@@ -91,7 +92,8 @@ def _is_worth_factoring(data: TrainingSet) -> bool:
 
 
 def _by_factoring(system: _System, cutoff: float) -> np.ndarray:
-    triangle, seen = np.zeros((0, system.columns + 1)), 0
+    triangle: Any = np.zeros((0, system.columns + 1))
+    seen = 0
     for block in system.blocks():
         if not system.may_step(seen / len(system.targets), 1.0):
             break

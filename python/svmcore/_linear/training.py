@@ -146,4 +146,6 @@ def fit_loss_model(
     report = dataclasses.replace(model.report, seconds=time.perf_counter() - began)
     limits = Settings(task=settings.task, C=settings.C, max_iter=settings.max_iter)
     advice = advise(report, limits, None if isinstance(kernel, Precomputed) else data.X, len(data))
-    return Model(**model._parts() | {"report": report}), advice
+    parts = model._parts()
+    parts["report"] = report
+    return Model(**parts), advice
