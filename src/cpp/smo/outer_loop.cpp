@@ -280,6 +280,7 @@ class OuterLoop {
     if (gave_up && problem_.relative_to_margin && extremes_.margin() <= gap()) {
       status = Status::no_margin;
     }
+    publish_progress(0);  // each round shows the gap from before its steps
     report_.status = status;
     report_.gap = gap();
     report_.precision = rows_.precision();
