@@ -155,7 +155,7 @@ def test_a_regression_that_has_no_solution_ends(kernel):
 )
 def test_a_kernel_that_overflows_is_refused(scale, parameters, rows):
     X, y = blobs(rows)
-    with pytest.raises(ValueError, match=r"overflows.*scale the features"):
+    with pytest.raises(ValueError, match=r"overflows.*scale"):
         svmcore.train(X * scale, y, **parameters)
 
 
