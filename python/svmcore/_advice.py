@@ -68,7 +68,8 @@ def _scaling_fault(X: Any) -> str | None:
     if len(ranges) == 0:
         return None
     if ranges.max() > _UNEVEN_SCALES * min(float(np.quantile(ranges, 0.25)), 2):
-        return f"the features are badly scaled: their ranges are {ranges.min():.3g} to {ranges.max():.3g}"
+        spread = f"{ranges.min():.3g} to {ranges.max():.3g}"
+        return f"the features are badly scaled: their ranges are {spread}"
     if np.abs(high).max() > _UNEVEN_SCALES * ranges.max():
         return (
             f"the features are badly scaled: they lie as far as {np.abs(high).max():.3g} from zero"

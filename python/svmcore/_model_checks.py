@@ -88,7 +88,8 @@ def check_parts(parts: dict[str, Any]) -> None:
     if (marks := parts.get("libsvm_probability")) is not None:
         expect_array(marks, "f8", (10 if parts["task"] == "one_class" else 1,), "the calibration")
 
-    expansion, coef, sigmoids = (parts.get(name) for name in ("expansion", "coef", "sigmoids"))
+    expansion, coef = parts.get("expansion"), parts.get("coef")
+    sigmoids: Any = parts.get("sigmoids")
     if coef is not None:
         expect_array(coef, "f8", (functions, n_features), "coef")
     if expansion is not None or coef is None:

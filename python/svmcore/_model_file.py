@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import os
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -63,7 +63,7 @@ class _Encoder:
                     "This model cannot be saved: its kernel is a Python function, and a model file "
                     "holds no code. Use a kernel from svmcore.kernels, or pickle the model."
                 )
-            stored = [f.name for f in dataclasses.fields(value) if f.init]
+            stored = [f.name for f in dataclasses.fields(cast(Any, value)) if f.init]
             return {name: self.fields({field: getattr(value, field) for field in stored})}
         if not self._attach:
             raise ValueError(

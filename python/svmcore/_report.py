@@ -24,7 +24,8 @@ class Report:
     tol : float
         The gap that was asked for.
     dual_objective : float
-        The dual objective as LIBSVM prints it: minimised, and so usually negative.
+        The dual objective, minimised as in LIBSVM, and so usually negative. For nu-SVC it is that
+        of the C-SVC with the same solution. After a float32 fit it is good to about five digits.
     primal_objective, duality_gap : float
         The primal objective, and its sum with `dual_objective`. The true optimum lies no further
         than `duality_gap` below `primal_objective`.

@@ -23,7 +23,7 @@ class ModelEstimator(BaseEstimator):
             cls.__module__ = "svmcore"
 
     def _store(self, arguments: dict[str, Any]) -> None:
-        vars(self).update((name, value) for name, value in arguments.items() if name != "self")
+        self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
 
     def __sklearn_is_fitted__(self) -> bool:
         return "model_" in vars(self)
@@ -66,8 +66,8 @@ class ModelEstimator(BaseEstimator):
 
     def _adopt(self, model: Model, X: Any) -> None:
         """Take `model`, trained on X, as the fitted state."""
-        vars(self).pop("feature_names_in_", None)
-        vars(self).pop("n_features_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.pop("n_features_in_", None)
         if hasattr(X, "columns"):
             validate_data(self, X, skip_check_array=True)
         if model.n_features is not None:
@@ -77,7 +77,7 @@ class ModelEstimator(BaseEstimator):
     def _model_for(self, X: Any) -> Model:
         """The model, once X has the columns that scikit-learn's conventions ask for."""
         model = self._model
-        shape = getattr(X, "shape", ())
+        shape: tuple[int, ...] = getattr(X, "shape", ())
         named = hasattr(X, "columns") or model.feature_names is not None
         wrong_width = len(shape) == 2 and model.n_features not in (None, shape[1])
         if wrong_width and not named:
