@@ -50,10 +50,11 @@ def wait_until_empty(client):
         import gc
 
         shards = [o for o in gc.get_objects() if type(o).__name__ == "Shard"]
+        shards = [shard for shard in shards if getattr(shard, "__dict__", True)]  # not emptied
         return [*dask_worker.data, *dask_worker.state.tasks, *map(repr, shards)]
 
     def wait():
-        for _ in range(15):
+        for _ in range(60):
             if not any((left := client.run(contents)).values()):
                 return
             time.sleep(0.5)

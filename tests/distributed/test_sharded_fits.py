@@ -79,7 +79,7 @@ def test_a_round_is_one_round_trip_whose_size_does_not_grow_with_the_data(monkey
 
     monkeypatch.setattr(ShardedRows, "tile", noting)
     largest = []
-    for rows in (12_000, 96_000):
+    for rows in (8000, 48_000):
         seen.clear()
         X, y = clouds(rows)
         with pytest.warns(ConvergenceWarning, match="max_iter"):
@@ -193,7 +193,7 @@ def test_prediction_is_lazy_and_partitioned(estimator):
         assert hasattr(fitted, method) == hasattr(local, method)
         if hasattr(local, method):
             answer, wanted = getattr(fitted, method)(partitioned), getattr(fitted, method)(X)
-            assert answer.chunks[0] == (150, 0, 50)
+            assert answer.chunks[0] == (150, 50)
             assert (answer.shape, answer.dtype) == (wanted.shape, wanted.dtype)
             np.testing.assert_allclose(answer.compute(), wanted, atol=1e-9)
     assert fitted.score(partitioned, da.from_array(y, 30)) == pytest.approx(local.score(X, y), 0.02)

@@ -179,18 +179,22 @@ class PartitionedRows:
     def load(self, companions: Sequence[Any] = ()) -> list[Any]:
         """Compute and check the partitions. Returns `companions`, computed in the same graph."""
         futures = self._compute(range(len(self._blocks)), companions)
-        try:
-            self.facts: list[Facts] = self.client.gather(
-                self.client.map(_facts_of, list(self._futures.values()))
-            )
-            computed = list(self.client.gather(futures))
-        finally:
-            self.client.cancel(futures)
+        facts = self.client.map(_facts_of, list(self._futures.values()))
+        computed = self._gather([*facts, *futures])
+        self.facts: list[Facts] = computed[: len(facts)]
         self.layout = _common_layout(self.facts)
         self.starts = np.cumsum([0, *(facts.rows for facts in self.facts)])
         self.shape = (int(self.starts[-1]), self.layout.columns)
         self.held = HeldRows(self.layout, self.shape[0])
-        return computed
+        return computed[len(facts) :]
+
+    def _gather(self, futures: list[Any]) -> list[Any]:
+        """A traceback that is kept would keep these futures, and with them their partitions."""
+        try:
+            return list(self.client.gather(futures))
+        finally:
+            for future in futures:
+                future.release()
 
     def _compute(self, numbers: Iterable[int], companions: Sequence[Any] = ()) -> list[Any]:
         tasks = {}
@@ -211,7 +215,7 @@ class PartitionedRows:
             try:
                 self._compute(again)
                 made = self.client.map(_facts_of, [self._futures[number] for number in again])
-                facts = self.client.gather(made)
+                facts = self._gather(made)
             except Exception as error:
                 raise ClusterError(
                     f"Dask could not compute the partitions {again} of X again "
@@ -241,7 +245,7 @@ class PartitionedRows:
                 numbers, self.futures(numbers.tolist()), np.split(rows, firsts[1:]), strict=True
             )
         ]
-        return self.layout.stack(self.client.gather(parts))
+        return self.layout.stack(self._gather(parts))
 
     def hold(self, rows: np.ndarray) -> None:
         missing = np.unique(rows[self.held.place_of[rows] < 0])
@@ -269,7 +273,7 @@ class PartitionedRows:
         moments = self.client.map(_column_moments, self.futures(numbers), sent, pure=False)
         total, mean, variance = 0.0, np.zeros(self.shape[1]), np.zeros(self.shape[1])
         for number, future in zip(numbers, moments, strict=True):
-            own_mean, own_variance = future.result()
+            [(own_mean, own_variance)] = self._gather([future])
             total += own[number].sum()
             share, step = own[number].sum() / total, own_mean - mean
             mean += share * step

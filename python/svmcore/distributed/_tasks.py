@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import cloudpickle  # type: ignore[import-untyped, unused-ignore]
 import distributed
 
 from ._cluster import ClusterError, workers_of
@@ -13,6 +14,14 @@ class _Parcel:
 
     def __init__(self, content: Any) -> None:
         self.content = content
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Left to Dask, arrays arrive as unaligned views of a message, which the core refuses.
+        return _unpack, (cloudpickle.dumps(self.content),)
+
+
+def _unpack(packed: bytes) -> _Parcel:
+    return _Parcel(cloudpickle.loads(packed))
 
 
 def cancellation() -> Callable[..., bool]:

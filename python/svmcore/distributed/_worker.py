@@ -67,6 +67,7 @@ class Shard:
         """Break off a running step. As a coroutine, it does not queue behind that step."""
         if self._core is not None:
             self._core.abandon()
+        vars(self).clear()  # the traceback of a failed step may keep this object for long
 
     def _build(self, members: Members) -> tuple[bool, bool, float]:
         self._position_of_member = np.searchsorted(self._own_rows, members.rows)
