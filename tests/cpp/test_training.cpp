@@ -96,7 +96,7 @@ void check_optimal(const Formulation& formulation, const std::vector<Term>& term
     if (formulation.classifies()) {
       first.offer(f - y, coefficient, y, cost * w);
     } else if (task == Task::one_class) {
-      first.offer(f, coefficient, 1, w);
+      first.offer(f - y, coefficient, 1, w);
     } else {
       first.offer(f - y + epsilon, std::max(coefficient, 0.0), 1, cost * w);
       Conditions& below = task == Task::nu_svr ? second : first;

@@ -6,7 +6,7 @@ namespace {
 constexpr Index kSmallestSlab = Index{64} << 10U;
 constexpr Index kLargestSlab = Index{4} << 20U;
 constexpr Index kFewestSlabs = 16;
-// What the index spends on one row, which counts against the budget.
+// What the index spends on one row. A slab leaves as much untouched at its end, for the budget.
 constexpr Index kIndexBytes = 96;
 
 }  // namespace
@@ -15,25 +15,29 @@ RowCache::RowCache(Index budget_bytes) : budget_(budget_bytes) {}
 
 Index RowCache::bytes_held() const {
   const std::scoped_lock lock(mutex_);
-  return held_ + std::ssize(places_) * kIndexBytes;
+  return held_;
 }
 
 void RowCache::empty(Slab& slab) {
-  for (const Key& key : slab.keys) places_.erase(key);
+  for (const Key& key : slab.keys) {
+    const auto place = places_.find(key);  // absent or elsewhere, if its lease did not publish it
+    if (place != places_.end() && place->second.slab == &slab) places_.erase(place);
+  }
   slab.keys.clear();
   slab.used = 0;
 }
 
 RowCache::Slab* RowCache::slab_with_room(Index bytes) {
-  const auto indexed = [&] { return held_ + std::ssize(places_) * kIndexBytes; };
-  if (filling_ != nullptr && filling_->used + bytes <= filling_->memory.size()) return filling_;
+  if (filling_ != nullptr) {
+    const Index charged = filling_->used + std::ssize(filling_->keys) * kIndexBytes;
+    if (charged + bytes <= filling_->memory.size()) return filling_;
+  }
 
   // Slabs grow with the cache, so that a small fit stays small.
   const Index usual =
       std::min(std::clamp(held_, kSmallestSlab, kLargestSlab), budget_ / kFewestSlabs);
   const Index size = usual >= 8 * bytes ? usual : std::max<Index>(usual / bytes, 1) * bytes;
-  const Index index_bytes = size / bytes * kIndexBytes;
-  while (indexed() + size + index_bytes > budget_) {
+  while (held_ + size > budget_) {
     crowded_ = true;
     auto oldest = slabs_.end();
     for (auto slab = slabs_.begin(); slab != slabs_.end(); ++slab) {
@@ -43,7 +47,7 @@ RowCache::Slab* RowCache::slab_with_room(Index bytes) {
     if (oldest == slabs_.end()) return nullptr;
     empty(**oldest);
     filling_ = oldest->get();
-    if (filling_->memory.size() >= size && indexed() + index_bytes <= budget_) return filling_;
+    if (filling_->memory.size() >= size) return filling_;
     held_ -= filling_->memory.size();
     filling_ = nullptr;
     slabs_.erase(oldest);
@@ -79,10 +83,11 @@ RowCache::Lease RowCache::lease(Index series, Indices rows, Index room_bytes) {
   const Index bytes = round_up(room_bytes, 64);
   for (Lease::Row& row : leased) {
     if (row.found || bytes == 0) continue;
-    Slab* slab = slab_with_room(bytes);
+    Slab* slab = slab_with_room(bytes + kIndexBytes);
     if (slab == nullptr) break;
     pin(row, {slab->memory.data() + slab->used, slab});
     slab->used += bytes;
+    slab->keys.push_back(row.key);
   }
   return {*this, std::move(leased)};
 }
@@ -91,7 +96,6 @@ void RowCache::Lease::publish() {
   const std::scoped_lock lock(cache_.mutex_);
   for (const Row& row : rows_) {
     if (row.found || row.memory == nullptr || cache_.places_.contains(row.key)) continue;
-    row.slab->keys.push_back(row.key);
     cache_.places_.emplace(row.key, Place{row.memory, row.slab});
   }
 }
