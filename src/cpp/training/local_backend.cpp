@@ -21,7 +21,8 @@ Index LocalBackend::concurrent_pairs(Index rows) const {
 double negligible_error(const Problem& problem, double tol, Precision precision) {
   // An audit finds what skipping has left out, so this only has to be small enough to pass one.
   // A margin is not known in advance. If it were thinner than this, whole steps would be skipped.
-  const double unit = problem.tolerance_scale * (problem.relative_to_margin ? 1e-10 : 1);
+  const double thin_margin = 1e-10 * std::min(problem.totals[0], 1.0);
+  const double unit = problem.tolerance_scale * (problem.relative_to_margin ? thin_margin : 1);
   return tol * unit * (precision == Precision::float32 ? 0.1 : 1e-6);
 }
 
