@@ -69,8 +69,9 @@ class _Placement:
 
 
 def _with_last_model(loss: ClusterError, model: Model, gap: float) -> ClusterError:
-    unknown = dict.fromkeys(("dual_objective", "primal_objective", "duality_gap"), math.nan)
-    report = dataclasses.replace(model.report, status="stopped", gap=gap, **unknown)  # type: ignore[arg-type]
+    objectives = ("dual_objective", "primal_objective", "duality_gap")
+    unknown: dict[str, Any] = dict.fromkeys(objectives, math.nan)
+    report = dataclasses.replace(model.report, status="stopped", gap=gap, **unknown)
     error = ClusterError(
         f"A worker was lost, and its rows could not be brought back. {loss} The fit as far as it "
         "had come is in this error's `model`, and in the estimator: with warm_start=True, the next "
