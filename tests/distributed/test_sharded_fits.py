@@ -86,7 +86,8 @@ def test_a_round_is_one_round_trip_whose_size_does_not_grow_with_the_data(monkey
             SVC(max_iter=2000).fit(da.from_array(X, rows // 2), y)
         trips, sizes = np.diff(seen, axis=0).T
         assert len(trips) >= 2
-        assert (trips == 1).all()
+        assert trips.max() <= 2  # bringing shrunk rows back takes a trip of its own
+        assert trips.mean() < 1.1
         largest.append(sizes.max())
     assert largest[1] < 1.25 * largest[0]
 

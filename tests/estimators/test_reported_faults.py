@@ -44,7 +44,14 @@ def test_the_order_of_the_rows_cannot_change_a_thin_margin():  # cjlin1/libsvm#9
     X, y, order = rng.rand(60, 2), np.arange(60) % 2, rng.permutation(60)
     a, b = (NuSVC(nu=0.15, gamma=0.7, max_iter=50_000) for _ in range(2))
     assert fit_and_listen(a, X, y) == fit_and_listen(b, X[order], y[order])
-    assert_allclose(a.decision_function(X), b.decision_function(X), atol=1e-5)
+    by_row = [
+        dict(zip(a.support_, a.dual_coef_[0], strict=True)),
+        dict(zip(order[b.support_], b.dual_coef_[0], strict=True)),
+    ]
+    assert by_row[0] == by_row[1]
+    # The huge coefficients are equal, but prediction adds them in the caller's order.
+    rounding = 2 * np.finfo(float).eps * np.abs(a.dual_coef_).sum()
+    assert_allclose(a.decision_function(X), b.decision_function(X), atol=rounding)
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)

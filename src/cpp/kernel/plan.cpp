@@ -24,7 +24,7 @@ double indexed_cycles(const Frame& frame, const Matrix& matrix, Indices rows) {
     earlier = features[at] == features[at - 1] ? earlier + 1 : 0;
     shared += earlier;
   }
-  const auto pairs = static_cast<double>(sample.size() * (sample.size() - 1) / 2 + 1);
+  const auto pairs = static_cast<double>(sample.size() * (sample.size() - 1)) / 2 + 1;
   return 1 + frame.nonzeros / 25 +
          std::min(3 * static_cast<double>(shared) / pairs, frame.nonzeros / 4);
 }

@@ -140,7 +140,8 @@ double centre_row(const Matrix& matrix, Index row, const double* centre, double 
 template <class T>
 Points<T> gather(const KernelPlan& plan, const Inputs& inputs, std::vector<Index> rows,
                  Team& team) {
-  Points<T> points{.inputs = &inputs, .rows = std::move(rows)};
+  Points<T> points{.inputs = &inputs};
+  points.rows.swap(rows);
   for (const Frame& frame : plan.frames()) {
     Encoded<T>& encoded = points.measures.emplace_back();
     encoded.self = padded_zeros<T>(points.size());

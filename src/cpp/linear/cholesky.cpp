@@ -21,7 +21,7 @@ Cholesky::Cholesky(Vector matrix, Index size, Team& team)
       const double least = line[row] > 0 ? kLeastPivot * line[row] : 1;
       line[row] = std::sqrt(std::max(std::abs(pivot), least));
     }
-    const auto cycles = static_cast<double>(kBlock * (first / 2 + 30));
+    const auto cycles = static_cast<double>(kBlock * (first + 60)) / 2;
     team.split(size - end, cycles, 1, [&](Index begin, Index stop) {
       for (Index row = end + begin; row < end + stop; ++row) reduce_row(row, {first, end});
     });

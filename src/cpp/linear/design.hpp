@@ -42,7 +42,7 @@ struct SparseRow {
   }
   void prefetch() const {
     __builtin_prefetch(values);
-    __builtin_prefetch(values + 64 / sizeof(T));
+    __builtin_prefetch(reinterpret_cast<const char*>(values) + 64);
     __builtin_prefetch(columns);
   }
 };
