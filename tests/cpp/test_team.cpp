@@ -6,7 +6,7 @@
 namespace svmcore::tests {
 namespace {
 
-struct Interrupt {};
+struct Interrupt : std::exception {};
 
 bool all_are_one(const std::vector<int>& visits) {
   return std::ranges::count(visits, 1) == std::ssize(visits);

@@ -89,7 +89,7 @@ class TileSolver {
     for (Index k = 0; k < size_; ++k) {
       if (values_[k] > lower_[k] && values_[k] < upper_[k]) free.push_back(k);
     }
-    const auto step_cycles = static_cast<double>(150 + size_ * sizeof(T) / 4);
+    const auto step_cycles = 150 + static_cast<double>(size_ * sizeof(T)) / 4;
     const auto steps_owed = [&](double cycles) {
       return static_cast<Index>((newton_cycles_ + cycles) / step_cycles) - steps;
     };
