@@ -187,10 +187,7 @@ def test_the_report_brackets_the_optimum_even_when_cut_short(
     ],
     ids=repr,
 )
-def test_defaults_converge_on_wild_scales_and_offsets(estimator, shape, request):
-    if isinstance(estimator, svmcore.LinearSVR) and shape != "tall":
-        reason = "known fault: the multipliers do not settle on wide unscaled data"
-        request.applymarker(pytest.mark.xfail(reason=reason, raises=svmcore.ConvergenceWarning))
+def test_defaults_converge_on_wild_scales_and_offsets(estimator, shape):
     X, y = problem(shape)
     X = X * np.geomspace(1e-3, 1e5, X.shape[1])
     coef = estimator.fit(X, y).coef_

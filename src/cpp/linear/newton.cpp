@@ -65,8 +65,9 @@ class Newton {
     double violation = measure_objective();
     for (int refusals = 0;;) {
       int steps = 0;
+      const double accuracy = refusals > 0 ? kFinalAccuracy : kKinkedAccuracy;
       for (; steps == 0 || !settled(loss); ++steps) {
-        if (!step(violation / loss.scale(), kKinkedAccuracy)) return;
+        if (!step(violation / loss.scale(), accuracy)) return;
       }
       violation = measure_objective();
       if (violation <= allowed) {
@@ -75,8 +76,9 @@ class Newton {
         if (accepts_prediction()) return;
         if (++refusals > kMostRefusals) return run_.give_up(Status::rounding);
       }
-      // Narrow kinks magnify rounding errors, so they narrow only while the rows ask for it.
-      if (violation > std::min(allowed, width / 100)) width *= narrowing_after(steps);
+      // Narrow kinks magnify errors in beta. Past the tolerance they narrow only if beta is sound.
+      const bool sharpen = violation > allowed || (violation > width / 100 && mismatch() < 0.01);
+      if (sharpen) width *= narrowing_after(steps);
       loss.smooth(width, point_.beta);
       state_.derive();
     }
