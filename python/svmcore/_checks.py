@@ -33,9 +33,9 @@ def number(
     if (
         isinstance(value, float | int | Real)
         and (_is_finite(value) or (infinite and value == math.inf))
-        and (above is None or value > above)
-        and (at_least is None or value >= at_least)
-        and (at_most is None or value <= at_most)
+        and (above is None or float(value) > above)
+        and (at_least is None or float(value) >= at_least)
+        and (at_most is None or float(value) <= at_most)
     ):
         return float(value)
     limits = {"above": above, "at least": at_least, "at most": at_most}

@@ -102,9 +102,9 @@ def _as_csr(X: Any, name: str) -> Any:
     # A new object over the same memory. The caller's may claim an order that it no longer has.
     view = (sp.csr_array if isinstance(X, sp.sparray) else sp.csr_matrix)(csr.shape)
     used = slice(csr.indptr[-1])
-    view.data = np.require(_as_floats(csr.data[used], name), requirements="CA")
-    view.indices = np.require(csr.indices[used], index_type, "CA")
-    view.indptr = np.require(csr.indptr, index_type, "CA")
+    view.data = np.require(_as_floats(csr.data[used], name), requirements=["C", "A"])
+    view.indices = np.require(csr.indices[used], index_type, ["C", "A"])
+    view.indptr = np.require(csr.indptr, index_type, ["C", "A"])
     if not view.has_canonical_format:
         view = view.copy()
         view.sum_duplicates()

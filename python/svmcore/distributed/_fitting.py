@@ -77,7 +77,9 @@ def _with_last_model(loss: ClusterError, model: Model, gap: float) -> ClusterErr
         "had come is in this error's `model`, and in the estimator: with warm_start=True, the next "
         "fit goes on from it."
     )
-    error.model = Model(**model._parts() | {"report": report, "sigmoids": None})
+    parts = model._parts()
+    parts.update(report=report, sigmoids=None)
+    error.model = Model(**parts)
     return error
 
 

@@ -80,23 +80,23 @@ class Kernel(ABC):
         return OnColumns(self, columns)
 
     def __add__(self, other: Any) -> "Kernel":
-        return _algebra().add(self, other)  # type: ignore[no-any-return]
+        return _algebra().add(self, other)
 
     def __radd__(self, other: Any) -> "Kernel":
         starts_a_sum = type(other) is int and other == 0
         return self if starts_a_sum else _algebra().add(other, self)
 
     def __mul__(self, other: Any) -> "Kernel":
-        return _algebra().multiply(self, other)  # type: ignore[no-any-return]
+        return _algebra().multiply(self, other)
 
     def __rmul__(self, other: Any) -> "Kernel":
-        return _algebra().multiply(other, self)  # type: ignore[no-any-return]
+        return _algebra().multiply(other, self)
 
     def __truediv__(self, divisor: float) -> "Kernel":
         return self * (1 / divisor)
 
     def __pow__(self, exponent: int) -> "Kernel":
-        return _algebra().Raised(self, exponent)  # type: ignore[no-any-return]
+        return _algebra().Raised(self, exponent)
 
     def __neg__(self, _: Any = None) -> NoReturn:
         raise ValueError(
