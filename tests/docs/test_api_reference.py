@@ -1,0 +1,58 @@
+"""docs/api.md is what tools/api_reference.py makes of today's docstrings."""
+
+import pkgutil
+
+import pytest
+
+import svmcore
+from tools import api_reference
+
+
+def test_the_page_is_current():
+    pytest.importorskip("distributed")
+    committed = api_reference.PAGE.read_text(encoding="utf-8")
+    assert committed.splitlines() == api_reference.reference().splitlines(), "Run `make docs`."
+
+
+def test_no_public_subpackage_is_left_out():
+    public = {
+        found.name for found in pkgutil.iter_modules(svmcore.__path__) if found.name[0] != "_"
+    }
+    assert public == {*api_reference.SUBPACKAGES, "cli"}
+
+
+def test_a_function_becomes_markdown():
+    def scale(x: float, _learned=None, *, by: float = 2.0, **options) -> float:
+        """x * by, as `x * by`. See docs/maths.md.
+
+        Parameters
+        ----------
+        x, by : float
+            Numbers that
+            are <finite>.
+        **options
+
+        Returns
+        -------
+        float
+        """
+
+    assert list(api_reference.entry("svmcore.scale", scale, [])) == [
+        "### `svmcore.scale`",
+        "```text\nscale(x, *, by=2.0, **options)\n```",
+        r"x \* by, as `x * by`. See [maths.md](maths.md).",
+        "**Parameters**",
+        "- `x`, `by` (float): Numbers that are \\<finite>.\n- `**options`",
+        "**Returns**",
+        "- float",
+    ]
+
+
+def test_a_class_shows_nothing_that_is_private_or_scikit_learns():
+    def heads(kind, listed=()):
+        return {item.split("`")[1].split("(")[0] for item in api_reference.members(kind, listed)}
+
+    assert {"fit", "predict_proba"} <= heads(svmcore.SVC)
+    assert not heads(svmcore.SVC) & {"score", "get_params", "set_fit_request", "_gamma"}
+    assert "on" in heads(svmcore.kernels.RBF) - heads(svmcore.kernels.RBF, [svmcore.kernels.Kernel])
+    assert not api_reference.is_called_by_users(svmcore.Model)
