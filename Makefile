@@ -7,7 +7,8 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 EXTRAS := plot,onnx,dask
 
 BIN := $(abspath $(VENV))/bin
-PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+PIP_INSTALL := -m pip install --quiet --disable-pip-version-check
+PIP := $(BIN)/python $(PIP_INSTALL)
 export PATH := $(BIN):$(PATH)
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(JOBS)
 ifneq ($(shell command -v ccache),)
@@ -16,8 +17,8 @@ endif
 
 CPP_FILES := $(shell find src/cpp tests/cpp -name '*.[ch]pp' | sort)
 
-.PHONY: demo test test-cpp test-python lint lint-python lint-cpp format bench \
-        sanitize sanitize-address sanitize-thread cross clean
+.PHONY: demo test test-cpp test-python lint lint-python lint-cpp format docs bench \
+        sanitize sanitize-address sanitize-thread cross wheel test-wheel test-oldest clean
 
 demo: $(VENV)/.svmcore
 	$(BIN)/python examples/demo.py
@@ -46,6 +47,9 @@ lint-cpp: $(VENV)/.svmcore $(VENV)/.group-lint
 format: $(VENV)/.group-lint
 	$(BIN)/ruff format .
 	@$(BIN)/clang-format -i $(CPP_FILES)
+
+docs: $(VENV)/.group-test
+	$(BIN)/python tools/api_reference.py
 
 bench: $(VENV)/.svmcore $(VENV)/.group-bench
 	$(BIN)/python -m benchmarks.race --data "$(DATA)" $(ARGS)
@@ -81,8 +85,38 @@ cross: $(VENV)/.group-build
 	  -DCMAKE_CXX_COMPILER=$(OTHER)-linux-gnu-g++ \
 	  "-DCMAKE_CROSSCOMPILING_EMULATOR=qemu-$(OTHER);-L;/usr/$(OTHER)-linux-gnu")
 
+# --- The release. Each check installs the wheel in a new environment, out of the checkout's reach.
+
+TRIAL = $(abspath build/$@/venv)
+IN_TRIAL = env -u PYTHONPATH $(TRIAL)/bin/python
+
+wheel: $(VENV)/.group-release
+	rm -rf dist build/wheel
+	$(BIN)/python -m build --outdir build/wheel
+	$(BIN)/auditwheel repair --wheel-dir dist build/wheel/*.whl
+	mv build/wheel/*.tar.gz dist
+	$(BIN)/twine check --strict dist/*
+	$(BIN)/python -m venv $(TRIAL)
+	@echo "Installing and training with no compiler on the PATH."
+	env -u PYTHONPATH PATH=$(TRIAL)/bin python $(PIP_INSTALL) --only-binary :all: dist/*.whl
+	env -u PYTHONPATH PATH=$(TRIAL)/bin python tests/release/smoke.py
+
+test-oldest: CONSTRAINTS := --constraint build/oldest.txt
+test-oldest: build/oldest.txt
+test-wheel test-oldest: wheel
+	$(BIN)/python -m venv --clear $(TRIAL)
+	$(IN_TRIAL) $(PIP_INSTALL) "pip>=25.1"
+	$(IN_TRIAL) $(PIP_INSTALL) --prefer-binary $(CONSTRAINTS) --group test \
+	  "$$(ls dist/*.whl)[$(EXTRAS)]"
+	$(IN_TRIAL) -m pytest $(ARGS)
+
+build/oldest.txt: pyproject.toml tests/release/oldest_versions.py
+	mkdir -p build
+	$(PYTHON) tests/release/oldest_versions.py > $@
+
 # --- Set-up. Each step leaves a stamp in the environment, and runs again when its inputs change.
 
+.DELETE_ON_ERROR:
 .NOTPARALLEL:  # two pips must not write to one environment; the compilers use all cores anyway
 
 INSTALL = $(PIP) --no-build-isolation -Cbuild-dir=build/python -Cbuild.targets=_core \
