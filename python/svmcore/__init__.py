@@ -8,8 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from . import kernels
 from ._model import Model, load
+from ._progress import Progress
+from ._public import publish
+from ._report import Report
 from ._resources import build_config
-from ._training import train
+from ._train import train
 from ._version import __version__
 
 if TYPE_CHECKING:
@@ -51,6 +54,8 @@ __all__ = [
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
+    "Progress",
+    "Report",
     "Ridge",
     "__version__",
     "build_config",
@@ -62,6 +67,7 @@ __all__ = [
     "plot",
     "train",
 ]
+publish(globals())
 
 
 def __getattr__(name: str) -> Any:

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ import numpy as np
 from . import _data
 from ._report import Report
 from ._settings import Settings
+from ._training_set import TrainingSet
 
 _SCALE = "Scale the features, for example with sklearn.preprocessing.StandardScaler."
 _SLOW_STEPS_PER_ROW = 30
@@ -36,7 +37,8 @@ def redirected_advice(listener: Callable[[str], None]) -> Iterator[None]:
 @dataclass(frozen=True)
 class Advice:
     message: str
-    about_convergence: bool
+    _: KW_ONLY
+    about_convergence: bool = False
 
     def warn(self) -> None:
         """Raise the warning at the first line outside this package."""
@@ -56,14 +58,7 @@ class Advice:
 
 
 def _scaling_fault(X: Any) -> str | None:
-    if not _data.is_sparse(X) and not (isinstance(X, np.ndarray) and X.dtype.kind == "f"):
-        return None
-    sample = X[:: max(1, X.shape[0] // 1000)]
-    if _data.is_sparse(X):
-        sample = sample[:, np.unique(sample.indices)]
-        high, low = (np.ravel(m.toarray()) for m in (sample.max(axis=0), sample.min(axis=0)))
-    else:
-        high, low = np.ravel(sample.max(axis=0)), np.ravel(sample.min(axis=0))
+    _, low, high = _data.column_ranges(X[:: max(1, X.shape[0] // 1000)])
     ranges = (high - low)[high > low]
     if len(ranges) == 0:
         return None
@@ -111,15 +106,14 @@ def _cause_and_remedy(report: Report, settings: Settings) -> str:
     )
 
 
-def advise(report: Report, settings: Settings, X: Any, rows: int) -> Advice | None:
-    """`X` is None if it holds no features to scale."""
-    slow = max(report.iterations_by_problem) > max(_SLOW_STEPS, _SLOW_STEPS_PER_ROW * rows)
+def advise(report: Report, settings: Settings, data: TrainingSet) -> Advice | None:
+    slow = max(report.iterations_by_problem) > max(_SLOW_STEPS, _SLOW_STEPS_PER_ROW * len(data))
     if report.converged and not slow:
         return None
-    fault = _scaling_fault(X)
+    fault = _scaling_fault(data.X) if data.has_features else None
     if report.converged:
         message = f"The fit needed {report.iterations} steps, probably because {fault}. {_SCALE}"
-        return Advice(message, about_convergence=False) if fault else None
+        return Advice(message) if fault else None
     message = (
         f"The fit is not known to be optimal: its gap is {report.gap:.3g} and tol is "
         f"{report.tol:g}. The cause: {_cause_and_remedy(report, settings)}"

@@ -7,16 +7,23 @@ from collections.abc import Callable
 import numpy as np
 
 from . import _pairs
+from ._advice import Advice
 from ._probability import Sigmoids, fit_sigmoids
+from ._report import STATUSES
 from ._settings import Settings
 from ._solver import Solution, Solver
 from ._training_set import TrainingSet
 
-FOLDS = 5
+_FOLDS = 5
 _MANY_ROWS = 1000  # from here on a third of the rows can be spared, and three folds do
 # The folds' values only place a sigmoid. An error of this size in them, on a scale where the
 # margin is 1, is far below the noise of the sampling.
 _FOLD_TOL = 0.05
+_OUT_OF_TIME = Advice(
+    "The cross-validation for the probabilities reached max_time, so they may be too confident. "
+    "Raise max_time.",
+    about_convergence=True,
+)
 
 
 def decision_values(data: TrainingSet, solution: Solution) -> np.ndarray:
@@ -40,6 +47,18 @@ def sigmoids_from(data: TrainingSet, values: np.ndarray) -> Sigmoids:
     return Sigmoids(slope, offset, data.class_totals() > 0)
 
 
+def can_be_validated(data: TrainingSet) -> np.ndarray:
+    """Where held-out values are to be used, as [slot, member].
+
+    A class with fewer rows than folds gives held-out values that say more about the missing row
+    than about the model. Its pairs keep their training values.
+    """
+    classes = len(data.class_factors)
+    small = np.diff(data.class_starts) < _FOLDS
+    first, second = np.triu_indices(classes, 1)
+    return np.asarray(~(small[first] | small[second])[_pairs.pair_in_slot(classes)[:, data.codes]])
+
+
 def calibrate(
     solver: Solver,
     settings: Settings,
@@ -48,23 +67,19 @@ def calibrate(
     seed: int,
     deadline: float,
     observer: Callable[..., object] | None,
-) -> Sigmoids:
+) -> tuple[Sigmoids, Advice | None]:
     """Each fold starts from the full solution, with the bounds of its held-out rows set to zero."""
     data = solver.data
-    classes = len(data.class_factors)
-    folds = FOLDS if len(data) < _MANY_ROWS else 3
+    folds = _FOLDS if len(data) < _MANY_ROWS else 3
     shuffled = np.random.RandomState(seed).permutation(len(data))
     fold_of = np.empty(len(data), np.int64)
     fold_of[shuffled[np.argsort(data.codes[shuffled], kind="stable")]] = (
         np.arange(len(data)) % folds
     )
 
-    # A class with fewer rows than folds gives held-out values that say more about the missing row
-    # than about the model. Its pairs keep their training values.
-    small = np.diff(data.class_starts) < FOLDS
-    first, second = np.triu_indices(classes, 1)
-    validated = ~(small[first] | small[second])[_pairs.pair_in_slot(classes)[:, data.codes]]
+    validated = can_be_validated(data)
     values = decision_values(data, full)
+    cut_short = False
     for fold in range(folds if validated.any() else 0):
         relaxed = dataclasses.replace(
             settings,
@@ -73,6 +88,7 @@ def calibrate(
             audit=False,
         )
         if relaxed.max_time <= 0:
+            cut_short = True
             break
         held_out = fold_of == fold
         solution = solver.solve(
@@ -83,4 +99,5 @@ def calibrate(
             observer=observer,
         )
         np.copyto(values, decision_values(data, solution), where=validated & held_out)
-    return sigmoids_from(data, values)
+        cut_short |= bool((solution.reports["status"] == STATUSES.index("max_time")).any())
+    return sigmoids_from(data, values), _OUT_OF_TIME if cut_short else None

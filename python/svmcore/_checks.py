@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -74,3 +74,19 @@ def seed(value: Any) -> int:
     if isinstance(value, int | Integral) and 0 <= int(value) < 2**32:
         return int(value)
     raise refuse("random_state", "None, an integer from 0 to 2**32 - 1 or a NumPy generator", value)
+
+
+def verbose(value: Any) -> bool:
+    """scikit-learn's estimators take a level as well as a flag."""
+    return bool(value if isinstance(value, np.bool_) else integer("verbose", value, at_least=0))
+
+
+def cache_size(value: Any) -> float | None:
+    return None if value is None else number("cache_size", value, above=0)
+
+
+def left_unset(where: str, defaults: Mapping[str, Any], **given: Any) -> None:
+    """Refuse an option that would have no effect here, unless it has its default."""
+    for name, value in given.items():
+        if value != defaults[name]:
+            raise refuse(name, f"left at {defaults[name]!r} {where}", value)

@@ -4,7 +4,7 @@ Some messages contain phrases that scikit-learn's estimator checks look for.
 """
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,20 @@ def is_sparse(X: Any) -> bool:
     # Without SciPy loaded there can be no sparse matrix, so this need not import it.
     sparse = sys.modules.get("scipy.sparse")
     return sparse is not None and sparse.issparse(X)
+
+
+def on_host(values: Any) -> Any:
+    """A host copy of a CuPy array or sparse matrix, and anything else as it is."""
+    cupy = sys.modules.get("cupy")  # where it is not loaded there can be no such array
+    if cupy is None:
+        return values
+    sparse = sys.modules.get("cupyx.scipy.sparse")
+    on_device = isinstance(values, cupy.ndarray) or (sparse is not None and sparse.issparse(values))
+    return values.get() if on_device else values
+
+
+def dense(X: Any) -> np.ndarray:
+    return np.asarray(X.toarray() if is_sparse(X) else X)
 
 
 def count_rows(X: Any) -> int:
@@ -44,9 +58,25 @@ def table(X: Any) -> Any:
     return X if isinstance(X, np.ndarray) else (X.data, X.indices, X.indptr, X.shape[1])
 
 
-def _as_floats(values: Any, name: str) -> np.ndarray:
+def column_ranges(X: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The columns that have stored entries, with their least and greatest values."""
+    if not is_sparse(X):
+        return np.arange(X.shape[1]), X.min(axis=0).astype(float), X.max(axis=0).astype(float)
+    columns, place, counts = np.unique(X.indices, return_inverse=True, return_counts=True)
+    has_zeros = counts < X.shape[0]
+    low, high = np.where(has_zeros, 0, np.inf), np.where(has_zeros, 0, -np.inf)
+    np.minimum.at(low, place, X.data)
+    np.maximum.at(high, place, X.data)
+    return columns.astype(np.int64), low, high
+
+
+def _refuse_masked(values: Any, name: str) -> None:
     if np.ma.is_masked(values):
         raise ValueError(f"{name} has masked entries; fill or drop them first.")
+
+
+def _as_floats(values: Any, name: str) -> np.ndarray:
+    _refuse_masked(values, name)
     try:
         array = np.asarray(values)
     except ValueError as error:
@@ -139,7 +169,7 @@ def vectors(X: Any, name: str = "X", threads: int = 1) -> Any:
             X = np.array(X, order="C")
     row = _core.first_non_finite_row(table(X), threads)
     if row >= 0:
-        entries = X[[row]].toarray()[0] if is_sparse(X) else X[row]
+        entries = dense(X[[row]])[0]
         column = int(np.argmin(np.isfinite(entries)))
         what = "NaN" if np.isnan(entries[column]) else "infinity"
         raise ValueError(
@@ -153,11 +183,13 @@ def objects(X: Any, name: str = "X") -> Any:
     """X as any sequence of samples that `take_rows` can index."""
     if is_sparse(X):
         return vectors(X, name)
-    if isinstance(X, str | bytes | Mapping) or not hasattr(X, "__len__"):
+    if isinstance(X, str | bytes | Mapping | Set) or not hasattr(X, "__len__"):
         raise ValueError(f"{name} must be a sequence of samples, not {type(X).__name__}.")
     if len(X) == 0:
         raise ValueError(f"{name} is empty: found 0 sample(s) while a minimum of 1 is required.")
-    return X if isinstance(X, np.ndarray | list) or hasattr(X, "iloc") else list(X)
+    if isinstance(X, np.ndarray | list) or hasattr(X, "iloc"):
+        return X
+    return np.asarray(X) if hasattr(X, "columns") else list(X)  # a frame iterates over its columns
 
 
 def _one_per_row(values: np.ndarray, rows: int, name: str) -> np.ndarray:
@@ -201,14 +233,20 @@ def _is_fractional(label: Any) -> bool:
     return isinstance(label, float | np.floating) and not float(label).is_integer()
 
 
-def labels(y: Any, rows: int) -> tuple[np.ndarray, np.ndarray]:
-    """The sorted classes, and each row's position among them."""
+def label_column(y: Any, rows: int) -> np.ndarray:
+    """One label for each row, each of the type that it came in."""
     _require_y(y)
+    _refuse_masked(y, "y")
     array = np.asarray(y)
     if array.dtype.kind in "US" and isinstance(y, list | tuple):
         # NumPy would quietly turn 1 into "1".
         array = array if len({isinstance(v, str | bytes) for v in y}) == 1 else np.array(y, object)
-    array = _one_per_row(array, rows, "y")
+    return _one_per_row(array, rows, "y")
+
+
+def labels(y: Any, rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and each row's position among them."""
+    array = label_column(y, rows)
     if array.dtype.kind == "c":
         raise ValueError("Complex data not supported: y must be real.")
     if array.dtype.kind == "f":

@@ -30,6 +30,11 @@ class Expansion:
         class_starts = np.concatenate([[0], np.cumsum(self.n_support)])
         return program, _core.Predictor(tables, program.code, rows, class_starts, self.dual_coef)
 
+    @property
+    def codes(self) -> np.ndarray:
+        """Each support vector's position among the classes."""
+        return np.repeat(np.arange(len(self.n_support)), self.n_support)
+
     def sums(self, X: Any, threads: int, signs_with: np.ndarray | None = None) -> np.ndarray:
         """Σ coef·k(support vector, x) for checked samples, with a column for each pair.
 

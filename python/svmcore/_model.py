@@ -16,7 +16,8 @@ from ._resources import Threads
 from .kernels import Kernel, Linear
 
 _VALUES_AT_ONCE = 2**21
-_DOT_PRODUCT = Linear()._program().code
+_LINEAR = Linear()
+_DOT_PRODUCT = _LINEAR._program().code
 
 
 def _freeze(*arrays: Any) -> None:
@@ -43,10 +44,16 @@ class Model:
     Attributes
     ----------
     task : str
+        The formulation, as in `svmcore.train`.
     classes : ndarray of shape (n_classes,), or None
-    n_features : int, or None if the samples are not vectors
+        The labels; None for regression and one-class.
+    n_features : int or None
+        The width of the samples; None if they are not rows of a table. If the model came from
+        `Dataset.train`, it counts the features after text columns are encoded.
     feature_names : tuple of str, or None
+        The features' names, if the training data had any.
     intercept : ndarray of shape (n_functions,)
+        b of each decision function.
     report : Report
         How the fit ended.
     """
@@ -118,7 +125,7 @@ class Model:
     @property
     def kernel(self) -> Kernel:
         """The kernel, with the values that its data-driven defaults came to."""
-        return Linear() if self._expansion is None else self._expansion.kernel
+        return _LINEAR if self._expansion is None else self._expansion.kernel
 
     @property
     def multiclass(self) -> str | None:
@@ -132,22 +139,28 @@ class Model:
 
     @property
     def support(self) -> np.ndarray:
-        """The support vectors' row numbers in the training data, class after class."""
+        """Shape (n_SV,): the support vectors' rows in the training data, class after class.
+
+        A linear model that holds only w lacks it, `support_vectors`, `n_support` and `dual_coef`.
+        """
         return self._vectors.support
 
     @property
     def support_vectors(self) -> Any:
-        """Those rows, dense or sparse as they came. Empty for a precomputed kernel."""
+        """Shape (n_SV, n_features): those rows as the kernel reads them. Empty if precomputed."""
         return self._vectors.vectors
 
     @property
     def n_support(self) -> np.ndarray:
-        """The number of support vectors of each class."""
+        """Shape (n_classes,), or (1,) without classes: the number of support vectors of each."""
         return self._vectors.n_support
 
     @property
     def dual_coef(self) -> np.ndarray:
-        """Shape (n_classes - 1, n_support_vectors): each one's coefficient against each rival."""
+        """Shape (max(n_classes - 1, 1), n_SV): the support vectors' coefficients.
+
+        A vector's column has its coefficient against each of the other classes, in their order.
+        """
         return self._vectors.dual_coef
 
     @property
@@ -160,6 +173,7 @@ class Model:
         return self._vectors.linear_coef()
 
     def _accept(self, X: Any, threads: int) -> Any:
+        X = _data.on_host(X)
         if self._preparation is not None:
             X = self._preparation.apply(X)
         if self.feature_names is not None:
@@ -193,13 +207,17 @@ class Model:
         n_jobs: int | None,
         finish: Callable[[np.ndarray], np.ndarray],
         device: str = "cpu",
+        *,
+        signs_only: bool = False,
     ) -> np.ndarray:
-        """finish(decision values), in slices of X: many classes have very many pairs."""
+        """finish(decision values), in slices of X: many classes have very many pairs.
+
+        With `signs_only`, the caller promises that `finish` looks at nothing else.
+        """
         with Threads(n_jobs) as threads, _gpu.using(device) as gpu:
-            X = self._accept(_gpu.on_host(X), threads)
+            X = self._accept(X, threads)
             values: Callable[[Any], np.ndarray]
             if gpu is None:
-                signs_only = finish == self._predictions and self._predicts_by_signs
                 values = functools.partial(self._values, threads=threads, signs_only=signs_only)
             else:
                 values = _gpu.DevicePredictor(gpu, self._expansion, self._coef, self.intercept)
@@ -216,8 +234,12 @@ class Model:
         return votes + margins / (3 * (np.abs(margins) + 1))
 
     @property
-    def _predicts_by_signs(self) -> bool:
-        return self._sigmoids is None and (self.classes is not None or self.task == "one_class")
+    def _is_regression(self) -> bool:
+        return self.classes is None and self.task != "one_class"
+
+    @property
+    def _has_probabilities(self) -> bool:
+        return self._sigmoids is not None or self.multiclass == "multinomial"
 
     def _predictions(self, values: np.ndarray) -> np.ndarray:
         if self.task == "one_class":
@@ -237,17 +259,65 @@ class Model:
     def decision_function(
         self, X: Any, *, n_jobs: int | None = None, device: str = "cpu"
     ) -> np.ndarray:
-        """f(x), of shape (n_samples,), or (n_samples, n_functions) for many classes."""
+        """The value f(x) of each decision function.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Samples of the kind that the model was trained on. With a precomputed kernel, their
+            kernel values against the training rows.
+        n_jobs : int, optional
+            Threads; by default all available cores. The result does not depend on it.
+        device : {"cpu", "cuda", "cuda:N"}
+            Where the kernel is computed.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,), or (n_samples, n_functions) with more than two classes
+        """
         return self._evaluate(X, n_jobs, lambda f: f[:, 0] if f.shape[1] == 1 else f, device)
 
     def predict(self, X: Any, *, n_jobs: int | None = None, device: str = "cpu") -> np.ndarray:
-        """Labels; numbers for regression; or +1 for inliers and -1 for outliers."""
-        return self._evaluate(X, n_jobs, self._predictions, device)
+        """The prediction for each sample. If the model has probabilities, the most probable class.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Samples of the kind that the model was trained on. With a precomputed kernel, their
+            kernel values against the training rows.
+        n_jobs : int, optional
+            Threads; by default all available cores. The result does not depend on it.
+        device : {"cpu", "cuda", "cuda:N"}
+            Where the kernel is computed.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Labels; numbers for regression; or +1 for inliers and -1 for outliers.
+        """
+        by_signs = self._sigmoids is None and not self._is_regression
+        return self._evaluate(X, n_jobs, self._predictions, device, signs_only=by_signs)
 
     def predict_proba(
         self, X: Any, *, n_jobs: int | None = None, device: str = "cpu"
     ) -> np.ndarray:
-        """Probabilities of shape (n_samples, n_classes), if logistic or with `probability=True`."""
+        """The probability of each class, for the task "logistic" or after `probability=True`.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Samples of the kind that the model was trained on. With a precomputed kernel, their
+            kernel values against the training rows.
+        n_jobs : int, optional
+            Threads; by default all available cores. The result does not depend on it.
+        device : {"cpu", "cuda", "cuda:N"}
+            Where the kernel is computed.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The columns are in the order of `classes`.
+        """
         if self.multiclass == "multinomial":
             return self._evaluate(X, n_jobs, _softmax, device)
         if self._sigmoids is None:
@@ -257,21 +327,42 @@ class Model:
     def _parts(self) -> dict[str, Any]:
         return {name.lstrip("_"): value for name, value in vars(self).items()}
 
+    def _with(self, **changes: Any) -> "Model":
+        return Model(**self._parts() | changes)
+
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to a file, atomically. `svmcore.load` reads it back exactly."""
+        """Write the model to a file, atomically. `svmcore.load` reads it back exactly.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write or replace.
+
+        Raises
+        ------
+        ValueError
+            If the kernel is a Python function, or a label is an object that only a pickle holds.
+        """
         _model_file.save(self._parts(), path)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, _model_file.to_pickle(self._parts())
+    def __getstate__(self) -> tuple[bytes, list[Any]]:
+        return _model_file.to_pickle(self._parts())
 
-
-# Stored pickles name this function: it must keep its module, its name and its arguments.
-def _unpickle(content: bytes, attachments: list[Any]) -> Model:
-    return Model(**_model_file.from_bytes(content, attachments))
+    def __setstate__(self, state: tuple[bytes, list[Any]]) -> None:
+        vars(self).update(vars(Model(**_model_file.from_bytes(*state))))
 
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Read a model that `Model.save` wrote. No code in the file is run, and none of it is trusted.
+
+    Parameters
+    ----------
+    path : str or path
+        The model file.
+
+    Returns
+    -------
+    Model
 
     Raises
     ------

@@ -7,20 +7,31 @@ import numpy as np
 from . import _data, _pairs
 from ._container import FormatError
 from ._expansion import Expansion
-from ._preparation import Preparation
+from ._preparation import Layout, Preparation
 from ._probability import Sigmoids
 from ._report import IMPORTED, STATUSES, Report
+from ._scaling import Scaling
 from ._settings import CLASSIFYING, LOSS_TASKS, TASKS
 from .kernels import Kernel
 from .kernels._external import Function, Precomputed
 
-_REQUIRED = {"task", "classes", "n_features", "feature_names", "intercept", "report"}
-_OPTIONAL = {"expansion", "coef", "sigmoids", "preparation", "libsvm_probability"}
+REQUIRED_PARTS = {"task", "classes", "n_features", "feature_names", "intercept", "report"}
+OPTIONAL_PARTS = {"expansion", "coef", "sigmoids", "preparation", "libsvm_probability"}
 
 
 def expect(holds: Any, what: str) -> None:
     if not holds:
         raise FormatError(f"is damaged: {what} is not valid")
+
+
+def from_a_later_release(what: str) -> FormatError:
+    return FormatError(f"holds {what:.100}, which this svmcore does not know: upgrade it")
+
+
+def _expect_known(word: Any, known: tuple[str, ...], what: str) -> None:
+    expect(isinstance(word, str), what)
+    if word not in known:
+        raise from_a_later_release(f"{what} {word!r}")
 
 
 def expect_array(array: Any, kind: str, shape: tuple[Any, ...], what: str) -> None:
@@ -51,7 +62,8 @@ def _check_expansion(expansion: Expansion, classes: int, n_features: int | None)
 
 
 def _check_report(report: Any, functions: int) -> None:
-    expect(isinstance(report, Report) and report.status in (*STATUSES, IMPORTED), "the report")
+    expect(isinstance(report, Report), "the report")
+    _expect_known(report.status, (*STATUSES, IMPORTED), "the status")
     expect(len(report.iterations_by_problem) in (1, functions), "the report")
     words = ("status", "precision", "iterations_by_problem")
     numbers = [value for name, value in vars(report).items() if name not in words]
@@ -61,12 +73,55 @@ def _check_report(report: Any, functions: int) -> None:
     )
 
 
+def _are_texts(texts: Any) -> bool:
+    return type(texts) is tuple and len(texts) > 0 and all(type(text) is str for text in texts)
+
+
+def _check_layout(layout: Any, width: int) -> None:
+    what = "the preparation"
+    expect(isinstance(layout, Layout) and type(layout.positions) is tuple, what)
+    expect(type(layout.zero_based) is bool and type(layout.columns) is int, what)
+    expect(len(layout.positions) == (width if layout.columns else 0), what)
+    target = () if layout.target_position is None else (layout.target_position,)
+    for at in layout.positions + target:
+        expect(type(at) is int and 0 <= at < layout.columns, what)
+    expect(isinstance(layout.target_name, str | None), what)
+
+
+def _check_scaling(scaling: Any, n_features: int) -> None:
+    what = "the preparation"
+    expect(isinstance(scaling, Scaling), what)
+    columns = scaling.columns
+    for array, kind in ((columns, "i8"), (scaling.offset, "f8"), (scaling.span, "f8")):
+        expect_array(array, kind, (np.size(columns),), what)
+    expect((np.diff(columns, prepend=-1) > 0).all() and columns.min(initial=0) >= 0, what)
+    expect(columns.max(initial=0) < n_features and (scaling.span > 0).all(), what)
+
+
+def _check_preparation(steps: Any, n_features: int | None) -> None:
+    what = "the preparation"
+    expect(isinstance(steps, Preparation) and type(steps.width) is int, what)
+    _check_layout(steps.layout, steps.width)
+    if steps.names is not None:
+        expect(_are_texts(steps.names) and len(steps.names) == steps.width, what)
+    if steps.levels is not None:
+        expect(type(steps.levels) is tuple and len(steps.levels) == steps.width, what)
+        expect(all(known is None or _are_texts(known) for known in steps.levels), what)
+    expect(steps.n_features == n_features, what)
+    if steps.fill is not None:
+        expect_array(steps.fill, "f8", (steps.width,), what)
+        for fill, known in zip(steps.fill, steps.levels or (), strict=False):
+            expect(known is None or (fill.is_integer() and 0 <= fill < len(known)), what)
+    if steps.scaling is not None:
+        _check_scaling(steps.scaling, steps.n_features)
+
+
 def check_parts(parts: dict[str, Any]) -> None:
-    unknown = sorted(parts.keys() - _REQUIRED - _OPTIONAL)
+    unknown = sorted(parts.keys() - REQUIRED_PARTS - OPTIONAL_PARTS)
     if unknown:
-        raise FormatError(f"has parts that this svmcore does not know, {unknown}: upgrade it")
-    expect(parts.keys() >= _REQUIRED, "the list of parts")
-    expect(parts["task"] in TASKS + LOSS_TASKS, "the task")
+        raise from_a_later_release(f"the parts {unknown}")
+    expect(parts.keys() >= REQUIRED_PARTS, "the list of parts")
+    _expect_known(parts["task"], TASKS + LOSS_TASKS, "the task")
     classes, n_features, names = parts["classes"], parts["n_features"], parts["feature_names"]
     if parts["task"] in CLASSIFYING:
         expect(
@@ -84,7 +139,7 @@ def check_parts(parts: dict[str, Any]) -> None:
     expect_array(parts["intercept"], "f8", (functions,), "the intercept")
     _check_report(parts["report"], functions)
     if (steps := parts.get("preparation")) is not None:
-        expect(isinstance(steps, Preparation) and steps.is_valid(n_features), "the preparation")
+        _check_preparation(steps, n_features)
     if (marks := parts.get("libsvm_probability")) is not None:
         expect_array(marks, "f8", (10 if parts["task"] == "one_class" else 1,), "the calibration")
 

@@ -1,9 +1,8 @@
 """The parts of a Model as the JSON and arrays of a model file, and back. See docs/model-file.md."""
 
-import dataclasses
 import math
 import os
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -11,11 +10,13 @@ from . import _container, _data
 from ._container import FormatError
 from ._expansion import Expansion
 from ._files import atomic_write
-from ._model_checks import check_parts
-from ._preparation import Layout, Preparation, Scaling
+from ._model_checks import check_parts, from_a_later_release
+from ._preparation import Layout, Preparation
 from ._probability import Sigmoids
 from ._report import Report
+from ._scaling import Scaling
 from .kernels import Kernel
+from .kernels._base import stored_fields
 from .kernels._external import Function
 
 # The only classes that a file can name, besides kernels. A name, once used, never changes.
@@ -63,8 +64,7 @@ class _Encoder:
                     "This model cannot be saved: its kernel is a Python function, and a model file "
                     "holds no code. Use a kernel from svmcore.kernels, or pickle the model."
                 )
-            stored = [f.name for f in dataclasses.fields(cast(Any, value)) if f.init]
-            return {name: self.fields({field: getattr(value, field) for field in stored})}
+            return {name: self.fields({key: getattr(value, key) for key in stored_fields(value)})}
         if not self._attach:
             raise ValueError(
                 f"This model cannot be saved: it holds a {name}, and a model file holds only "
@@ -122,9 +122,9 @@ class _Decoder:
                 return _sparse(kind, *self.decode(body, depth + 1))
         record = (_RECORDS | Kernel._by_name).get(kind)
         if record is None:
-            raise FormatError(
-                f"holds a {kind[:40]!r}, which this svmcore does not know: upgrade it"
-            )
+            raise from_a_later_release(f"a {kind!r}")
+        if unknown := sorted(body.keys() - stored_fields(record)):
+            raise from_a_later_release(f"a {kind} with the fields {unknown}")
         return record(**self.fields(body, depth))
 
 

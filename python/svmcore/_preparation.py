@@ -9,6 +9,7 @@ import numpy as np
 
 from . import _data
 from ._advice import Advice
+from ._scaling import Scaling
 
 _MOST_DENSE_INDICATORS = 256  # one-hot features beyond these make the table sparse
 
@@ -30,55 +31,6 @@ def _is_missing(value: Any) -> bool:
         return value is None or bool(value != value)  # noqa: PLR0124
     except TypeError:  # pandas.NA is neither equal nor unequal
         return True
-
-
-@dataclass(frozen=True, eq=False)
-class Scaling:
-    """x → (x - offset) / span in `columns`. The others were constant in training, and become 0.
-
-    The offset is the point of a column's range that is nearest to zero. So a column that has any
-    zero keeps its zeros, and sparse data stays as sparse as it was.
-    """
-
-    columns: np.ndarray
-    offset: np.ndarray
-    span: np.ndarray
-
-    @classmethod
-    def fit(cls, X: Any) -> "Scaling":
-        columns, low, high = column_ranges(X)
-        if (high / 2 - low / 2 >= np.finfo(float).max / 2).any():
-            raise ValueError("A feature's range overflows float64, so it cannot be scaled.")
-        return cls(columns, np.clip(0, low, high), high - low)
-
-    def apply(self, X: Any) -> Any:
-        if not _data.is_sparse(X):
-            scaled = np.zeros(X.shape)
-            scaled[:, self.columns] = (X[:, self.columns] - self.offset) / self.span
-            return scaled
-        rows, shifted = X.shape[0], np.flatnonzero(self.offset)
-        starts = np.arange(rows + 1) * len(shifted)
-        offsets = np.tile(self.offset[shifted], rows), np.tile(self.columns[shifted], rows), starts
-        X = X - type(X)(offsets, shape=X.shape)
-        place = np.searchsorted(self.columns, X.indices)
-        varies = np.append(self.columns, -1)[place] == X.indices
-        X.data = np.where(varies, X.data / np.append(self.span, 1)[place], 0)
-        X.eliminate_zeros()
-        return X
-
-
-def column_ranges(X: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The columns that are not constant, with their least and greatest values."""
-    if _data.is_sparse(X):
-        columns, place, counts = np.unique(X.indices, return_inverse=True, return_counts=True)
-        has_zeros = counts < X.shape[0]
-        low, high = np.where(has_zeros, 0, np.inf), np.where(has_zeros, 0, -np.inf)
-        np.minimum.at(low, place, X.data)
-        np.maximum.at(high, place, X.data)
-    else:
-        columns, low, high = np.arange(X.shape[1]), X.min(axis=0), X.max(axis=0)
-    varies = low < high
-    return columns[varies].astype(np.int64), low[varies].astype(float), high[varies].astype(float)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -182,7 +134,7 @@ class Preparation:
                 f"Column {name} has a value that training never saw in {len(new)} row(s), such as "
                 f"{str(cells[new[0]])[:40]!r}. It counts as none of the known values."
             )
-            Advice(message, about_convergence=False).warn()
+            Advice(message).warn()
         return codes
 
     def _one_hot(self, numbers: np.ndarray, levels: tuple[tuple[str, ...] | None, ...]) -> Any:
@@ -199,65 +151,3 @@ class Preparation:
 
         starts = np.arange(len(numbers) + 1) * self.width
         return sp.csr_matrix((values.ravel(), features.ravel(), starts), shape=shape)
-
-    def is_valid(self, n_features: int | None) -> bool:
-        """Whether parts that came from a file fit one another, and a model of this width."""
-        return (
-            type(self.width) is int
-            and _is_valid_layout(self.layout, self.width)
-            and (self.names is None or (_are_texts(self.names) and len(self.names) == self.width))
-            and (
-                self.levels is None
-                or (
-                    type(self.levels) is tuple
-                    and len(self.levels) == self.width
-                    and all(known is None or _are_texts(known) for known in self.levels)
-                )
-            )
-            and self.n_features == n_features
-            and (self.fill is None or self._is_valid_fill(self.fill))
-            and (self.scaling is None or _is_valid_scaling(self.scaling, self.n_features))
-        )
-
-    def _is_valid_fill(self, fill: np.ndarray) -> bool:
-        return _are_floats(fill, self.width) and all(
-            known is None or (fill[at].is_integer() and 0 <= fill[at] < len(known))
-            for at, known in enumerate(self.levels or ())
-        )
-
-
-def _are_texts(texts: Any) -> bool:
-    return type(texts) is tuple and len(texts) > 0 and all(type(text) is str for text in texts)
-
-
-def _are_floats(array: Any, count: int) -> bool:
-    fits = isinstance(array, np.ndarray) and array.dtype == "f8" and array.shape == (count,)
-    return fits and bool(np.isfinite(array).all())
-
-
-def _is_valid_layout(layout: Any, width: int) -> bool:
-    if not isinstance(layout, Layout) or type(layout.positions) is not tuple:
-        return False
-    target = () if layout.target_position is None else (layout.target_position,)
-    return (
-        type(layout.zero_based) is bool
-        and type(layout.columns) is int
-        and len(layout.positions) == (width if layout.columns else 0)
-        and all(type(at) is int and 0 <= at < layout.columns for at in layout.positions + target)
-        and isinstance(layout.target_name, str | None)
-    )
-
-
-def _is_valid_scaling(scaling: Any, n_features: int) -> bool:
-    if not isinstance(scaling, Scaling) or not isinstance(scaling.columns, np.ndarray):
-        return False
-    columns = scaling.columns
-    return bool(
-        columns.dtype == "i8"
-        and columns.ndim == 1
-        and ((columns >= 0) & (columns < n_features)).all()
-        and (np.diff(columns) > 0).all()
-        and _are_floats(scaling.offset, len(columns))
-        and _are_floats(scaling.span, len(columns))
-        and (scaling.span > 0).all()
-    )

@@ -20,17 +20,22 @@ class Report:
         `tol`) or "no_margin" (a hard or nu margin vanishes). A model that was read from
         LIBSVM's format is "imported", and its gap and objectives are NaN.
     gap : float
-        The violation of the optimality conditions by the worst pair of rows.
+        What `tol` bounds. For the kernel machines it is the violation of the optimality conditions
+        by the worst pair of rows; the other tasks have a relative gap.
     tol : float
         The gap that was asked for.
     dual_objective : float
         The dual objective, minimised as in LIBSVM, and so usually negative. For nu-SVC it is that
         of the C-SVC with the same solution. After a float32 fit it is good to about five digits.
-    primal_objective, duality_gap : float
-        The primal objective, and its sum with `dual_objective`. The true optimum lies no further
-        than `duality_gap` below `primal_objective`.
+    primal_objective : float
+        The primal objective.
+    duality_gap : float
+        The sum of the two objectives. The true optimum lies no further than this below
+        `primal_objective`.
     iterations : int
-        Steps of the solver. `iterations_by_problem` has them for each pair of classes.
+        Steps of the solver.
+    iterations_by_problem : tuple of int
+        Those of each problem, such as each pair of classes.
     kernel_values : int
         Kernel values computed.
     cache_hit_rate : float
@@ -56,6 +61,7 @@ class Report:
 
     @property
     def converged(self) -> bool:
+        """Whether the status is "optimal"."""
         return self.status == "optimal"
 
 

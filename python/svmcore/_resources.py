@@ -12,7 +12,7 @@ from typing import Any
 from . import _checks, _core
 from ._version import __version__
 
-_MEGABYTE = 2**20
+MEGABYTE = 2**20
 _CGROUPS = Path("/sys/fs/cgroup")
 _PROC = Path("/proc")
 _MOST_THREADS = 1024
@@ -118,9 +118,9 @@ def available_memory() -> int:
 def cache_bytes(cache_size: float | None, rows: int) -> int:
     """The cache's budget: `cache_size` MB, or a quarter of the available memory."""
     if cache_size is not None:
-        return int(min(cache_size * _MEGABYTE, 2**60))
+        return int(min(cache_size * MEGABYTE, 2**60))
     if rows <= 500:  # all that could be cached is a few megabytes: not worth a look at the system
-        return 32 * _MEGABYTE
+        return 32 * MEGABYTE
     return available_memory() // 4
 
 
@@ -141,5 +141,5 @@ def build_config() -> dict[str, Any]:
         "simd": _core.simd_level(),
         "simd_available": _core.simd_levels(),
         "threads": available_cores(),
-        "cache_mb": available_memory() // 4 // _MEGABYTE,
+        "cache_mb": available_memory() // 4 // MEGABYTE,
     }

@@ -9,6 +9,17 @@ from . import _checks
 TASKS = ("svc", "nu_svc", "svr", "nu_svr", "one_class")
 LOSS_TASKS = ("linear_svc", "linear_svr", "logistic", "ridge", "least_squares")  # see _linear
 CLASSIFYING = ("svc", "nu_svc", "linear_svc", "logistic")
+# The tasks on which an option has an effect. The others refuse it.
+USED_BY = {
+    "C": ("svc", "svr", "nu_svr", "linear_svc", "linear_svr", "logistic", "ridge"),
+    "nu": ("nu_svc", "nu_svr", "one_class"),
+    "epsilon": ("svr", "linear_svr"),
+    "class_weight": CLASSIFYING,
+    "probability": ("svc", "nu_svc", "logistic"),
+    "precision": TASKS,
+    "shrinking": TASKS,
+    "device": TASKS,
+}
 
 
 @dataclass(frozen=True, kw_only=True)

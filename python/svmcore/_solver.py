@@ -11,7 +11,7 @@ from . import _core, _data, _resources
 from ._expansion import Expansion
 from ._linear import pairwise
 from ._model import Model
-from ._report import Report
+from ._report import Report, summarise
 from ._seam import Backend
 from ._settings import Settings
 from ._training_set import Coefficients, TrainingSet
@@ -31,6 +31,10 @@ class Solution:
     computed: int
     reused: int
     serial_seconds: float
+
+    def report(self, tol: float, seconds: float = 0.0) -> Report:
+        work = {"computed": self.computed, "reused": self.reused}
+        return summarise(self.reports, tol=tol, seconds=seconds, **work)
 
 
 def _large_offset(data: TrainingSet) -> np.ndarray | None:

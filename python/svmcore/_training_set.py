@@ -43,6 +43,7 @@ class TrainingSet:
         class_weight: Any = None,
         threads: int = 1,
     ) -> None:
+        X, y, sample_weight = map(_data.on_host, (X, y, sample_weight))
         self.feature_names = _data.feature_names(X)
         self.X = self._accept(X, kernel, threads)
         count = _data.count_rows(self.X)
@@ -60,7 +61,8 @@ class TrainingSet:
             targets = np.zeros(count) if task == "one_class" else _data.numbers(y, count)
             self.class_factors = np.ones(1)
 
-        if is_float_table(self.X) and not isinstance(kernel, Precomputed):
+        self.has_features = is_float_table(self.X) and not isinstance(kernel, Precomputed)
+        if self.has_features:
             self.rows, self.member_of_row = _core.distinct_rows(
                 _data.table(self.X), targets, self.row_weights, task in CLASSIFYING, threads
             )
@@ -87,11 +89,18 @@ class TrainingSet:
         return np.bincount(self.member_of_row + 1, row_values, len(self) + 1)[1:]
 
     def resolve(self, kernel: Kernel, threads: int) -> Kernel:
-        # With weight in only one class no kernel value is used, so a matrix may be asymmetric.
-        classified = isinstance(kernel, Precomputed) and self.classes is not None
-        used = slice(1 if classified and np.count_nonzero(self.class_totals()) < 2 else None)
-        rows, weights = self.rows[used], self.sample_weights[used]
-        return kernel._resolve(WeightedRows(self.X, rows, weights, threads, self.feature_names))
+        # With weight in only one class there is nothing to optimise, so any kernel will do.
+        optimises = self.classes is None or np.count_nonzero(self.class_totals()) > 1
+        return kernel._resolve(
+            WeightedRows(
+                self.X,
+                self.rows,
+                self.sample_weights,
+                threads,
+                self.feature_names,
+                must_be_symmetric=bool(optimises),
+            )
+        )
 
     def class_totals(self) -> np.ndarray:
         return np.bincount(self.codes, self.weights, len(self.class_factors))

@@ -38,13 +38,15 @@ def test_without_cupy_nothing_falls_back_to_the_cpu(monkeypatch):
         lambda: svmcore.OneClassSVM().fit(X).set_params(device="cuda").predict(X),
         lambda: svmcore.OneClassSVM().fit(X).set_params(device="cuda").score_samples(X),
     ):
-        with pytest.raises(ImportError, match=r"needs CuPy.*svmcore\[cuda\].*device='cpu'"):
+        with pytest.raises(
+            ImportError, match=r"needs CuPy.*pip install .cupy-cuda12x.*device='cpu'"
+        ):
             call()
 
 
 def test_a_missing_cublas_is_named(fake_cupy, monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy.cublas", None)
-    with pytest.raises(ImportError, match=r"needs cuBLAS.*svmcore\[cuda\]"):
+    with pytest.raises(ImportError, match=r"needs cuBLAS.*pip install .cupy-cuda12x"):
         svmcore.train(X, y, device="cuda")
 
 

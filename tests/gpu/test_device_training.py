@@ -84,7 +84,7 @@ def test_many_classes_give_a_model_that_needs_no_device(device, tmp_path):
 
 def test_a_combined_kernel_meets_its_tolerance(device):
     kernel = RBF(0.5) * Laplacian(0.1).on([0, 1]) + 0.1 * Linear()
-    judged_fit("SVC", device, *problem(500, 4), kernel=kernel, judge=kernel)
+    judged_fit("SVC", device, *problem(500, 4), kernel=kernel, gamma="scale", judge=kernel)
 
 
 def test_sparse_input_gives_a_sparse_model(device):

@@ -9,9 +9,8 @@ import pytest
 import scipy.sparse as sp
 
 import svmcore
-from svmcore._preparation import Scaling
+from svmcore._scaling import Scaling
 from svmcore.io import read_csv
-from svmcore.io._dataset import with_parts
 
 HEADER = "size,colour,price,kind\n"
 BODY = "1234.5,red,10,yes\n2.25,café au lait,2000,no\n-3.125,red,30,yes\n4.5,green,35,no\n"
@@ -207,7 +206,7 @@ def test_a_regression_does_not_depend_on_the_unit_of_its_target():
 )
 def test_a_preparation_that_does_not_fit_is_not_loaded(tmp_path, change):
     model = read(CLEAN).train()
-    with_parts(model, preparation=dataclasses.replace(model._preparation, **change)).save(
+    model._with(preparation=dataclasses.replace(model._preparation, **change)).save(
         tmp_path / "model"
     )
     with pytest.raises(ValueError, match="the preparation is not valid"):

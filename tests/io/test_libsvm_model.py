@@ -70,7 +70,8 @@ def test_reads_what_libsvm_writes_and_writes_it_back(tmp_path, flags, target, ke
     ],
 )
 def test_libsvm_reads_what_we_write(tmp_path, task, target, probability, form):
-    ours = svmcore.train(form(X), TARGETS[target], task=task, nu=0.3, probability=probability)
+    nu = {} if task in ("svc", "svr") else {"nu": 0.3}
+    ours = svmcore.train(form(X), TARGETS[target], task=task, probability=probability, **nu)
     write_libsvm_model(tmp_path / "model", ours)
     assert_same(ours, svmutil.svm_load_model(str(tmp_path / "model")), probability=probability)
 

@@ -43,7 +43,7 @@ def test_spectrum_counts_shared_words_even_those_unseen(k, normalize):
     B = [*texts(9, "a\0é😀\ud800", (0, 30), seed=1), long]
     expected = products(A, B, lambda text: Counter(windows(text, k)), normalize)
     assert expected.max() > 0
-    np.testing.assert_allclose(Spectrum(k, normalize)(A, B), expected, rtol=1e-12)
+    np.testing.assert_allclose(Spectrum(k, normalize=normalize)(A, B), expected, rtol=1e-12)
 
 
 @pytest.mark.parametrize("normalize", [False, True])

@@ -35,7 +35,7 @@ def logistic_values(K, positive, costs):
 @pytest.mark.parametrize("precomputed", [False, True])
 def test_kernel_ridge_solves_its_linear_system(precomputed, unit):
     kernel, data = ("precomputed", K) if precomputed else ("rbf", X)
-    fitted = svmcore.Ridge(5, kernel=kernel, gamma=0.5, cache_size=1).fit(
+    fitted = svmcore.Ridge(C=5, kernel=kernel, gamma=0.5, cache_size=1).fit(
         data, TARGET * unit, WEIGHTS
     )
     beta, f = ridge_values(K, TARGET, 5 * WEIGHTS)
@@ -46,7 +46,7 @@ def test_kernel_ridge_solves_its_linear_system(precomputed, unit):
 @pytest.mark.parametrize("C", [0.1, 100])
 def test_kernel_logistic_matches_newtons_method(C):
     positive = LABELS > 0
-    fitted = svmcore.LogisticRegression(C, kernel="rbf", gamma=0.5, tol=1e-6).fit(
+    fitted = svmcore.LogisticRegression(C=C, kernel="rbf", gamma=0.5, tol=1e-6).fit(
         X, positive, WEIGHTS
     )
     f = logistic_values(K, positive, C * WEIGHTS)
@@ -55,7 +55,7 @@ def test_kernel_logistic_matches_newtons_method(C):
 
 
 def test_kernel_logistic_of_many_classes_solves_each_pair():
-    fitted = svmcore.LogisticRegression(3, kernel="rbf", gamma=0.5).fit(X, LABELS)
+    fitted = svmcore.LogisticRegression(C=3, kernel="rbf", gamma=0.5).fit(X, LABELS)
     values = fitted.model_.decision_function(X)
     for column, (first, second) in enumerate([(0, 1), (0, 2), (1, 2)]):
         rows = np.flatnonzero(np.isin(LABELS, [first, second]))

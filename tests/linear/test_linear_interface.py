@@ -158,7 +158,7 @@ def test_unsupported_options_are_refused_by_name(estimator, named):
         ({"task": "linear_svc", "kernel": "rbf"}, "kernel"),
         ({"task": "linear_svc", "probability": True}, "probability"),
         ({"task": "ridge", "epsilon": 0.1}, "epsilon"),
-        ({"task": "least_squares", "C": 2}, "no C"),
+        ({"task": "least_squares", "C": 2}, "'C' parameter must be left at 1.0"),
         ({"task": "svc", "penalty": "l1"}, "penalty"),
         ({"task": "nu_svc", "loss": "hinge"}, "loss"),
     ],

@@ -115,7 +115,7 @@ def test_ridge_equals_scikit_learn(shape):
     X, y = problem(shape, 0)
     weights = np.random.RandomState(1).rand(len(y))
     peer = linear_model.Ridge(alpha=1 / 8).fit(dense(X), y, weights)
-    assert_same(svmcore.Ridge(4).fit(X, y, weights), peer, 1e-5)
+    assert_same(svmcore.Ridge(C=4).fit(X, y, weights), peer, 1e-5)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -138,7 +138,7 @@ def test_l1_regression_is_the_lasso(shape):
 
 def test_l1_logistic_meets_its_conditions():
     X, y = problem("wide sparse")
-    fitted = svmcore.LogisticRegression(10, penalty="l1").fit(X, y)
+    fitted = svmcore.LogisticRegression(C=10, penalty="l1").fit(X, y)
     errors = 10 * (y - fitted.predict_proba(X)[:, 1])
     pull, w = X.T @ errors, fitted.coef_[0]
     assert 0 < np.count_nonzero(w) < len(y)

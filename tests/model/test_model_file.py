@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import hashlib
+import io
 import json
 import os
 import pickle
@@ -16,6 +17,7 @@ from numpy.testing import assert_array_equal
 from problems import ESTIMATORS, TASK_OF, assert_same_bits, blobs, problem
 
 import svmcore
+from svmcore.kernels import RBF, Linear
 
 X, y = blobs(12, classes=3, features=2)
 
@@ -55,7 +57,8 @@ def test_a_round_trip_is_exact(kernel, form, path):
     for name in ESTIMATORS:
         rows, targets = problem(name, 40, classes=3, zeros=0.3)
         rows = form(rows + (rows > 0))
-        options = {"kernel": kernel, "probability": name == "SVC", "nu": 0.9}
+        options = {"kernel": kernel, "probability": name == "SVC"}
+        options |= {} if name in ("SVC", "SVR") else {"nu": 0.9}
         model = svmcore.train(rows, targets, task=TASK_OF[name], **options)
         data = saved(model, path)
         for twin in (svmcore.load(path), pickle.loads(pickle.dumps(model)), copy.deepcopy(model)):
@@ -90,11 +93,33 @@ def test_code_goes_into_a_pickle_but_never_into_a_file(path):
     assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))
 
 
-def test_an_estimators_pickle_holds_the_file_and_names_only_stable_things(path):
+def test_an_estimators_pickle_holds_the_file(path):
     fitted = svmcore.SVC().fit(X, y)
     data = pickle.dumps(fitted)
     assert saved(fitted.model_, path) in data
-    assert b"_estimators" not in data
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: svmcore.SVC(kernel=(RBF().on([0]) + 0.1 * Linear()).normalized()).fit(X, y),
+        lambda: svmcore.SVCCV([1], kernel=[RBF(1.0), 2 * Linear()], cv=2).fit(X, y),
+        lambda: svmcore.LogisticRegression(kernel=RBF()).fit(X, y),
+        lambda: svmcore.train(X, y).report,
+    ],
+)
+def test_a_pickle_names_no_private_module(make):
+    modules = set()
+
+    class Recorder(pickle.Unpickler):
+        def find_class(self, module, name):
+            modules.add(module)
+            return super().find_class(module, name)
+
+    original = make()
+    assert repr(Recorder(io.BytesIO(pickle.dumps(original))).load()) == repr(original)
+    own = {module for module in modules if module.startswith(("svmcore", "sklearn"))}
+    assert "svmcore" in own and own <= {"svmcore", "svmcore.kernels"}
 
 
 def test_every_truncation_and_every_altered_byte_is_noticed(path):

@@ -3,6 +3,7 @@
 For a new version of the format, run this file as a script. Never rewrite an existing folder.
 """
 
+import io
 import json
 import pickle
 from pathlib import Path
@@ -13,10 +14,17 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose
 
 import svmcore
+from svmcore import kernels as k
 from svmcore._container import VERSION
+from svmcore.io import read_csv
 from svmcore.kernels import RBF, Linear
 
 SAMPLES = Path(__file__).with_name("samples")
+COMBINED = (
+    (k.Laplacian().on([0, 2]) * k.Exponential() + k.Cosine() + 1).normalized() ** 2
+    + 0.1 * k.Sigmoid(0.01)
+    + k.Power()
+)
 
 
 def outputs(model, rows):
@@ -46,12 +54,16 @@ def write_samples(folder):
     X = np.round(rng.randn(18, 3) + 2 * np.eye(3)[y], 1)
     names, rows = np.array(["ash", "elm", "oak"])[y], X[:4].tolist()
     sparse = sp.csr_array(np.maximum(X, 0))
+    table = "".join(f"{a},{b},{c},{name}\n" for (a, b, c), name in zip(X, names, strict=True))
     models = {
         "probabilities.svm": svmcore.train(X, names, probability=True),
         "sparse-regression.svm": svmcore.train(sparse, X[:, 0], task="svr", kernel="poly"),
         "one-class.svm": svmcore.train(X, task="one_class", kernel=RBF(0.5) + 0.1 * Linear()),
         "linear.svm": svmcore.train(X, y, task="linear_svc"),
         "estimator.pickle": svmcore.SVC(kernel=RBF(0.3), probability=True).fit(X, names),
+        "kernels.svm": svmcore.train(X, y, kernel=COMBINED),
+        "prepared.svm": read_csv(io.BytesIO(table.encode()), fill_missing=True).train(),
+        "search.pickle": svmcore.SVCCV([1], kernel=RBF(0.3) + 0.1 * Linear(), cv=2).fit(X, names),
     }
     folder.mkdir(parents=True)
     files = {}

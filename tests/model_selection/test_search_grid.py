@@ -138,7 +138,9 @@ def test_weights_of_a_combination_and_a_choice_of_kernels():
     X, y = problem()
     mixed = RBF(0.2) + 0.1 * Linear()
     lists = [{"k2__weight": [0.0, 1.0], "k1__sigma": [2.0, 9.0]}, {"degree": [2, 3]}, {}]
-    ours = SVCCV([0.1, 1], [0.1], [mixed, "poly", "linear"], 2, kernel_params=lists, **TIGHT)
+    ours = SVCCV(
+        [0.1, 1], [0.1], kernel=[mixed, "poly", "linear"], cv=2, kernel_params=lists, **TIGHT
+    )
     grids = [
         {"kernel": [mixed]} | {f"kernel__{name}": values for name, values in lists[0].items()},
         {"kernel": ["poly"], "degree": [2, 3], "gamma": [0.1]},
@@ -167,8 +169,10 @@ def test_data_frames_keep_their_names():
     X, y = problem()
     frame = pd.DataFrame(X, columns=list("abcdef"), index=np.arange(len(y))[::-1])
     kernel = RBF().on(["a", "c"]) + Linear().on(["f"])
-    named = SVCCV([1], [0.1, 1], kernel, 2, "f1").fit(frame, pd.Series(y))
-    plain = SVCCV([1], [0.1, 1], RBF().on([0, 2]) + Linear().on([5]), 2, "f1").fit(X, y)
+    named = SVCCV([1], [0.1, 1], kernel=kernel, cv=2, scoring="f1").fit(frame, pd.Series(y))
+    plain = SVCCV(
+        [1], [0.1, 1], kernel=RBF().on([0, 2]) + Linear().on([5]), cv=2, scoring="f1"
+    ).fit(X, y)
     assert named.best_params_ == plain.best_params_
     assert (named.predict(frame) == plain.predict(X)).all()
     assert list(named.feature_names_in_) == list("abcdef")

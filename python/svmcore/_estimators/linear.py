@@ -3,14 +3,12 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import RegressorMixin
 
 from .. import _checks
 from .._linear.settings import LossSettings
 from .._linear.training import fit_loss_model
-from ..kernels import Kernel, Linear
-from ..kernels._names import as_kernel
-from .base import ModelEstimator
+from .base import Classifier, ModelEstimator, WithProbabilities, WithSupportVectors
 
 _SETTINGS = (
     *("loss", "penalty", "C", "epsilon", "fit_intercept", "intercept_scaling"),
@@ -20,28 +18,55 @@ _OPTIONS = ("class_weight", "random_state", "cache_size", "n_jobs", "verbose")
 
 
 class _LossEstimator(ModelEstimator):
+    """The base of the estimators that are named after their loss.
+
+    Parameters
+    ----------
+    dual : "auto" or bool
+        True starts with dual coordinate descent, and False with Newton's method. The optimum is
+        the same.
+    fit_intercept : bool
+        False holds the intercept at zero. That needs the linear kernel.
+    intercept_scaling : float or None
+        Penalise the intercept as the coefficient of a feature of this value, as LIBLINEAR does.
+        None leaves it free.
+    tol : float
+        The largest gap that counts as optimal. Unlike that of `SVC`, it is a relative one.
+    max_iter : int
+        The most steps of the solver, such as Newton steps or passes over the data, for each
+        function. -1 leaves only the built-in limit.
+    random_state : int, NumPy generator or None
+        It has no effect, since every fit repeats exactly. Code for scikit-learn may pass it.
+    """
+
     _task: ClassVar[str]
 
-    def _kernel(self) -> Kernel:
-        given = vars(self)
-        if "kernel" not in given:
-            return Linear()
-        return as_kernel(*(given[name] for name in ("kernel", "gamma", "degree", "coef0")))
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train on X and y. A weight of k means k copies of a row."""
-        given = vars(self)
-        if "multi_class" in given:
-            _checks.choice("multi_class", given["multi_class"], ("ovr",))
-        resume = _checks.flag("warm_start", given.get("warm_start", False))
+        """Train on X and y.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            With a precomputed kernel, the kernel matrix. With a string kernel or a function, a
+            sequence of samples.
+        y : array-like of shape (n_samples,)
+            Labels of any sortable type, or the targets of a regression.
+        sample_weight : array-like of shape (n_samples,), optional
+            A weight of k means k copies of the row.
+
+        Returns
+        -------
+        self
+        """
+        _checks.choice("multi_class", vars(self).get("multi_class", "ovr"), ("ovr",))
         model, advice = fit_loss_model(
             X,
             self._column(y),
-            LossSettings.checked(self._task, **{k: given[k] for k in _SETTINGS if k in given}),
+            LossSettings.checked(self._task, **self._given(*_SETTINGS)),
             self._kernel(),
             sample_weight=sample_weight,
-            warm_start=given.get("model_") if resume else None,
-            **{name: given[name] for name in _OPTIONS if name in given},
+            warm_start=self._earlier_model(),
+            **self._given(*_OPTIONS),
         )
         self._adopt(model, X)
         if advice is not None:
@@ -49,25 +74,46 @@ class _LossEstimator(ModelEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """The class, or the predicted target, of each sample."""
+        """The class, or the predicted target, of each sample.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Samples of the kind that `fit` was given. With a precomputed kernel, their kernel
+            values against the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
         return self._model_for(X).predict(X, n_jobs=self.n_jobs)
 
     @property
     def n_iter_(self) -> Any:
+        """The most steps that the solver took for any one function."""
         return max(self._model.report.iterations_by_problem)
 
 
-class _LossClassifier(ClassifierMixin, _LossEstimator):
-    @property
-    def classes_(self) -> Any:
-        return self._model.classes
-
+class _LossClassifier(Classifier, _LossEstimator):
     @property
     def coef_(self) -> np.ndarray:
+        """Shape (1, n_features) or (n_classes, n_features): w, for the linear kernel only."""
         return self._model.coef
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """f(x), positive for `classes_[1]`. With many classes, a score for each."""
+        """f(x). With two classes, a positive value means `classes_[1]`.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Samples of the kind that `fit` was given. With a precomputed kernel, their kernel
+            values against the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+            With many classes the largest score wins. With a kernel, it is a log-probability.
+        """
         model = self._model_for(X)
         if model.multiclass == "ovo":
             return np.asarray(
@@ -79,53 +125,33 @@ class _LossClassifier(ClassifierMixin, _LossEstimator):
 class _LossRegressor(RegressorMixin, _LossEstimator):
     @property
     def coef_(self) -> np.ndarray:
+        """Shape (n_features,): w, for the linear kernel only."""
         return np.asarray(self._model.coef[0])
 
 
-class _KernelAttributes(ModelEstimator):
+class _KernelAttributes(WithSupportVectors):
     """What a fit with a kernel other than the linear one has in place of `coef_`."""
 
     @property
-    def support_(self) -> np.ndarray:
-        return self._model.support
-
-    @property
-    def support_vectors_(self) -> Any:
-        return self._model.support_vectors
-
-    @property
     def dual_coef_(self) -> np.ndarray:
+        """As `Model.dual_coef`. Like `support_`, it needs a kernel other than the linear one."""
         return self._model.dual_coef
 
 
 class LinearSVC(_LossClassifier):
     """Linear support vector classification, one class against the rest.
 
-    It has the parameters and fitted attributes of `sklearn.svm.LinearSVC`, but by default does not
-    penalise the intercept. `svmcore.train` describes the parameters that are not listed here.
+    It stands in the place of `sklearn.svm.LinearSVC`, but by default does not penalise the
+    intercept.
 
     Parameters
     ----------
     penalty : {"l2", "l1"}
         ½‖w‖², or ‖w‖₁, which gives a sparse w and needs the squared hinge.
     loss : {"squared_hinge", "hinge"}
-    dual : "auto" or bool
-        True starts with dual coordinate descent, and False with Newton's method. The optimum is
-        the same.
+        Whether each slack counts squared or as it is.
     multi_class : {"ovr"}
-    intercept_scaling : float, optional
-        Treat the intercept as the coefficient of a feature of this value, as LIBLINEAR does.
-    max_iter : int
-        The most Newton steps, or passes over the data, for each class.
-    warm_start : bool
-        Start each fit from the last one.
-
-    Attributes
-    ----------
-    model_ : Model
-        The trained model, with its `report`.
-    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
-    intercept_ : ndarray of shape (1,) or (n_classes,)
+        Only this scheme is supported. Code for scikit-learn may pass it.
     """
 
     _task = "linear_svc"
@@ -153,15 +179,19 @@ class LinearSVC(_LossClassifier):
 
 
 class LinearSVR(_LossRegressor):
-    """Linear support vector regression: errors up to `epsilon` cost nothing.
+    """Linear support vector regression.
 
-    It is `sklearn.svm.LinearSVR`, with the changes that `LinearSVC` describes.
+    It stands in the place of `sklearn.svm.LinearSVR`, but by default does not penalise the
+    intercept.
 
     Parameters
     ----------
+    epsilon : float
+        Errors up to this size, in the unit of y, cost nothing.
     loss : {"epsilon_insensitive", "squared_epsilon_insensitive"}
+        Whether the part of an error beyond `epsilon` counts as it is or squared.
     penalty : {"l2", "l1"}
-        "l1" gives a sparse w, and needs the squared loss.
+        ½‖w‖², or ‖w‖₁, which gives a sparse w and needs the squared loss.
     """
 
     _task = "linear_svr"
@@ -187,25 +217,25 @@ class LinearSVR(_LossRegressor):
         self._store(locals())
 
 
-class LogisticRegression(_LossClassifier, _KernelAttributes):
+class LogisticRegression(_LossClassifier, WithProbabilities, _KernelAttributes):
     """Logistic regression, with any kernel: the loss is ln(1 + exp(−y·f)).
 
     Many classes are multinomial when the kernel is linear. With another kernel they are trained one
-    against one, and the pairs' probabilities are coupled. `svmcore.train` describes the parameters.
+    against one, and the pairs' probabilities are coupled. The linear kernel gives `coef_`; any
+    other gives `support_`, `support_vectors_` and `dual_coef_`.
 
-    Attributes
+    Parameters
     ----------
-    model_ : Model
-    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
-        For the linear kernel. Any other has `support_`, `support_vectors_` and `dual_coef_`.
+    penalty : {"l2", "l1"}
+        ½‖w‖², or ‖w‖₁, which gives a sparse w and needs two classes and the linear kernel.
     """
 
     _task = "logistic"
 
     def __init__(
         self,
-        C: float = 1.0,
         *,
+        C: float = 1.0,
         kernel: Any = "linear",
         degree: int = 3,
         gamma: float | str = "scale",
@@ -226,45 +256,46 @@ class LogisticRegression(_LossClassifier, _KernelAttributes):
 
     @property
     def n_iter_(self) -> np.ndarray:
+        """Shape (1,), or (n_pairs,) with a kernel: the solver's steps."""
         return np.array(self._model.report.iterations_by_problem)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The probability of each class, in the order of `classes_`."""
-        return self._model_for(X).predict_proba(X, n_jobs=self.n_jobs)
+        """The probability of each class, in the order of `classes_`.
 
-    def predict_log_proba(self, X: Any) -> np.ndarray:
-        """The logarithm of `predict_proba`."""
-        with np.errstate(divide="ignore"):
-            return np.asarray(np.log(self.predict_proba(X)))
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Samples of the kind that `fit` was given. With a precomputed kernel, their kernel
+            values against the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+        """
+        return self._model_for(X).predict_proba(X, n_jobs=self.n_jobs)
 
 
 class _SquaredErrorRegressor(_LossRegressor):
     @property
     def intercept_(self) -> Any:
+        """b, as one float."""
         return self._model.intercept[0]
 
 
 class Ridge(_SquaredErrorRegressor, _KernelAttributes):
     """Ridge regression, with any kernel: the loss is (y − f)².
 
-    With the linear kernel it equals `sklearn.linear_model.Ridge(alpha=1 / (2 * C))`. With another
-    it is kernel ridge regression with an intercept, and needs no n × n matrix. `svmcore.train`
-    describes the parameters.
-
-    Attributes
-    ----------
-    model_ : Model
-    coef_ : ndarray of shape (n_features,)
-        For the linear kernel. Any other has `support_`, `support_vectors_` and `dual_coef_`.
-    intercept_ : float
+    With the linear kernel it equals `sklearn.linear_model.Ridge(alpha=1 / (2 * C))`, and gives
+    `coef_`. With another it is kernel ridge regression with an intercept, needs no n × n matrix,
+    and gives `support_`, `support_vectors_` and `dual_coef_`.
     """
 
     _task = "ridge"
 
     def __init__(
         self,
-        C: float = 1.0,
         *,
+        C: float = 1.0,
         kernel: Any = "linear",
         degree: int = 3,
         gamma: float | str = "scale",
@@ -284,13 +315,12 @@ class Ridge(_SquaredErrorRegressor, _KernelAttributes):
 class LeastSquares(_SquaredErrorRegressor):
     """Ordinary least squares. Where the columns are dependent, the w of least norm.
 
-    The intercept is no part of that norm. `svmcore.train` describes the parameters.
+    The intercept is no part of that norm.
 
-    Attributes
+    Parameters
     ----------
-    model_ : Model
-    coef_ : ndarray of shape (n_features,)
-    intercept_ : float
+    fit_intercept : bool
+        False holds the intercept at zero.
     """
 
     _task = "least_squares"

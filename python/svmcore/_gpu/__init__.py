@@ -1,7 +1,6 @@
 """Training and prediction on a GPU. docs/gpu.md describes it; CuPy is imported on first use."""
 
 import re
-import sys
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -11,7 +10,7 @@ from .cuda import CudaDevice
 from .device import Device
 from .prediction import DevicePredictor
 
-__all__ = ["Device", "DeviceBackend", "DevicePredictor", "on_host", "using"]
+__all__ = ["Device", "DeviceBackend", "DevicePredictor", "using"]
 
 _NO_DEVICE = nullcontext()
 
@@ -26,13 +25,3 @@ def using(device: Any) -> AbstractContextManager[Device | None]:
         if named := re.fullmatch(r"cuda(?::([0-9]+))?", device):
             return CudaDevice(int(named[1]) if named[1] else None).session()
     raise _checks.refuse("device", "'cpu', 'cuda' or 'cuda:N'", device)
-
-
-def on_host(values: Any) -> Any:
-    """A host copy of a CuPy array or sparse matrix, and anything else as it is."""
-    cupy = sys.modules.get("cupy")  # where it is not loaded there can be no such array
-    if cupy is None:
-        return values
-    sparse = sys.modules.get("cupyx.scipy.sparse")
-    on_device = isinstance(values, cupy.ndarray) or (sparse is not None and sparse.issparse(values))
-    return values.get() if on_device else values

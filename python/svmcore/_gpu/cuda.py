@@ -20,7 +20,7 @@ def _load(module: str, what: str) -> Any:
     except ImportError as error:
         raise ImportError(
             f"device='cuda' needs {what}, which could not be loaded ({str(error).strip()}). "
-            f"Install it with `pip install 'svmcore[cuda]'`, {_OR_CPU}"
+            f"Install it with `pip install 'cupy-cuda12x[ctk]'`, {_OR_CPU}"
         ) from error
 
 

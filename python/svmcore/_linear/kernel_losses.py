@@ -63,8 +63,14 @@ class _LogisticPair:
         self.bias = math.log(costs[y > 0].sum()) - math.log(costs[y < 0].sum())
         self.computed = self.reused = 0
 
-    def _ridge(self, settings: Settings, *arguments: Any) -> dict[str, Any]:
-        targets, weights, start, observer = arguments
+    def _ridge(
+        self,
+        settings: Settings,
+        targets: np.ndarray,
+        weights: np.ndarray,
+        start: Coefficients,
+        observer: Observer,
+    ) -> dict[str, Any]:
         found: dict[str, Any] = self._store.solve(
             settings, targets, weights, start, True, observer, self._threads
         )

@@ -54,7 +54,7 @@ class _System:
     def blocks(self) -> Iterator[np.ndarray]:
         """The rows of [A, t], dense."""
         for part, X in self._parts(max(2 * self.columns, _BLOCK_VALUES // self.columns)):
-            centred = (X.toarray() if _data.is_sparse(X) else X) - self._centre
+            centred = _data.dense(X) - self._centre
             yield np.column_stack([centred * self._roots[part, None], self.targets[part]])
 
     def normal_product(self, w: np.ndarray, t: np.ndarray | None) -> tuple[np.ndarray, float]:

@@ -72,8 +72,6 @@ class LossSettings:
             max_time=max_time,
         )
         loss = loss_of(task, loss)
-        if shared.epsilon and task != "linear_svr":
-            raise _checks.refuse("epsilon", f"None for task={task!r}", epsilon)
         if _checks.choice("penalty", penalty, ("l2", "l1")) == "l1":
             if loss in ("hinge", "epsilon_insensitive"):
                 raise ValueError(
@@ -102,22 +100,8 @@ class LossSettings:
 
 def refuse_linear_options(where: str, **given: Any) -> None:
     """Raise if an option is set that only a fit with an explicit w can honour."""
-    for name in ("penalty", "fit_intercept", "intercept_scaling"):
-        default = getattr(LossSettings, name)
-        if given[name] != default:
-            raise _checks.refuse(name, f"{default!r} {where}", given[name])
-
-
-def refuse_smo_options(task: str, *, probability: Any, precision: Any, shrinking: Any) -> None:
-    """Raise if an option is set that only the kernel machines can honour."""
-    if _checks.flag("probability", probability) and task != "logistic":
-        raise ValueError(
-            f"probability=True is not supported for task={task!r}; task='logistic' and task='svc' "
-            "give probabilities."
-        )
-    _checks.choice("precision", precision, ("auto",))
-    if not _checks.flag("shrinking", shrinking):
-        raise _checks.refuse("shrinking", f"True for task={task!r}", shrinking)
+    own = {name: given[name] for name in ("penalty", "fit_intercept", "intercept_scaling")}
+    _checks.left_unset(where, vars(LossSettings), **own)
 
 
 def _method(dual: Any, penalty: str) -> str:

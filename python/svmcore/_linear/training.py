@@ -16,9 +16,9 @@ from .._report import summarise
 from .._resources import Threads
 from .._settings import Settings
 from .._solver import Solver
+from .._training import model_to_resume
 from .._training_set import TrainingSet
 from ..kernels import Kernel, Linear
-from ..kernels._external import Precomputed
 from .explicit import fit_explicit
 from .jobs import Observer
 from .kernel_losses import solve_logistic, solve_ridge
@@ -27,11 +27,8 @@ from .settings import LossSettings, refuse_linear_options
 
 
 def _check_options(settings: LossSettings, kernel: Kernel) -> None:
-    if settings.task == "least_squares":
-        if settings.C != 1:
-            raise ValueError("Least squares has no penalty, so it has no C; use task='ridge'.")
-        if settings.intercept_scaling is not None:
-            raise ValueError("Least squares has no penalty, so it has no intercept_scaling.")
+    if settings.task == "least_squares" and settings.intercept_scaling is not None:
+        raise ValueError("Least squares has no penalty, so it has no intercept_scaling.")
     if isinstance(kernel, Linear):
         return
     if settings.task not in ("logistic", "ridge"):
@@ -39,16 +36,13 @@ def _check_options(settings: LossSettings, kernel: Kernel) -> None:
     refuse_linear_options("with a kernel other than 'linear'", **vars(settings))
 
 
-def _usable_start(earlier: Any, data: TrainingSet, task: str, kernel: Kernel) -> Model | None:
+def _usable_start(warm_start: Any, data: TrainingSet, task: str, kernel: Kernel) -> Model | None:
     """The earlier model, if it has the functions that this fit has."""
-    if earlier is None:
+    earlier = model_to_resume(warm_start, data, task)
+    if earlier is None or (earlier._expansion is None) != isinstance(kernel, Linear):
         return None
-    if not isinstance(earlier, Model):
-        raise _checks.refuse("warm_start", "None or a Model", earlier)
-    alike = earlier.task == task and (earlier._expansion is None) == isinstance(kernel, Linear)
-    same_classes = np.array_equal(np.asarray(earlier.classes), np.asarray(data.classes))
     same_width = earlier._expansion is not None or earlier.n_features == kernel._width(data.X)
-    return earlier if alike and same_classes and same_width else None
+    return earlier if same_width else None
 
 
 def _logistic_link(data: TrainingSet, functions: int) -> Sigmoids:
@@ -87,16 +81,12 @@ def _kernel_model(
     if earlier is not None:
         start = data.to_members(earlier.support, earlier.dual_coef), earlier.intercept
     if settings.task == "ridge":
-        solution, sigmoids = (
-            solve_ridge(solver, settings, start[0] if start else None, observer),
-            None,
-        )
+        solution = solve_ridge(solver, settings, start[0] if start else None, observer)
+        sigmoids = None
     else:
         solution = solve_logistic(solver, settings, start, observer)
         sigmoids = _logistic_link(data, len(solution.intercepts))
-    work = {"computed": solution.computed, "reused": solution.reused}
-    report = summarise(solution.reports, tol=settings.tol, seconds=0.0, **work)
-    return solver.model(solution, report, sigmoids=sigmoids)
+    return solver.model(solution, solution.report(settings.tol), sigmoids=sigmoids)
 
 
 def fit_loss_model(
@@ -117,10 +107,7 @@ def fit_loss_model(
     """The model, and the warning that the caller should raise or print."""
     began = time.perf_counter()
     _check_options(settings, kernel)
-    if cache_size is not None:
-        cache_size = _checks.number("cache_size", cache_size, above=0)
-    if not isinstance(verbose, bool | np.bool_):
-        _checks.integer("verbose", verbose, at_least=0)
+    cache_size, verbose = _checks.cache_size(cache_size), _checks.verbose(verbose)
     _checks.seed(random_state)  # every seed gives the same model
 
     with Threads(n_jobs) as threads:
@@ -136,7 +123,7 @@ def fit_loss_model(
         earlier = _usable_start(warm_start, data, settings.task, kernel)
         time_left = settings.max_time - (time.perf_counter() - began)
         timed = dataclasses.replace(settings, max_time=time_left)
-        with observing(bool(verbose), callback) as observer:
+        with observing(verbose, callback) as observer:
             if isinstance(kernel, Linear):
                 model = _linear_model(data, timed, earlier, observer, threads)
             else:
@@ -145,7 +132,4 @@ def fit_loss_model(
 
     report = dataclasses.replace(model.report, seconds=time.perf_counter() - began)
     limits = Settings(task=settings.task, C=settings.C, max_iter=settings.max_iter)
-    advice = advise(report, limits, None if isinstance(kernel, Precomputed) else data.X, len(data))
-    parts = model._parts()
-    parts["report"] = report
-    return Model(**parts), advice
+    return model._with(report=report), advise(report, limits, data)

@@ -47,7 +47,18 @@ def _run(words: Sequence[str]) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run the command, and return its status: 0, 1 for a fault, or 2 for wrong usage."""
+    """Run the command.
+
+    Parameters
+    ----------
+    argv : list of str, optional
+        The words after `svmcore`; by default those of this process.
+
+    Returns
+    -------
+    int
+        The exit status: 0, 1 for a fault, or 2 for wrong usage.
+    """
     try:
         with warnings.catch_warnings(), redirected_advice(warn):
             warnings.simplefilter("default", UserWarning)

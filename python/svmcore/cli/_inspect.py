@@ -16,10 +16,6 @@ def describe(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a model file of svmcore or of LIBSVM")
 
 
-def has_probabilities(model: Model) -> bool:
-    return model._sigmoids is not None or model.multiclass == "multinomial"
-
-
 def _target(steps: Preparation | None) -> str | None:
     if steps is None or steps.layout.target_position is None:
         return None
@@ -66,7 +62,7 @@ def run(arguments: argparse.Namespace) -> None:
         facts |= {name: getattr(model.report, name) for name in names}
     if model._expansion is not None and model.classes is not None:
         facts["support_by_class"] = model.n_support
-    facts["probabilities"] = has_probabilities(model)
+    facts["probabilities"] = model._has_probabilities
     if model._preparation is None:
         facts["columns"] = model.feature_names
     else:

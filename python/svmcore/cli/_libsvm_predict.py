@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from .._model import Model
-from ..io._dataset import with_parts
 from ..io._libsvm_data import read_rows
 from ..io._libsvm_model import parse_model, swap_two
 from . import _libsvm_statistics as statistics
@@ -51,7 +50,7 @@ def run(words: Sequence[str]) -> None:
     wanted = flags.whole("b", 0, 0, 1)
     parsed, rows = parse_model(flags.files[1]), read_rows(flags.files[0])
     model, data = parsed.with_data(rows)
-    y, regression = rows.labels(), model.task in ("svr", "nu_svr")
+    y, regression = rows.labels(), model._is_regression
     available = model._sigmoids is not None or model._libsvm_probability is not None
     if wanted and not available:
         raise ValueError("The model does not support probability estimates: train it with -b 1.")
@@ -63,7 +62,7 @@ def run(words: Sequence[str]) -> None:
     if wanted and not regression:
         predictions, text = _with_probabilities(model, data.X)
     else:
-        predictions = with_parts(model, sigmoids=None).predict(data.X)  # by the votes
+        predictions = model._with(sigmoids=None).predict(data.X)  # by the votes
         text = "".join(f"{value:.17g}\n" for value in predictions.tolist())
     write_text(text, flags.files[2])
     if "q" not in flags:

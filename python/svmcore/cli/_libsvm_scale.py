@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._preparation import column_ranges
+from .._scaling import varying_columns
 from ..io._libsvm_data import read_rows, write_rows
 from ..io._limits import MOST_INDEX
 from ..io._streams import reading, writing
@@ -111,7 +111,7 @@ def run(words: Sequence[str]) -> None:
         raise UsageError("-r and -s cannot be used together.")
     rows = read_rows(flags.files[0])
     X, y = rows.sparse(0, rows.width(0)), rows.labels()
-    columns, low, high = column_ranges(X)
+    columns, low, high = varying_columns(X)
     labels = _Map(*y_limits, y.min(), y.max()) if "y" in flags else None
     ranges = _Ranges(columns, _Map(*x_limits, low, high), labels)
     if "r" in flags:

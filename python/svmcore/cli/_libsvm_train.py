@@ -12,9 +12,8 @@ import numpy as np
 from .. import _data, _pairs
 from .._model import Model
 from .._preparation import Layout, Preparation
-from .._settings import CLASSIFYING, Settings
+from .._settings import CLASSIFYING, USED_BY, Settings
 from .._training import Fit, fit_kernel_model
-from ..io._dataset import with_parts
 from ..io._libsvm_data import Rows, read_rows
 from ..io._libsvm_model import KERNELS, TASKS, make_kernel, swap_two, write_libsvm_model
 from ..io._limits import check_class_count
@@ -86,7 +85,7 @@ class _Job:
         )
         if fit.advice is not None:
             fit.advice.warn()
-        return dataclasses.replace(fit, model=with_parts(fit.model, classes=classes))
+        return dataclasses.replace(fit, model=fit.model._with(classes=classes))
 
     def cross_validate(self, count: int) -> np.ndarray:
         predictions = np.empty(len(self.y))
@@ -112,12 +111,11 @@ def _settings(flags: Flags) -> Settings:
     task = list(TASKS.values())[flags.whole("s", 0, 0, 4)]
     given = {"C": flags.number("c", 1), "nu": flags.number("n", 0.5)}
     given["epsilon"] = flags.number("p", 0.1)
-    used = {"svc": ["C"], "svr": ["C", "epsilon"], "nu_svr": ["C", "nu"]}.get(task, ["nu"])
     return Settings.checked(
         task=task,
         tol=flags.number("e", 1e-3),
         shrinking=bool(flags.whole("h", 1, 0, 1)),
-        **{name: given[name] for name in used},
+        **{name: value for name, value in given.items() if task in USED_BY[name]},
     )
 
 
@@ -157,7 +155,7 @@ def _result_lines(job: _Job, fit: Fit) -> Iterator[str]:
     model, solution, task = fit.model, fit.solution, job.settings.task
     assert solution is not None
     classes = len(model.n_support)
-    owner = np.repeat(np.arange(classes), model.n_support)
+    owner = model._vectors.codes
     pair_of = _pairs.pair_in_slot(classes)[:, owner]
     factors, sizes = fit.data.class_factors, np.abs(model.dual_coef)
     bounded = sizes >= solution.boxes[pair_of] * factors[owner] * (1 - 1e-9)
@@ -209,7 +207,7 @@ def _train(job: _Job, *, quiet: bool) -> Model:
         lines.append(f"{statistics.LAPLACE} {numbers[0]:g}")
     if not quiet:
         write_text("\n".join(lines) + "\n")
-    return with_parts(fit.model, libsvm_probability=numbers)
+    return fit.model._with(libsvm_probability=numbers)
 
 
 def run(words: Sequence[str]) -> None:
@@ -239,5 +237,5 @@ def run(words: Sequence[str]) -> None:
     default_name = os.path.basename(flags.files[0] if flags.files[0] != "-" else "stdin") + ".model"
     write_libsvm_model(
         flags.files[1] if len(flags.files) > 1 else default_name,
-        with_parts(model, expansion=expansion, preparation=preparation),
+        model._with(expansion=expansion, preparation=preparation),
     )

@@ -10,10 +10,8 @@ from typing import Any
 import numpy as np
 
 from .._model import Model
-from ..io._dataset import with_parts
 from ._console import note, one_line, write_json, write_text
 from ._input import add_data_options, read_data, read_model
-from ._inspect import has_probabilities
 
 # What a spreadsheet would run as a formula, or turn into a number, a date or a truth value.
 _NOT_KEPT_AS_TEXT = re.compile(
@@ -37,7 +35,7 @@ def describe(parser: argparse.ArgumentParser) -> None:
 
 def _score(model: Model, y: np.ndarray, predictions: np.ndarray) -> tuple[dict[str, Any], str]:
     rows = len(y)
-    if model.classes is None and model.task != "one_class":
+    if model._is_regression:
         error, variance = float(np.mean((predictions - y) ** 2)), float(y.var())
         r2 = 1 - error / variance if variance else np.nan
         line = f"R2 {r2:.6g}, root mean squared error {error**0.5:.6g} ({rows} rows)"
@@ -95,12 +93,12 @@ def _write(
 def run(arguments: argparse.Namespace) -> None:
     data, model = read_data(arguments, read_model(arguments.model))
     assert model is not None
-    if arguments.probabilities and not has_probabilities(model):
+    if arguments.probabilities and not model._has_probabilities:
         raise ValueError("This model has no probabilities: train it with --probability.")
     X, jobs = data.X, arguments.jobs
     if model._preparation is not None:  # once, for all the outputs
         X = model._preparation.apply(X)
-        model = with_parts(model, preparation=None)
+        model = model._with(preparation=None)
     predictions = model.predict(X, n_jobs=jobs)
     extras = {}
     if arguments.probabilities:

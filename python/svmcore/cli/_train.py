@@ -8,8 +8,8 @@ import numpy as np
 
 from .._model import Model
 from .._preparation import normal_text
-from .._settings import CLASSIFYING, LOSS_TASKS, TASKS
-from .._training import train
+from .._settings import CLASSIFYING, LOSS_TASKS, TASKS, USED_BY
+from .._train import train
 from ..io._columns import looks_like_classes
 from ..io._dataset import Prepared
 from ..io._limits import check_class_count
@@ -94,7 +94,7 @@ def describe_tune(parser: argparse.ArgumentParser) -> None:
     add("-C", "--C", "-c", type=_numbers, metavar="LIST", help="values, such as 1,10,100")
     add("--gamma", type=_numbers, metavar="LIST", help="values for the kernel's gamma")
     add("--epsilon", type=_numbers, metavar="LIST", help="values, in the target's unit")
-    add("--cv", "--folds", type=int, default=5, metavar="FOLDS", help="rows are shuffled (5)")
+    add("--cv", type=int, default=5, metavar="FOLDS", help="rows are shuffled (5)")
     add("--scoring", help="the name of a scikit-learn scorer (accuracy, or r2)")
     add("--halving", action="store_true", help="drop poor candidates on subsamples first")
     _add_shared_options(parser, model)
@@ -159,14 +159,8 @@ def _finish(arguments: argparse.Namespace, model: Model, facts: dict[str, Any]) 
 
 
 def _refuse_unused(arguments: argparse.Namespace, task: str) -> None:
-    for name, used in (
-        ("nu", task in ("nu_svc", "nu_svr", "one_class")),
-        ("C", task not in ("nu_svc", "one_class", "least_squares")),
-        ("epsilon", task in ("svr", "linear_svr")),
-        ("probability", task in CLASSIFYING),
-        ("class_weight", task in CLASSIFYING),
-    ):
-        if not used and getattr(arguments, name, None) is not None:
+    for name, tasks in USED_BY.items():
+        if task not in tasks and getattr(arguments, name, None) is not None:
             raise UsageError(f"--{name.replace('_', '-')} does not apply to the task {task}.")
 
 
@@ -200,9 +194,9 @@ def run_tune(arguments: argparse.Namespace) -> None:
     search = (SVCCV if task == "svc" else SVRCV)(
         arguments.C,
         arguments.gamma,
-        kernels if len(kernels) > 1 else kernels[0],
-        folds,
-        arguments.scoring,
+        kernel=kernels if len(kernels) > 1 else kernels[0],
+        cv=folds,
+        scoring=arguments.scoring,
         halving=arguments.halving,
         **options,
     ).fit(data.X, data.y)

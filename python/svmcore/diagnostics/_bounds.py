@@ -8,7 +8,7 @@ import numpy as np
 from .. import _data, _pairs
 from .._model import Model
 from .._resources import Threads
-from ._margins import contest_margins, support_codes, w_norms
+from ._margins import contest_margins, w_norms
 from ._space import FeatureSpace
 from ._subject import class_codes, require_support_vectors, unwrap
 
@@ -47,7 +47,7 @@ def _check_is_optimal_on(model: Model, codes: np.ndarray, contests: np.ndarray) 
         "bounds needs the rows that the model was trained on, in their order and of weight above 0"
     )
     support = model.support
-    if support.max(initial=0) >= len(codes) or (codes[support] != support_codes(model)).any():
+    if support.max(initial=0) >= len(codes) or (codes[support] != model._vectors.codes).any():
         raise ValueError(f"{need}, but its support vectors are not among these.")
     unexplained = contests < 1 - 2 * model.report.tol - 1e-9
     unexplained[support] &= model.dual_coef.T == 0
@@ -80,7 +80,7 @@ def _possible_errors(model: Model, margin: np.ndarray, space: FeatureSpace, radi
     δ ≤ ‖Δw‖ D. Hence δ ≤ α D². Without that room the intercept may jump, and the row counts.
     """
     coef, tol = model.dual_coef.T, model.report.tol
-    pairs = _pairs.pair_in_slot(len(model.n_support)).T[support_codes(model)]
+    pairs = _pairs.pair_in_slot(len(model.n_support)).T[model._vectors.codes]
     used = np.flatnonzero(coef)
     used = used[np.argsort(pairs.flat[used], kind="stable")]
     needed = np.full(coef.shape, np.inf)  # the D² at which a row could reach the boundary
@@ -98,9 +98,12 @@ def bounds(model: Any, X: Any, y: Any) -> Bounds:
 
     Parameters
     ----------
-    model : Model, or a fitted `SVC` or `NuSVC`, or a search or pipeline that ends in one
-    X, y
-        The data that it was trained on.
+    model : Model, or a fitted estimator, search or pipeline of svmcore
+        Its task is "svc" or "nu_svc", and its fit is optimal.
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        The samples that it was trained on, in their order.
+    y : array-like of shape (n_samples,)
+        Their labels.
 
     Returns
     -------

@@ -9,7 +9,6 @@ from .. import _checks, _data, _pairs
 from .._model import Model
 from .._resources import Threads
 from ..kernels._external import Precomputed
-from ._margins import support_codes
 from ._subject import class_codes, require_support_vectors, unwrap
 
 
@@ -21,21 +20,24 @@ class Explanation:
 
     Attributes
     ----------
-    prediction
+    prediction : label or float
         What the model predicts.
-    rival
+    rival : label or None
         The class that it is compared with; None if the model has no classes.
     value : float
         The decision value.
-    rows : ndarray
+    rows : ndarray of shape (n_top,)
         The support vectors that matter most, as rows of the training data, the weightiest first.
-    labels : ndarray, or None
+    labels : ndarray of shape (n_top,), or None
         Their classes.
-    contributions, similarities : ndarray
-        Their terms coefficient · k(support vector, x), and the kernel values in those.
+    contributions : ndarray of shape (n_top,)
+        Their terms, coefficient · k(support vector, x).
+    similarities : ndarray of shape (n_top,)
+        The kernel values in those terms.
     rest : float
         The sum of all other support vectors' terms.
     intercept : float
+        The function's constant.
     """
 
     prediction: Any
@@ -76,7 +78,7 @@ def _contest(model: Model, X: Any, own: int, rival: Any) -> tuple[int, np.ndarra
     slot = other - (other > own)
     pairs = _pairs.pair_in_slot(classes)
     sign = 1 if _pairs.is_positive(classes)[slot, own] else -1
-    involved = pairs[:, support_codes(model)] == pairs[slot, own]
+    involved = pairs[:, model._vectors.codes] == pairs[slot, own]
     coefficients = (model.dual_coef * involved).sum(axis=0)
     return other, sign * coefficients, sign * float(model.intercept[pairs[slot, own]])
 
@@ -87,7 +89,8 @@ def explain(model: Any, x: Any, *, top: int = 5, rival: Any = None) -> Explanati
     Parameters
     ----------
     model : Model, or a fitted estimator, search or pipeline of svmcore
-    x
+        It must have support vectors.
+    x : array-like of shape (n_features,), or str
         One sample, or an X of one row.
     top : int
         How many to return at most.
@@ -126,7 +129,7 @@ def explain(model: Any, x: Any, *, top: int = 5, rival: Any = None) -> Explanati
         rival=rival,
         value=float(terms.sum()) + intercept,
         rows=model.support[chosen],
-        labels=None if model.classes is None else model.classes[support_codes(model)[chosen]],
+        labels=None if model.classes is None else model.classes[model._vectors.codes[chosen]],
         contributions=terms[chosen],
         similarities=similarities[chosen],
         rest=float(np.delete(terms, chosen).sum()),

@@ -21,16 +21,18 @@ class MercerCheck:
     Attributes
     ----------
     is_symmetric : bool
+        Whether k(x, z) equals k(z, x), up to rounding.
     is_psd : bool
         Symmetric, with no eigenvalue below zero beyond rounding.
     is_conditionally_psd : bool
         The same for coefficients that sum to zero, which is all that an SVM needs.
     asymmetry : float
         The largest |k(x, z) - k(z, x)|.
-    eigenvalues : ndarray
-        The spectrum of the symmetric part, largest first.
     min_eigenvalue : float
-    rows : ndarray
+        The last of `eigenvalues`.
+    eigenvalues : ndarray of shape (n_rows,)
+        The spectrum of the symmetric part, largest first.
+    rows : ndarray of shape (n_rows,)
         The rows of X that were used.
     """
 
@@ -79,11 +81,14 @@ def check_mercer(
 
     Parameters
     ----------
-    kernel : kernel object, name, function, or a model whose kernel is meant
-    X
-        Samples; with "precomputed", the matrix itself.
-    max_rows, random_state
-        From a larger X, this many rows are drawn. None draws the same ones each time.
+    kernel : str, Kernel, function, or a fitted model
+        The kernel, as for `svmcore.train`; or a model, whose kernel is meant.
+    X : array-like or sparse matrix of shape (n_samples, n_features), or a sequence of samples
+        The samples; with "precomputed", the matrix itself.
+    max_rows : int
+        From a larger X, this many rows are drawn.
+    random_state : int or NumPy generator, optional
+        Chooses those rows. None draws the same ones each time.
 
     Returns
     -------
@@ -129,11 +134,19 @@ def alignment(
 
     Parameters
     ----------
-    kernel, X, max_rows, random_state
-        As in `check_mercer`.
+    kernel : str, Kernel, function, or a fitted model
+        The kernel, as for `svmcore.train`; or a model, whose kernel is meant.
+    X : array-like or sparse matrix of shape (n_samples, n_features), or a sequence of samples
+        The samples; with "precomputed", the matrix itself.
+    y : array-like of shape (n_samples,)
+        Labels, or the targets of a regression.
     centered : bool
         Centre both matrices first. This removes the effect of a constant in the kernel and of
         unequal class sizes, and compares kernels more fairly.
+    max_rows : int
+        From a larger X, this many rows are drawn.
+    random_state : int or NumPy generator, optional
+        Chooses those rows. None draws the same ones each time.
 
     Returns
     -------

@@ -7,7 +7,9 @@ import numpy as np
 
 from .. import _checks, _data, _pairs
 from .._model import Model
+from .._report import IMPORTED
 from .._resources import Threads
+from .._settings import Settings
 from ..kernels._base import WeightedRows
 from ..kernels._external import Precomputed
 from ._subject import class_codes, unwrap
@@ -25,16 +27,20 @@ class Margins:
         y f(x), with y = ±1. The edge of the margin is at 1.
     geometric : ndarray of shape (n_samples,)
         y f(x) / ‖w‖: the signed distance from the boundary in feature space.
-    min_functional, min_geometric : float
-        Their minima: the margins of the set.
+    min_functional : float
+        The least of `functional`: the functional margin of the set.
+    min_geometric : float
+        The least of `geometric`: the geometric margin of the set.
     slack : ndarray of shape (n_samples,)
         max(0, 1 - functional).
     place : ndarray of str, of shape (n_samples,)
         "outside" the margin, "on" it, "inside" it, or "misclassified".
     counts : dict
         The number of rows in each place.
-    w_norm, width : float, or with many classes an ndarray with one for each boundary
-        ‖w‖, and the margin's width 2 / ‖w‖. NaN where an indefinite kernel makes ‖w‖² negative.
+    w_norm : float, or with many classes an ndarray of shape (n_boundaries,)
+        ‖w‖. It is NaN where an indefinite kernel makes ‖w‖² negative.
+    width : float, or with many classes an ndarray of shape (n_boundaries,)
+        The margin's width, 2 / ‖w‖.
     """
 
     functional: np.ndarray = field(repr=False)
@@ -80,10 +86,6 @@ def contest_margins(model: Model, X: Any, codes: np.ndarray) -> np.ndarray:
     return values
 
 
-def support_codes(model: Model) -> np.ndarray:
-    return np.repeat(np.arange(len(model.n_support)), model.n_support)
-
-
 def _training_matrix(model: Model, gram: Any) -> Any:
     gram = model._accept(gram, 1)
     try:
@@ -103,7 +105,7 @@ def w_norms(model: Model, gram: Any) -> np.ndarray:
     vectors = model.support_vectors
     if isinstance(model.kernel, Precomputed):
         vectors = _training_matrix(model, gram)[model.support]
-    codes = support_codes(model)
+    codes = model._vectors.codes
     boundaries, signs = (table[codes] for table in _boundaries(model))
     sums = contest_margins(model, vectors, codes) * signs - model.intercept[boundaries]
     terms = model.dual_coef.T * sums
@@ -117,10 +119,16 @@ def margins(model: Any, X: Any, y: Any, *, tol: float | None = None, gram: Any =
 
     Parameters
     ----------
-    model : Model, or a fitted classifier, search or pipeline of svmcore
+    model : Model, or a fitted estimator, search or pipeline of svmcore
+        A classifier.
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        The samples.
+    y : array-like of shape (n_samples,)
+        Their labels.
     tol : float, optional
-        A row is "on" the margin if its functional margin is this close to 1. By default the fit's.
-    gram : array-like, optional
+        A row is "on" the margin if its functional margin is this close to 1. By default the fit's,
+        or 1e-3 for a model from a LIBSVM file.
+    gram : array-like of shape (n_training_rows, n_training_rows), optional
         For a precomputed kernel: the training matrix, unless X is that matrix.
 
     Returns
@@ -128,7 +136,9 @@ def margins(model: Any, X: Any, y: Any, *, tol: float | None = None, gram: Any =
     Margins
     """
     model, X = unwrap(model, X)
-    tol = model.report.tol if tol is None else _checks.number("tol", tol, at_least=0)
+    if tol is None:
+        tol = Settings.tol if model.report.status == IMPORTED else model.report.tol
+    tol = _checks.number("tol", tol, at_least=0)
     with Threads(None) as threads:
         X = model._accept(X, threads)
     codes = class_codes(model, y, _data.count_rows(X), "margins")

@@ -30,7 +30,7 @@ def _rescaled(X: Any) -> Any:
         np.maximum.at(largest, column, np.abs(X.data))
         X.data /= largest[column]
         return X
-    X = (X.toarray() if _data.is_sparse(X) else X).astype(np.float64)
+    X = _data.dense(X).astype(np.float64)
     X -= X[0].copy()  # exact for a constant column, unlike the mean
     X /= np.where(X.any(axis=0), np.abs(X).max(axis=0), 1)
     X -= X.mean(axis=0)
@@ -54,6 +54,19 @@ def is_separable(X: Any, y: Any, *, kernel: Any = "linear") -> bool:
     True is proved by a boundary that does so. False means that the convex hulls of two classes
     meet, to within the rounding of float64. The distance kernels, such as RBF, separate any
     distinct points, so for them the answer is whether no two equal rows differ in their labels.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_samples, n_features), or a sequence of samples
+        The samples; with "precomputed", the kernel matrix.
+    y : array-like of shape (n_samples,)
+        Their labels.
+    kernel : str, Kernel or function
+        As for `svmcore.train`.
+
+    Returns
+    -------
+    bool
 
     Raises
     ------

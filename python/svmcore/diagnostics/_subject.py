@@ -13,8 +13,7 @@ def unwrap(model: Any, X: Any) -> tuple[Model, Any]:
     if isinstance(model, Model):
         if model._preparation is None:
             return model, X
-        parts: dict[str, Any] = model._parts() | {"preparation": None}
-        return Model(**parts), model._preparation.apply(X)
+        return model._with(preparation=None), model._preparation.apply(X)
     if isinstance(getattr(model, "model_", None), Model):
         return unwrap(model.model_, X)
     if hasattr(model, "best_estimator_"):
@@ -28,8 +27,7 @@ def class_codes(model: Model, y: Any, rows: int, caller: str) -> np.ndarray:
     """Each label's position among the model's classes. Unlike in training, one class will do."""
     if model.classes is None:
         raise ValueError(f"{caller} needs a classifier, but this model's task is {model.task!r}.")
-    _data._require_y(y)
-    labels = _data._one_per_row(np.asarray(y), rows, "y").tolist()
+    labels = _data.label_column(y, rows).tolist()
     known = {label: code for code, label in enumerate(model.classes.tolist())}
     codes = np.array([known.get(label, -1) for label in labels])
     if codes.min() < 0:

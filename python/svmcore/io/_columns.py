@@ -29,7 +29,7 @@ def looks_like_classes(y: np.ndarray) -> bool:
 
 
 def _warn(sheet: Sheet, column: int, message: str) -> None:
-    Advice(f"{sheet.source.name}, {sheet.title(column)}: {message}.", False).warn()
+    Advice(f"{sheet.source.name}, {sheet.title(column)}: {message}.").warn()
 
 
 def find_decimal(sheet: Sheet, used: Iterable[int]) -> str:

@@ -232,7 +232,8 @@ def read_csv(
 ) -> Dataset:
     """Read a CSV or TSV file as a spreadsheet saves it. docs/file-formats.md gives the rules.
 
-    A column is given by its name, or by its position as in a list.
+    A column is given by its name, or by its position as in a list. Text that is no column's name
+    may be "first", "last", or a number that counts from 1, as on the command line.
 
     Parameters
     ----------
@@ -247,15 +248,23 @@ def read_csv(
     fill_missing : bool
         Accept missing cells. `Dataset.train` then stores each column's median, or its commonest
         text, in the model, which fills them in.
-    text, ignore : columns
-        Those to read as text though they hold numbers, and those to leave out.
+    text : column, or a list of them
+        Those to read as text though they hold numbers.
+    ignore : column, or a list of them
+        Those to leave out.
     header : bool or int, optional
-        Whether the first row names the columns, or the line that does, counted from 1.
+        Whether the first row names the columns, or the line that does, counted from 1. By default
+        it is found from the contents, like the next two.
     separator : str, optional
+        The one character between cells.
     decimal : {"point", "comma"}, optional
-        These three are found from the contents by default.
+        The decimal mark. "." and "," mean the same.
     encoding : str, optional
         By default UTF-8, or UTF-16 with its byte-order mark.
+
+    Returns
+    -------
+    Dataset
 
     Raises
     ------

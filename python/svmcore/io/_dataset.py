@@ -9,9 +9,10 @@ import numpy as np
 
 from .. import _checks, _data
 from .._model import Model
-from .._preparation import Preparation, Scaling
+from .._preparation import Preparation
+from .._scaling import Scaling
 from .._settings import CLASSIFYING
-from .._training import train
+from .._train import train
 
 
 def as_model(model: Any) -> Model:
@@ -19,10 +20,6 @@ def as_model(model: Any) -> Model:
     if not isinstance(found, Model):
         raise _checks.refuse("model", "a Model or a fitted svmcore estimator", model)
     return found
-
-
-def with_parts(model: Model, **changes: Any) -> Model:
-    return Model(**model._parts() | changes)
 
 
 def whole_if_possible(y: np.ndarray) -> np.ndarray:
@@ -35,9 +32,7 @@ def _in_target_units(model: Model, centre: float, spread: float) -> Model:
     if expansion is not None:
         expansion = dataclasses.replace(expansion, dual_coef=expansion.dual_coef * spread)
     coef = None if model._coef is None else model._coef * spread
-    return with_parts(
-        model, expansion=expansion, coef=coef, intercept=model.intercept * spread + centre
-    )
+    return model._with(expansion=expansion, coef=coef, intercept=model.intercept * spread + centre)
 
 
 @dataclass(frozen=True)
@@ -54,7 +49,7 @@ class Prepared:
         if (self.centre, self.spread) != (0, 1):
             model = _in_target_units(model, self.centre, self.spread)
         names = self.preparation.feature_names()
-        return with_parts(model, preparation=self.preparation, feature_names=names)
+        return model._with(preparation=self.preparation, feature_names=names)
 
     def fit(self, fit: Callable[..., Model], **options: Any) -> Model:
         if options.get("epsilon") is not None:
@@ -70,7 +65,8 @@ class Dataset:
     ----------
     X : ndarray or CSR matrix of shape (n_samples, n_columns)
         An array of objects if some columns are text. A missing cell is NaN, or None in text.
-    y : ndarray of shape (n_samples,), or None if the file has no labels
+    y : ndarray of shape (n_samples,), or None
+        The labels or targets, if the file has any.
     """
 
     X: Any = field(repr=False)
@@ -108,12 +104,18 @@ class Dataset:
 
         Parameters
         ----------
+        task : str
+            As for `svmcore.train`.
         scale : bool
             Bring each feature to a range of 1, keeping zeros. A regression target is standardised
             for the fit, so `C`, `tol`, the default `epsilon` and the report do not depend on its
             unit. Predictions, and an `epsilon` that you give, are in the target's own unit.
-        task, **options
-            As for `svmcore.train`.
+        **options
+            Any other options of `svmcore.train`.
+
+        Returns
+        -------
+        Model
         """
         scale = _checks.flag("scale", scale) and options.get("kernel") != "precomputed"
         return self._prepare(task, scale=scale).fit(train, task=task, **options)

@@ -122,7 +122,7 @@ def as_dataset(
             fault = rows.source.fault(cause, rows.line_of_largest_index)
             if like is None:
                 raise fault
-            Advice(f"{fault} Such features are left out.", about_convergence=False).warn()
+            Advice(f"{fault} Such features are left out.").warn()
         width = int(n_features)
     return Dataset(
         (rows.compact if compact else rows.sparse)(first_index, width),
@@ -184,6 +184,7 @@ def write_libsvm(file: File, X: Any, y: Any, *, zero_based: bool = False) -> Non
     file : path, "-" for standard output, or a binary stream
         A path is written atomically, and compressed if it ends in .gz, .bz2 or .xz.
     X : array-like or sparse matrix of shape (n_samples, n_features)
+        The samples. Zeros are left out.
     y : array-like of shape (n_samples,)
         Numbers: the format has no text labels.
     zero_based : bool

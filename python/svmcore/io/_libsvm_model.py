@@ -250,9 +250,14 @@ def read_libsvm_model(file: File, *, n_features: int | None = None) -> Model:
     Parameters
     ----------
     file : path, "-" for standard input, or a binary stream
+        Plain, or compressed with gzip, bzip2 or xz.
     n_features : int, optional
         The width of the data. The file shows only the largest index among its support vectors,
         which is the default. With a precomputed kernel, it is the number of training rows.
+
+    Returns
+    -------
+    Model
     """
     parsed = parse_model(file)
     width = 1 if n_features is None else _checks.integer("n_features", n_features, at_least=1)
@@ -308,7 +313,9 @@ def write_libsvm_model(file: File, model: Any) -> None:
     Parameters
     ----------
     file : path, "-" for standard output, or a binary stream
+        A path is written atomically, and compressed if it ends in .gz, .bz2 or .xz.
     model : Model or fitted estimator
+        One of the five kernel machines, with one of LIBSVM's kernels.
 
     Raises
     ------

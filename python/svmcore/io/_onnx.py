@@ -184,7 +184,7 @@ def to_onnx(model: Any, file: File | None = None, *, dtype: Any = "float32") -> 
     dtype = _checks.choice("dtype", np.dtype(dtype).name, ("float32", "float64"))
     g, facts = Graph(), {"task": model.task}
     values = _decision_values(g, model, _features(g, model, dtype, facts))
-    if model.classes is None and model.task != "one_class":
+    if model._is_regression:
         g.output("prediction", g.columns(values, 0), np.float64)
     else:
         _add_labels(g, model, values, facts)

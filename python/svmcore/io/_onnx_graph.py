@@ -20,7 +20,7 @@ class Graph:
         try:
             import onnx
         except ImportError as error:
-            raise ImportError("ONNX export needs onnx: pip install 'svmcore[onnx]'") from error
+            raise ImportError("ONNX export needs onnx: pip install onnx") from error
         self._onnx = onnx
         self._nodes: list[Any] = []
         self._constants: list[Any] = []

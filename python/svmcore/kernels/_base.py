@@ -32,6 +32,11 @@ class WeightedRows:
         return cls(X, np.arange(count), np.ones(count), threads, **options)
 
 
+def stored_fields(record: Any) -> list[str]:
+    """What files and pickles hold of a dataclass: the arguments that make it again."""
+    return [field.name for field in dataclasses.fields(record) if field.init]
+
+
 def _algebra() -> ModuleType:
     from . import _algebra  # its classes derive from Kernel
 
@@ -51,11 +56,23 @@ class Kernel(ABC):
     __array_ufunc__ = None  # so that a NumPy number leaves `c * k` to the kernel
 
     def __init_subclass__(cls) -> None:
-        if cls.__module__.startswith(__package__ or "") and not cls.__name__.startswith("_"):
+        if cls.__module__.startswith(f"{__package__}.") and not cls.__name__.startswith("_"):
             Kernel._by_name[cls.__name__] = cls
 
     def __call__(self, A: Any, B: Any = None) -> np.ndarray:
-        """The Gram matrix, of shape (len(A), len(B)). Defaults such as gamma are taken from B."""
+        """The Gram matrix.
+
+        Parameters
+        ----------
+        A : array-like or sparse matrix of shape (n_a, n_features), or a sequence of samples
+            The samples of the rows.
+        B : the same kind, with n_b samples, optional
+            The samples of the columns; by default A. Defaults such as gamma are taken from them.
+
+        Returns
+        -------
+        ndarray of shape (n_a, n_b)
+        """
         with Threads(None) as threads:
             own, names = _data.feature_names(A), _data.feature_names(A if B is None else B)
             if own is not None and names is not None and own != names:
@@ -69,12 +86,27 @@ class Kernel(ABC):
             return kernel._program().gram(left, right, threads)
 
     def normalized(self) -> "Kernel":
-        """k(x, z) / √(k(x, x) k(z, z)), and 0 where that would divide by 0."""
+        """k(x, z) / √(k(x, x) k(z, z)), and 0 where that would divide by 0.
+
+        Returns
+        -------
+        Kernel
+        """
         normalized: Kernel = _algebra().Normalized(self)
         return normalized
 
     def on(self, columns: Any) -> "Kernel":
-        """This kernel on some columns of X: positions, a slice, a mask or a data frame's names."""
+        """This kernel on some of the columns of X.
+
+        Parameters
+        ----------
+        columns : int, str, a list of them, slice or boolean mask
+            Positions, or the names of a data frame's columns.
+
+        Returns
+        -------
+        Kernel
+        """
         from ._columns import OnColumns
 
         return OnColumns(self, columns)
@@ -107,7 +139,20 @@ class Kernel(ABC):
     __sub__ = __rsub__ = __neg__
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The parameters by name; with `deep`, those of its parts too, as `part__name`."""
+        """The parameters by name.
+
+        Those of a sum or a product are `k1`, `k2` and so on. Any other combination has `kernel`,
+        and its `weight`, `constant`, `exponent` or `columns`.
+
+        Parameters
+        ----------
+        deep : bool
+            Include the parameters of the parts, as `part__name`.
+
+        Returns
+        -------
+        dict
+        """
         parameters = self._parameters()
         for name, value in list(parameters.items()):
             if deep and isinstance(value, Kernel):
@@ -115,7 +160,17 @@ class Kernel(ABC):
         return parameters
 
     def replace(self, **parameters: Any) -> Self:
-        """A copy with other parameters, named as in `get_params`."""
+        """A copy with other parameters.
+
+        Parameters
+        ----------
+        **parameters
+            New values, under the names that `get_params` gives.
+
+        Returns
+        -------
+        Kernel
+        """
         own = self._parameters()
         changes = {name: value for name, value in parameters.items() if name in own}
         nested: dict[str, dict[str, Any]] = {}
@@ -136,9 +191,21 @@ class Kernel(ABC):
     def __sklearn_clone__(self) -> Self:
         return self
 
+    def __reduce__(self) -> Any:
+        if Kernel._by_name.get(type(self).__name__) is not type(self):  # defined outside svmcore
+            return super().__reduce__()
+        fields = {name: getattr(self, name) for name in stored_fields(self)}
+        return Kernel._unpickle, (type(self).__name__, fields)
+
+    @classmethod
+    def _unpickle(cls, name: str, fields: dict[str, Any]) -> "Kernel":
+        """Stored pickles name this method: it must keep its name and its arguments."""
+        return cls._by_name[name](**fields)
+
     def _parameters(self) -> dict[str, Any]:
-        names = [field.name for field in dataclasses.fields(self) if field.init]
-        return {name: getattr(self, name) for name in names if not name.startswith("_")}
+        return {
+            name: getattr(self, name) for name in stored_fields(self) if not name.startswith("_")
+        }
 
     def _from_parameters(self, parameters: dict[str, Any]) -> Self:
         return type(self)(**parameters)

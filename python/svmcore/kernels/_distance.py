@@ -65,7 +65,17 @@ class _Decaying(_WithGamma):
         return 1 / self.gamma if self.gamma else math.inf
 
     def replace(self, **parameters: Any) -> Self:
-        """A copy with another `gamma` or `sigma`."""
+        """A copy with other parameters.
+
+        Parameters
+        ----------
+        **parameters
+            New values, under the names that `get_params` gives, or `sigma`.
+
+        Returns
+        -------
+        Kernel
+        """
         if "sigma" in parameters:
             given = {name: parameters.pop(name) for name in {"gamma", "sigma"} & parameters.keys()}
             parameters["gamma"] = type(self)(**given).gamma
@@ -73,10 +83,15 @@ class _Decaying(_WithGamma):
 
 
 class RBF(_Decaying):
-    """exp(-gamma ‖x - z‖²)
+    """The Gaussian kernel, exp(-gamma ‖x - z‖²).
 
-    `sigma=` sets gamma = 1 / sigma exactly; other texts write 1 / (2 sigma²). The default is
-    1 / (n_features · variance of X).
+    Parameters
+    ----------
+    gamma : float, "scale" or "auto"
+        "auto" is 1 / n_features.
+        "scale" is 1 / (n_features · variance of X).
+    sigma : float, optional
+        Another way to give gamma, as exactly 1 / sigma. Other texts write 1 / (2 sigma²).
     """
 
     def _emit(self, program: Program, view: View) -> None:
@@ -84,10 +99,15 @@ class RBF(_Decaying):
 
 
 class Laplacian(_Decaying):
-    """exp(-gamma ‖x - z‖₁)
+    """The Laplacian kernel, exp(-gamma ‖x - z‖₁).
 
-    `sigma=` sets gamma = 1 / sigma exactly. By default sigma is the mean L1 distance of the rows
-    from their mean.
+    Parameters
+    ----------
+    gamma : float, "scale" or "auto"
+        "auto" is 1 / n_features.
+        "scale" is 1 / the mean L1 distance of the rows from their mean.
+    sigma : float, optional
+        Another way to give gamma, as exactly 1 / sigma.
     """
 
     def _scale(self, data: WeightedRows) -> float:
@@ -98,10 +118,15 @@ class Laplacian(_Decaying):
 
 
 class Exponential(_Decaying):
-    """exp(-gamma ‖x - z‖₂)
+    """The exponential kernel, exp(-gamma ‖x - z‖₂).
 
-    `sigma=` sets gamma = 1 / sigma exactly. By default sigma is the root mean square distance of
-    the rows from their mean.
+    Parameters
+    ----------
+    gamma : float, "scale" or "auto"
+        "auto" is 1 / n_features.
+        "scale" is 1 / the root mean square distance of the rows from their mean.
+    sigma : float, optional
+        Another way to give gamma, as exactly 1 / sigma.
     """
 
     def _scale(self, data: WeightedRows) -> float:
@@ -116,8 +141,13 @@ class Exponential(_Decaying):
 class ChiSquared(_Decaying):
     """exp(-gamma Σ (xᵢ - zᵢ)² / (xᵢ + zᵢ)), for histograms: no bin may be negative.
 
-    `sigma=` sets gamma = 1 / sigma exactly. By default sigma is the mean of that sum between the
-    rows and their mean.
+    Parameters
+    ----------
+    gamma : float, "scale" or "auto"
+        "auto" is 1 / n_features.
+        "scale" is 1 / the mean of that sum between the rows and their mean.
+    sigma : float, optional
+        Another way to give gamma, as exactly 1 / sigma.
     """
 
     def _check(self, X: Any, name: str, names: Names) -> None:  # noqa: ARG002
@@ -132,9 +162,14 @@ class ChiSquared(_Decaying):
 
 @dataclass(frozen=True)
 class Power(Kernel):
-    """-‖x - z‖ ** beta, for 0 < beta ≤ 2.
+    """The power kernel, -‖x - z‖ ** beta.
 
     It is conditionally positive, which is enough for a machine with an intercept.
+
+    Parameters
+    ----------
+    beta : float
+        The exponent, in (0, 2].
     """
 
     beta: float = 1.0

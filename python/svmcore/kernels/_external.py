@@ -55,7 +55,7 @@ class Precomputed(Kernel):
 
 def _call(function: Callable[[Any, Any], Any], A: Any, B: Any) -> np.ndarray:
     block = function(A, B)
-    values = np.asarray(block.toarray() if _data.is_sparse(block) else block, dtype=np.float64)
+    values = np.asarray(_data.dense(block), dtype=np.float64)
     wanted = (_data.count_rows(A), _data.count_rows(B))
     if values.shape != wanted:
         raise ValueError(
@@ -85,9 +85,15 @@ class Calls(View):
 
 @dataclass(frozen=True, repr=False)
 class Function(Kernel):
-    """function(A, B) gives the kernel values between two blocks of samples of any kind.
+    """A Python function as a kernel, on samples of any kind.
 
     A bare function is a valid `kernel` too. Wrap it to weight it, normalise it or give it columns.
+
+    Parameters
+    ----------
+    function : function
+        function(A, B) takes two blocks of samples, and returns their kernel values as an array of
+        shape (len(A), len(B)). It must be symmetric.
     """
 
     function: Callable[[Any, Any], Any]

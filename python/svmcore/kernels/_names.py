@@ -8,6 +8,7 @@ from ._distance import RBF, ChiSquared, Laplacian
 from ._external import Function, Precomputed
 from ._vector import Cosine, Linear, Polynomial, Sigmoid, check_gamma
 
+_DEFAULTS = {"gamma": "scale", "degree": 3, "coef0": 0.0}
 _NAMES = (
     "'linear', 'poly', 'rbf', 'sigmoid', 'laplacian', 'chi2', 'cosine', 'precomputed', a kernel "
     "object or a function"
@@ -20,6 +21,8 @@ def as_kernel(kernel: Any, gamma: Any = "scale", degree: Any = 3, coef0: Any = 0
     degree = _checks.integer("degree", degree, at_least=0)
     coef0 = _checks.number("coef0", coef0)
     if isinstance(kernel, Kernel):
+        where = f"beside the object {kernel!r}, which has its own parameters"
+        _checks.left_unset(where, _DEFAULTS, gamma=gamma, degree=degree, coef0=coef0)
         return kernel
     if callable(kernel) and not isinstance(kernel, type):
         return Function(kernel)

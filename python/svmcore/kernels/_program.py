@@ -42,6 +42,7 @@ class Program:
     views: list[View] = field(default_factory=list)
     measures: list[tuple[int, str]] = field(default_factory=list)
     nodes: list[tuple[str, int, float, float]] = field(default_factory=list)
+    calls_back: bool = False
 
     def push(self, op: str, view: View, kind: str, a: float = 0.0) -> None:
         """Push a similarity, a distance or a gaussian. Equal measures are computed once."""
@@ -51,6 +52,7 @@ class Program:
         if measure not in self.measures:
             self.measures.append(measure)
         self.nodes.append((op, self.measures.index(measure), a, 0.0))
+        self.calls_back |= kind == "callback"
 
     def apply(self, op: str, a: float = 0.0, b: float = 0.0) -> None:
         self.nodes.append((op, 0, a, b))
@@ -61,10 +63,6 @@ class Program:
 
     def tables(self, X: Any, others: Any) -> tuple[Any, ...]:
         return tuple([view.table(X, others) for view in self.views])
-
-    @property
-    def calls_back(self) -> bool:
-        return any(kind == "callback" for _, kind in self.measures)
 
     def limit_threads(self, threads: int) -> int:
         """A Python function holds the GIL and need not be thread-safe, so it gets one thread."""

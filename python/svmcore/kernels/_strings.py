@@ -119,10 +119,16 @@ def _bytes_for_words(strings: list[str], k: int, neighbours: int, letters: int) 
 class Spectrum(_OnWords):
     """Σ count(word in x) · count(word in z), over all words of `k` letters.
 
-    With `normalize`, k(x, x) is 1, whatever the length. A string shorter than `k` gives 0.
+    Parameters
+    ----------
+    k : int
+        The length of the words. A shorter string has none, and gives 0.
+    normalize : bool
+        Scale each string's features to unit length, so that k(x, x) is 1.
     """
 
     k: int = 3
+    _: KW_ONLY
     normalize: bool = True
 
     def __post_init__(self) -> None:
@@ -144,8 +150,17 @@ class Spectrum(_OnWords):
 class Mismatch(_OnWords):
     """`Spectrum`, but a word counts wherever it occurs with at most `m` letters changed.
 
-    The words are made of `alphabet`, by default the letters of the training strings. Any other
-    letter is a mismatch, so `alphabet="ACGT"` treats an N in DNA as unknown.
+    Parameters
+    ----------
+    k : int
+        The length of the words.
+    m : int
+        The most letters that may differ. It is less than `k`.
+    alphabet : str, optional
+        The letters that words are made of; by default those of the training strings. Any other
+        letter is a mismatch, so "ACGT" treats an N in DNA as unknown.
+    normalize : bool
+        Scale each string's features to unit length, so that k(x, x) is 1.
     """
 
     k: int = 5
@@ -196,7 +211,14 @@ class WeightedDegree(_OnWords):
     """Σ β(d) · (positions at which x and z have the same d letters), for d from 1 to `degree`.
 
     β(d) = 2 (degree - d + 1) / (degree (degree + 1)). The strings must be aligned, and equally
-    long. Degree 1 is the dot product of their one-hot codes.
+    long.
+
+    Parameters
+    ----------
+    degree : int
+        The longest run of letters that counts. 1 gives the dot product of the one-hot codes.
+    normalize : bool
+        Scale each string's features to unit length, so that k(x, x) is 1.
     """
 
     degree: int = 3

@@ -38,7 +38,7 @@ class _WithGamma(Kernel):
 
 @dataclass(frozen=True)
 class Linear(Kernel):
-    """x·z"""
+    """The dot product, x·z."""
 
     def _emit(self, program: Program, view: View) -> None:
         program.push("similarity", view, "product")
@@ -46,7 +46,18 @@ class Linear(Kernel):
 
 @dataclass(frozen=True)
 class Polynomial(_WithGamma):
-    """(gamma x·z + coef0) ** degree. It is homogeneous if `coef0` is 0."""
+    """The polynomial kernel, (gamma x·z + coef0) ** degree.
+
+    Parameters
+    ----------
+    degree : int
+        The exponent.
+    gamma : float, "scale" or "auto"
+        "auto" is 1 / n_features.
+        "scale" is 1 / (n_features · variance of X).
+    coef0 : float
+        The constant. With 0 the kernel is homogeneous.
+    """
 
     degree: int = 3
     gamma: float | str = "scale"
@@ -67,7 +78,16 @@ class Polynomial(_WithGamma):
 
 @dataclass(frozen=True)
 class Sigmoid(_WithGamma):
-    """tanh(gamma x·z + coef0). It is not positive definite, so an optimum may be a local one."""
+    """tanh(gamma x·z + coef0). It is not positive definite, so an optimum may be a local one.
+
+    Parameters
+    ----------
+    gamma : float, "scale" or "auto"
+        "auto" is 1 / n_features.
+        "scale" is 1 / (n_features · variance of X).
+    coef0 : float
+        The constant.
+    """
 
     gamma: float | str = "scale"
     coef0: float = 0.0

@@ -1,6 +1,8 @@
-"""Many related fits on one kernel store. `svmcore.SVCCV` and `svmcore.SVRCV` are built here too."""
+"""Many related fits that share their kernel values. See also `svmcore.SVCCV` and `SVRCV`."""
 
-from ._leave_one_out import leave_one_out
+from .._public import publish
+from ._leave_one_out import LeaveOneOutResult, leave_one_out
 from ._path import c_path
 
-__all__ = ["c_path", "leave_one_out"]
+__all__ = ["LeaveOneOutResult", "c_path", "leave_one_out"]
+publish(globals())

@@ -4,7 +4,6 @@ from typing import Any, Self
 
 from .. import _checks
 from .._estimators.kernel import SVC, SVR, _KernelClassifier, _KernelRegressor
-from .._model import Model
 from ._fold_fit import FoldFit
 from ._results import out_of_fold_sigmoids, out_of_fold_values
 from ._space import as_list
@@ -17,53 +16,18 @@ class SVCCV(Tuner, _KernelClassifier):
 
     A parameter with a list gets exactly those values. One without gets a range from the data,
     which is searched coarse to fine, and widened where its edge wins. The winner is refitted on
-    all rows. Parameters that are not described here are those of `SVC`.
+    all rows.
 
     Parameters
     ----------
-    Cs : list of float, optional
-    gammas : list of float, optional
-        For the kernel's gamma; in a combination, for each gamma that is left at "scale".
-    kernel : str, kernel object, function, or a list of them to choose from
-        A gamma that a kernel object gives as a number is searched only on request.
-    cv : int, splitter or iterable of (train, test)
-        As in `GridSearchCV`: a number gives stratified folds, not shuffled.
-    scoring : str, scorer, or a list or dict of them, optional
-        Accuracy by default. With several metrics, `refit` names the one that decides.
-    kernel_params : dict, or a list with one for each kernel, optional
-        Lists of values, under the names of the kernel's `get_params`. None in place of a list
-        searches around the kernel's own value.
-    refit : bool or str
-        Fit the winner on all rows, so that this estimator can predict.
-    halving : bool
-        Try candidates on subsamples first, and go on with the best third on thrice the rows.
-        It has no effect below 3,000 rows.
-    return_train_score : bool
-        Score the training rows too.
     probability : bool
         Fit probabilities to the winner's out-of-fold values, which takes no further fits.
-    max_iter : int
-        The most steps for each pair of classes in one fit. By default a fold gets about two
-        million, and a twentieth of that once the fit that it starts from has run out.
-    max_time : float, optional
-        Seconds for the search and the refit together. The best candidate so far wins.
-    cache_size : float, optional
-        The most megabytes for cached kernel rows, in all.
-    random_state : int or NumPy generator, optional
-        Chooses the subsamples for `halving`.
 
     Attributes
     ----------
-    best_params_, best_score_, best_index_, best_estimator_, scorer_, n_splits_, refit_time_
-        As in `GridSearchCV`.
-    cv_results_ : dict of arrays
-        As in `GridSearchCV`, and `converged`, `max_gap`, `mean_n_support` and `mean_n_iter`.
-        Candidates that did not converge rank after those that did.
-    oof_decision_function_ : ndarray
-        The winner's `decision_function` for each row, from the fold that held it out. It is the
-        mean if several did, and NaN if none did.
-    model_ : Model
-        The refitted model.
+    oof_decision_function_ : ndarray of the shape that `decision_function` gives
+        The winner's value for each training row, from the fold that held it out. It is the mean
+        if several did, and NaN if none did.
     """
 
     __module__ = "svmcore"
@@ -75,10 +39,10 @@ class SVCCV(Tuner, _KernelClassifier):
         self,
         Cs: Any = None,
         gammas: Any = None,
+        *,
         kernel: Any = "rbf",
         cv: Any = 5,
         scoring: Any = None,
-        *,
         kernel_params: Any = None,
         degree: int = 3,
         coef0: float = 0.0,
@@ -101,10 +65,25 @@ class SVCCV(Tuner, _KernelClassifier):
     ) -> None:
         self._store(locals())
 
-    break_ties = False  # folds are scored by the plain vote
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
-        """Search, and refit. Weights count in training and in the scores; `cv` gets `groups`."""
+        """Search, and refit the winner.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            With a precomputed kernel, the kernel matrix. With a string kernel or a function, a
+            sequence of samples.
+        y : array-like of shape (n_samples,)
+            Labels of any sortable type.
+        sample_weight : array-like of shape (n_samples,), optional
+            A weight of k means k copies of the row. Weights count in the scores too.
+        groups : array-like of shape (n_samples,), optional
+            Passed on to `cv`.
+
+        Returns
+        -------
+        self
+        """
         self._check_output_options()
         _checks.flag("probability", self.probability)
         return self._tune(X, y, sample_weight, groups)
@@ -115,24 +94,27 @@ class SVCCV(Tuner, _KernelClassifier):
 
     def _finish(self, best: Any, study: Study, fits: list[FoldFit]) -> None:
         if self.probability:
-            parts = best.model_._parts() | {"sigmoids": out_of_fold_sigmoids(study, fits)}
-            best.set_params(probability=True).model_ = Model(**parts)
+            model = best.model_._with(sigmoids=out_of_fold_sigmoids(study, fits))
+            best.set_params(probability=True).model_ = model
 
 
 class SVRCV(Tuner, _KernelRegressor):
     """`SVR` with C, epsilon and the kernel's parameters chosen by cross-validation.
 
-    It works as `SVCCV` does. The default score is R², and a number for `cv` gives plain folds.
+    A parameter with a list gets exactly those values. One without gets a range from the data,
+    which is searched coarse to fine, and widened where its edge wins. The winner is refitted on
+    all rows.
 
     Parameters
     ----------
-    epsilons : list of float, optional
-        By default, a range from the spread of y.
+    epsilons : list of float, or None
+        The values of epsilon to try. None takes a range from the spread of y.
 
     Attributes
     ----------
     oof_prediction_ : ndarray of shape (n_samples,)
-        The winner's prediction for each row, from the fold that held it out.
+        The winner's prediction for each training row, from the fold that held it out. It is the
+        mean if several did, and NaN if none did.
     """
 
     __module__ = "svmcore"
@@ -143,10 +125,10 @@ class SVRCV(Tuner, _KernelRegressor):
         self,
         Cs: Any = None,
         gammas: Any = None,
+        *,
         kernel: Any = "rbf",
         cv: Any = 5,
         scoring: Any = None,
-        *,
         epsilons: Any = None,
         kernel_params: Any = None,
         degree: int = 3,
@@ -167,7 +149,24 @@ class SVRCV(Tuner, _KernelRegressor):
         self._store(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
-        """Search, and refit. Weights count in training and in the scores; `cv` gets `groups`."""
+        """Search, and refit the winner.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            With a precomputed kernel, the kernel matrix. With a string kernel or a function, a
+            sequence of samples.
+        y : array-like of shape (n_samples,)
+            The targets.
+        sample_weight : array-like of shape (n_samples,), optional
+            A weight of k means k copies of the row. Weights count in the scores too.
+        groups : array-like of shape (n_samples,), optional
+            Passed on to `cv`.
+
+        Returns
+        -------
+        self
+        """
         return self._tune(X, y, sample_weight, groups)
 
     def _costs(self) -> dict[str, list[Any] | None]:

@@ -10,7 +10,6 @@ import numpy as np
 from .. import _data, _pairs
 from .._calibration import calibrate, decision_values
 from .._model import Model
-from .._report import summarise
 from .._settings import Settings
 from .._solver import Solution, Solver
 from .._training_set import TrainingSet
@@ -44,8 +43,7 @@ class FoldFit:
         self._threads = threads
 
     def _model(self, **parts: Any) -> Model:
-        report = summarise(self.solution.reports, tol=self.settings.tol, seconds=0.0)
-        return self.solver.model(self.solution, report, **parts)
+        return self.solver.model(self.solution, self.solution.report(self.settings.tol), **parts)
 
     @cached_property
     def model(self) -> Model:
@@ -53,7 +51,7 @@ class FoldFit:
 
     def calibrated_model(self) -> Model:
         """The model with probabilities, for which the fold's test rows are not looked at."""
-        sigmoids = calibrate(
+        sigmoids, _ = calibrate(
             self.solver, self.settings, self.solution, seed=0, deadline=math.inf, observer=None
         )
         return self._model(sigmoids=sigmoids)

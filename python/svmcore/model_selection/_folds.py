@@ -71,7 +71,7 @@ def _check_class_sizes(data: TrainingSet, splitter: Any) -> bool:
     remedy = "Use fewer folds, merge small classes, or get more samples."
     if small.all():
         raise ValueError(f"{message} {remedy}")
-    Advice(f"{message} Some folds cannot test them. {remedy}", about_convergence=False).warn()
+    Advice(f"{message} Some folds cannot test them. {remedy}").warn()
     return True
 
 
@@ -86,8 +86,7 @@ def _check_training_rows(data: TrainingSet, folds: list[Fold], warned: bool) -> 
             warned = True
             Advice(
                 f"Fold {number} has no training rows of {_name_classes(data, missing)}, and so "
-                "cannot predict them. Use stratified or shuffled folds, or get more samples.",
-                about_convergence=False,
+                "cannot predict them. Use stratified or shuffled folds, or get more samples."
             ).warn()
 
 

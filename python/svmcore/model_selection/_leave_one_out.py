@@ -35,7 +35,7 @@ _SLACK = 4  # tolerances, for a solution that is optimal only to `tol`
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class LeaveOneOut:
+class LeaveOneOutResult:
     """What `leave_one_out` found.
 
     Attributes
@@ -136,7 +136,9 @@ def _may_change(fit: FoldFit, members: np.ndarray, remaining: np.ndarray) -> np.
     return np.asarray(open_.any(axis=0))
 
 
-def leave_one_out(estimator: Any, X: Any, y: Any, *, sample_weight: Any = None) -> LeaveOneOut:
+def leave_one_out(
+    estimator: Any, X: Any, y: Any, *, sample_weight: Any = None
+) -> LeaveOneOutResult:
     """The exact leave-one-out error, for far less than one fit a row.
 
     Only support vectors are refitted, each from the full solution; for classification, only those
@@ -147,12 +149,16 @@ def leave_one_out(estimator: Any, X: Any, y: Any, *, sample_weight: Any = None) 
     ----------
     estimator : SVC or SVR
         It gives the parameters, and is not changed. Its limits apply to each fit.
-    X, y, sample_weight
-        As for `fit`. A row is left out with all of its weight.
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        The samples, as for the estimator's `fit`.
+    y : array-like of shape (n_samples,)
+        Their labels or targets.
+    sample_weight : array-like of shape (n_samples,), optional
+        The rows' weights. A row is left out with all of its weight.
 
     Returns
     -------
-    object with `error`, `predictions` and `refits`
+    LeaveOneOutResult
     """
     check_estimator(estimator)
     with Threads(estimator.n_jobs) as threads:
@@ -195,4 +201,4 @@ def leave_one_out(estimator: Any, X: Any, y: Any, *, sample_weight: Any = None) 
     else:
         losses = predictions[used] != data.classes[data.row_codes[used]]
     error = float(np.average(losses, weights=data.row_weights[used]))
-    return LeaveOneOut(error=error, predictions=predictions, refits=len(cases))
+    return LeaveOneOutResult(error=error, predictions=predictions, refits=len(cases))

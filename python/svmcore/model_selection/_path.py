@@ -9,9 +9,7 @@ from .._advice import advise
 from .._calibration import calibrate
 from .._model import Model
 from .._progress import observing
-from .._report import summarise
 from .._resources import Threads
-from ..kernels._external import Precomputed
 from ._setup import check_estimator, solver_for
 from ._space import as_list
 from ._warm_start import WarmStart
@@ -24,9 +22,14 @@ def c_path(estimator: Any, X: Any, y: Any, Cs: Any, *, sample_weight: Any = None
     ----------
     estimator : SVC or SVR
         It gives every parameter but C, and is not changed. Its limits apply to each fit.
-    X, y, sample_weight
-        As for `fit`.
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        The samples, as for the estimator's `fit`.
+    y : array-like of shape (n_samples,)
+        Their labels or targets.
     Cs : list of float
+        The values of C, in any order.
+    sample_weight : array-like of shape (n_samples,), optional
+        A weight of k means k copies of the row.
 
     Returns
     -------
@@ -42,7 +45,6 @@ def c_path(estimator: Any, X: Any, y: Any, Cs: Any, *, sample_weight: Any = None
     with Threads(estimator.n_jobs) as threads:
         solver, settings = solver_for(estimator, X, y, sample_weight, threads)
         data = solver.data
-        features = None if isinstance(solver.kernel, Precomputed) else data.X
         earlier = None
         for C in sorted(set(costs)):
             began = time.perf_counter()
@@ -53,20 +55,14 @@ def c_path(estimator: Any, X: Any, y: Any, Cs: Any, *, sample_weight: Any = None
                     settings, start=start, keep_kernel_sums=True, observer=observer
                 )
             earlier = WarmStart(found, settings, growth)
-            sigmoids = None
+            sigmoids = about_sigmoids = None
             if probability:
                 deadline = began + settings.max_time
-                sigmoids = calibrate(
+                sigmoids, about_sigmoids = calibrate(
                     solver, settings, found, seed=seed, deadline=deadline, observer=None
                 )
-            report = summarise(
-                found.reports,
-                tol=settings.tol,
-                seconds=time.perf_counter() - began,
-                computed=found.computed,
-                reused=found.reused,
-            )
-            if advice := advise(report, settings, features, len(data)):
+            report = found.report(settings.tol, time.perf_counter() - began)
+            if advice := advise(report, settings, data) or about_sigmoids:
                 dataclasses.replace(advice, message=f"At C={C:g}: {advice.message}").warn()
             models[C] = solver.model(found, report, sigmoids=sigmoids)
     return [models[C] for C in costs]

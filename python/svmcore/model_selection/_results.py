@@ -7,14 +7,12 @@ from typing import Any
 import numpy as np
 
 from .. import _data, _pairs
-from .._calibration import sigmoids_from
+from .._calibration import can_be_validated, sigmoids_from
 from .._probability import Sigmoids
 from ._fold_fit import FoldFit
 from ._folds import reweighted, weights_of
 from ._search import Entry
 from ._study import Study
-
-_FEWEST_TO_VALIDATE = 5  # rows of a class
 
 
 def _parameter_column(name: str, params: list[dict[str, Any]]) -> np.ma.MaskedArray:
@@ -93,7 +91,6 @@ def out_of_fold_values(study: Study, fits: list[FoldFit], shape: str, threads: i
 
 def out_of_fold_sigmoids(study: Study, fits: list[FoldFit]) -> Sigmoids:
     data = study.data
-    classes = len(data.class_factors)
     tested = [data.merge(weights_of(data, fold.test)) for fold in study.folds]
     trained = [fit.data.sample_weights for fit in fits]
 
@@ -101,13 +98,9 @@ def out_of_fold_sigmoids(study: Study, fits: list[FoldFit]) -> Sigmoids:
         total = sum(fit.own_values * own for fit, own in zip(fits, weights, strict=True))
         return np.asarray(total / np.maximum(sum(weights), 1e-300))
 
-    # As in `calibrate`, the pairs of a very small class keep their training values.
-    small = np.diff(data.class_starts) < _FEWEST_TO_VALIDATE
-    first, second = np.triu_indices(classes, 1)
-    too_small = (small[first] | small[second])[_pairs.pair_in_slot(classes)[:, data.codes]]
     rows = np.unique(np.concatenate([fold.test for fold in study.folds]))
     sigmoids = sigmoids_from(
         reweighted(data, weights_of(data, rows), None),
-        np.where(too_small, mean(trained), mean(tested)),
+        np.where(can_be_validated(data), mean(tested), mean(trained)),
     )
     return dataclasses.replace(sigmoids, present=data.class_totals() > 0)

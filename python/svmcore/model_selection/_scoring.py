@@ -76,13 +76,17 @@ def _named(scoring: Any) -> dict[str, Any]:
     raise _checks.refuse("scoring", "None, a scorer, its name, or a list or dict of them", scoring)
 
 
+def scorers_of(metrics: dict[str, Any]) -> dict[str, Any]:
+    return {name: check_scoring(scoring=metric) for name, metric in metrics.items()}
+
+
 class Scoring:
     """The metrics of a search. `deciding` names the one that chooses the winner."""
 
     def __init__(self, scoring: Any, refit: Any, *, classifying: bool, weighted: bool) -> None:
         default = "accuracy" if classifying else "r2"
         given = {name: default if s is None else s for name, s in _named(scoring).items()}
-        self.scorers = {name: check_scoring(scoring=scorer) for name, scorer in given.items()}
+        self.metrics, self.scorers = given, scorers_of(given)
         self._accuracies = {name for name, s in given.items() if classifying and s == "accuracy"}
         if list(given) == [SINGLE]:
             _checks.flag("refit", refit)
@@ -94,7 +98,7 @@ class Scoring:
             message = (
                 f"The scorer {given[name]!r} takes no sample_weight: it counts all rows alike."
             )
-            Advice(message, about_convergence=False).warn()
+            Advice(message).warn()
 
     def scores(
         self, fit: FoldFit, rows: np.ndarray, X: Any, y: np.ndarray, weights: np.ndarray

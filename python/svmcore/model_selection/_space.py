@@ -96,13 +96,22 @@ def _check_grid(kernel: Kernel, grid: dict[str, list[Any] | None]) -> None:
             )
 
 
+def _is_one_dict_each(grids: Any, kernels: int) -> bool:
+    fits = isinstance(grids, list) and len(grids) == kernels
+    return fits and all(isinstance(grid, Mapping) for grid in grids)
+
+
 def kernel_choices(
     kernel: Any, gammas: Any, kernel_params: Any, degree: Any, coef0: Any
 ) -> list[KernelChoice]:
     given = list(kernel) if isinstance(kernel, list | tuple) else [kernel]
     if not given:
         raise _checks.refuse("kernel", "a kernel or a non-empty list of them", kernel)
-    kernels = [as_kernel(one, "scale", degree, coef0) for one in given]
+    any_by_name = not all(isinstance(one, Kernel) for one in given)
+    kernels = [
+        one if any_by_name and isinstance(one, Kernel) else as_kernel(one, "scale", degree, coef0)
+        for one in given
+    ]
     shared = {} if kernel_params is None else kernel_params
     if isinstance(shared, Mapping):
         known = {name for one in kernels for name in _settable(one)}
@@ -112,9 +121,7 @@ def kernel_choices(
                 f"{sorted(known)}."
             )
         grids = [{n: v for n, v in shared.items() if n in _settable(one)} for one in kernels]
-    elif isinstance(shared, list) and [isinstance(g, Mapping) for g in shared] == [True] * len(
-        given
-    ):
+    elif _is_one_dict_each(shared, len(given)):
         grids = shared
     else:
         raise _checks.refuse("kernel_params", "a dict, or a list of one for each kernel", shared)

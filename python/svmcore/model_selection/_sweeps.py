@@ -25,7 +25,6 @@ from ._fold_fit import FoldFit, solver_on
 from ._study import FoldResult, Study, Sweep, Trial, keep_best_solutions
 from ._warm_start import WarmStart
 
-_MEGABYTE = 2**20
 # From this many rows, one fit keeps a thread busy for each such share of them.
 _ROWS_PER_THREAD = 20_000
 # The steps that a fit gets by default, for each pair of classes; and after one has run out.
@@ -79,7 +78,7 @@ class _Run:
         # A second store lets one sweep begin while another ends, if both caches can be whole.
         wanted = min(threads, math.ceil(threads / folds) + 1, len(sweeps))
         self._most_open = max(1, min(wanted, budget // (4 * rows * rows)))
-        self._cache_size = budget / self._most_open / _MEGABYTE
+        self._cache_size = budget / self._most_open / _resources.MEGABYTE
         self.lanes = min(max(1, threads // (1 + rows // _ROWS_PER_THREAD)), self._most_open * folds)
         self._threads = threads // self.lanes
 

@@ -18,11 +18,12 @@ from .._resources import Threads
 from .._settings import Settings
 from .._solver import Solver
 from .._training_set import TrainingSet
+from ..kernels import Kernel
 from ..kernels._external import Precomputed
 from ._fold_fit import FoldFit, solver_on
 from ._folds import make_folds
 from ._results import results_table
-from ._scoring import SINGLE, Scoring
+from ._scoring import SINGLE, Scoring, scorers_of
 from ._search import Entry, Search, best_of, halving_rungs
 from ._setup import settings_of
 from ._space import KernelChoice, Lattice, as_list, kernel_choices
@@ -33,6 +34,64 @@ _SEARCH_SHARE = 0.8  # of max_time; the rest is for the refit
 
 
 class Tuner(_KernelEstimator):
+    """The base of the estimators that search.
+
+    Parameters
+    ----------
+    Cs : list of float, or None
+        The values of C to try. None takes a range from the data.
+    gammas : list of float, or None
+        The values for the kernel's gamma; in a combination, for each gamma that is left at
+        "scale". None takes a range from the data.
+    kernel : str, Kernel, function, or a list of them to choose from
+        As in `SVC`. A gamma that a kernel object gives as a number is searched only on request.
+    cv : int, splitter or iterable of (train, test)
+        As in `GridSearchCV`: a number gives folds that are not shuffled, and are stratified if
+        there are classes.
+    scoring : str, scorer, a list or dict of them, or None
+        None is accuracy, or R² for regression. With several, `refit` names the one that decides.
+    kernel_params : dict, a list with one for each kernel, or None
+        Lists of values, under the names of the kernel's `get_params`. None in place of a list
+        searches around the kernel's own value.
+    refit : bool or str
+        Fit the winner on all rows, so that this estimator can predict.
+    halving : bool
+        Try candidates on subsamples first, and go on with the best third on thrice the rows.
+        It has no effect below 3,000 rows.
+    return_train_score : bool
+        Score the training rows too.
+    max_iter : int
+        The most steps for each pair of classes in one fit. With -1 a fold gets about two million,
+        and a twentieth of that once the fit that it starts from has run out.
+    max_time : float or None
+        Seconds for the search and the refit together. The best candidate so far wins.
+    cache_size : float or None
+        The most megabytes for cached kernel rows, in all. None is a quarter of the available
+        memory.
+    random_state : int, NumPy generator or None
+        Chooses the subsamples for `halving`. None gives the same ones each time.
+
+    Attributes
+    ----------
+    model_ : Model
+        The winner, refitted on all rows.
+    best_params_ : dict
+        The winner's parameters, under the names that `best_estimator_.set_params` takes.
+    best_score_ : float
+        Its mean score over the folds.
+    best_index_ : int
+        Its row in `cv_results_`.
+    best_estimator_ : SVC or SVR
+        The refitted winner.
+    cv_results_ : dict of arrays of shape (n_candidates,)
+        As in `GridSearchCV`, and `converged`, `max_gap`, `mean_n_support` and `mean_n_iter`.
+        Candidates that did not converge rank after those that did.
+    n_splits_ : int
+        The number of folds.
+    refit_time_ : float
+        The seconds that the refit took.
+    """
+
     _plain: ClassVar[Any]  # the estimator whose parameters are chosen
     Cs: Any
     gammas: Any
@@ -113,6 +172,7 @@ class Tuner(_KernelEstimator):
             self._finish(best, rungs[winner.rung], fits)
             self.best_estimator_ = best
             self._adopt(best.model_, X)
+            vars(self).update(best._given("shape_fit_", "class_weight_"))
         _warn_of_gaps(search, winner)
         return self
 
@@ -200,15 +260,26 @@ class Tuner(_KernelEstimator):
         self.best_params_ = winner.params
         self.best_score_ = winner.trial.score
         self.n_splits_ = len(study.folds)
-        scorers = study.scoring.scorers
-        self.scorer_ = scorers[SINGLE] if list(scorers) == [SINGLE] else scorers
+        # Names, not scorers: a pickle of those would name scikit-learn's private classes.
+        self._metrics = study.scoring.metrics
+
+    @property
+    def scorer_(self) -> Any:
+        """The scorer; with several metrics, a dict of them."""
+        if "cv_results_" not in vars(self):
+            raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet.")
+        scorers = scorers_of(self._metrics)
+        return scorers[SINGLE] if list(scorers) == [SINGLE] else scorers
 
     def _refit(self, X: Any, y: Any, sample_weight: Any, seconds: float, fold: FoldFit) -> Any:
         began = time.perf_counter()
         best = self._plain()
         shared = best.get_params(deep=False).keys() & self.get_params(deep=False).keys()
         own = {name: vars(self)[name] for name in shared - {"probability", "max_time", "verbose"}}
-        best.set_params(**own | self.best_params_)
+        own |= self.best_params_
+        if isinstance(own["kernel"], Kernel):  # these two were for the list's kernels by name
+            own = {name: value for name, value in own.items() if name not in ("degree", "coef0")}
+        best.set_params(**own)
         if math.isfinite(seconds):
             best.set_params(max_time=seconds, warm_start=True).model_ = fold.model
         best.fit(X, y, sample_weight=sample_weight).set_params(max_time=None, warm_start=False)
@@ -222,7 +293,22 @@ class Tuner(_KernelEstimator):
         return super()._model
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The score of the best estimator on X and y, by the metric that chose it."""
+        """The score of the best estimator, by the metric that chose it.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Samples of the kind that `fit` was given. With a precomputed kernel, their kernel
+            values against the training rows.
+        y : array-like of shape (n_samples,)
+            The true labels or targets.
+        sample_weight : array-like of shape (n_samples,), optional
+            The rows' weights in the score.
+
+        Returns
+        -------
+        float
+        """
         self._model_for(X)
         scorer = self.scorer_[str(self.refit)] if isinstance(self.scorer_, dict) else self.scorer_
         options = {} if sample_weight is None else {"sample_weight": sample_weight}
@@ -243,7 +329,7 @@ def _warn_of_gaps(search: Search, winner: Entry) -> None:
     """Warn of whatever may have kept a better candidate from winning."""
     if math.isnan(winner.trial.score):
         message = "No candidate has a score on every fold, so the first one was taken."
-        Advice(f"{message} See cv_results_.", about_convergence=False).warn()
+        Advice(f"{message} See cv_results_.").warn()
     if search.out_of_time:
         message = (
             f"The search reached max_time after {len(search.entries)} candidates. Its result is "

@@ -1,6 +1,6 @@
 """Pictures of models and kernels. Each function draws on `ax`, or on new Axes, and returns it.
 
-They need matplotlib: `pip install "svmcore[plot]"`.
+They need matplotlib, which the extra `plot` installs.
 """
 
 from ._curves import convergence, losses, margins, spectrum

@@ -14,5 +14,5 @@ def axes(ax: Any) -> Any:
     try:
         from matplotlib import pyplot
     except ImportError as error:
-        raise ImportError('svmcore.plot needs matplotlib: pip install "svmcore[plot]"') from error
+        raise ImportError("svmcore.plot needs matplotlib: pip install matplotlib") from error
     return pyplot.subplots(layout="constrained")[1]

@@ -15,7 +15,25 @@ _BINS = 50
 
 
 def margins(model: Any, X: Any, y: Any, *, gram: Any = None, ax: Any = None) -> Any:
-    """Draw the distribution of y f(x), by place. The arguments are `diagnostics.margins`'s."""
+    """Draw the distribution of y f(x), coloured by each row's place relative to the margin.
+
+    Parameters
+    ----------
+    model : Model, or a fitted estimator, search or pipeline of svmcore
+        A classifier.
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        The samples.
+    y : array-like of shape (n_samples,)
+        Their labels.
+    gram : array-like of shape (n_training_rows, n_training_rows), optional
+        For a precomputed kernel: the training matrix, unless X is that matrix.
+    ax : matplotlib Axes, optional
+        Where to draw; by default on a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+    """
     found = diagnostics.margins(model, X, y, gram=gram)
     values = found.functional
     low, high = min(values.min(), 0), max(values.max(), 1)
@@ -39,7 +57,21 @@ def margins(model: Any, X: Any, y: Any, *, gram: Any = None, ax: Any = None) -> 
 
 
 def losses(kind: str = "classification", *, epsilon: float = 0.5, ax: Any = None) -> Any:
-    """Draw the losses that svmcore minimises, for "classification" or for "regression"."""
+    """Draw the losses that svmcore minimises.
+
+    Parameters
+    ----------
+    kind : {"classification", "regression"}
+        Which losses to draw.
+    epsilon : float
+        Half the width of the tube, for regression.
+    ax : matplotlib Axes, optional
+        Where to draw; by default on a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+    """
     kind = _checks.choice("kind", kind, ("classification", "regression"))
     epsilon = _checks.number("epsilon", epsilon, at_least=0)
     ax = axes(ax)
@@ -66,7 +98,22 @@ def spectrum(
 ) -> Any:
     """Draw the Gram matrix's eigenvalues, largest first, and mark those that are negative.
 
-    The arguments are `diagnostics.check_mercer`'s. Draw several kernels on one `ax` to compare.
+    Parameters
+    ----------
+    kernel : str, Kernel, function, or a fitted model
+        The kernel, as for `svmcore.train`; or a model, whose kernel is meant.
+    X : array-like or sparse matrix of shape (n_samples, n_features), or a sequence of samples
+        The samples; with "precomputed", the matrix itself.
+    max_rows : int
+        From a larger X, this many rows are drawn.
+    label : str, optional
+        To tell several kernels on one `ax` apart; by default the kernel's name.
+    ax : matplotlib Axes, optional
+        Where to draw; by default on a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
     """
     found = diagnostics.check_mercer(kernel, X, max_rows=max_rows)
     values = found.eigenvalues
@@ -98,11 +145,16 @@ def convergence(
     ----------
     model : Model
         The result, whose report gives the last point and the tolerance.
-    history : list
+    history : list of Progress
         What the fit's callback was shown: `model = train(X, y, callback=history.append)`.
     label : str, optional
         To tell several fits on one `ax` apart.
-    ax : Axes, optional
+    ax : matplotlib Axes, optional
+        Where to draw; by default on a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
     """
     if not isinstance(model, Model):
         raise _checks.refuse("model", "the Model that train returned", model)

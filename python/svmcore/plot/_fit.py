@@ -17,10 +17,6 @@ _MARKERS = "os^Dv<>p"
 _RING = {"facecolors": "none", "edgecolors": "black", "linewidths": 0.8, "zorder": 3}
 
 
-def _dense(X: Any) -> np.ndarray:
-    return np.asarray(X.toarray() if _data.is_sparse(X) else X)
-
-
 class _Scene:
     """A model and the points to draw, which a pipeline may transform on their way to it."""
 
@@ -35,7 +31,7 @@ class _Scene:
                 f"{caller} draws {features} feature(s), but X has {points.shape[1]}. Train a "
                 "model on that many to see it."
             )
-        self.points = _dense(points)
+        self.points = _data.dense(points)
         self.names = _data.feature_names(X) or (("x",) if features == 1 else ("$x_1$", "$x_2$"))
         self.dot = float(np.clip(4000 / len(self.points), 3, 22))  # the area of a marker
         self.model._accept(self._inputs, 1)
@@ -55,12 +51,12 @@ class _Scene:
         model = self.model
         if model._expansion is None or model.support.max(initial=0) >= len(self.points):
             return None
-        rows = _dense(_data.take_rows(self._inputs, model.support))
-        return model.support if np.allclose(rows, _dense(model.support_vectors)) else None
+        rows = _data.dense(_data.take_rows(self._inputs, model.support))
+        return model.support if np.allclose(rows, _data.dense(model.support_vectors)) else None
 
     def support_points(self) -> np.ndarray | None:
         if self._inputs is self._X and self.model._expansion is not None:
-            return _dense(self.model.support_vectors)
+            return _data.dense(self.model.support_vectors)
         rows = self.support_rows()
         return None if rows is None else self.points[rows]
 
@@ -108,14 +104,21 @@ def boundary(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> Any:
     Parameters
     ----------
     model : Model, or a fitted estimator, search or pipeline of svmcore
+        A classifier or a one-class model.
     X : array-like of shape (n_samples, 2)
+        The points to draw.
     y : array-like of shape (n_samples,), optional
         Labels, by which the points are coloured.
-    ax : Axes, optional
+    ax : matplotlib Axes, optional
+        Where to draw; by default on a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
     """
     scene = _Scene(model, X, 2, "plot.boundary")
     model, points = scene.model, scene.points
-    if model.classes is None and model.task != "one_class":
+    if model._is_regression:
         raise ValueError(f"A {model.task!r} model has no boundary: use plot.regression.")
     labelled = y is not None and model.classes is not None
     codes = class_codes(model, y, len(points), "plot.boundary") if labelled else None
@@ -159,15 +162,23 @@ def regression(model: Any, X: Any, y: Any, *, epsilon: float | None = None, ax: 
     Parameters
     ----------
     model : Model, or a fitted estimator, search or pipeline of svmcore
+        A regression.
     X : array-like of shape (n_samples, 1)
+        The points to draw.
     y : array-like of shape (n_samples,)
+        Their targets.
     epsilon : float, optional
         Half the tube's height. By default the estimator's or, on the training data, the smallest
         error of a support vector.
-    ax : Axes, optional
+    ax : matplotlib Axes, optional
+        Where to draw; by default on a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
     """
     scene = _Scene(model, X, 1, "plot.regression")
-    if scene.model.classes is not None or scene.model.task == "one_class":
+    if not scene.model._is_regression:
         raise ValueError(f"plot.regression needs a regression, not the task {scene.model.task!r}.")
     x, targets = scene.points[:, 0], _data.numbers(y, len(scene.points))
     if epsilon is None:

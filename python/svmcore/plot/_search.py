@@ -68,9 +68,16 @@ def search_scores(search: Any, *, x: str = "C", y: str | None = None, ax: Any = 
     ----------
     search : SVCCV or SVRCV
         A fitted search. Of several kernels, the winning one is drawn.
-    x, y : str
-        Names from `search.best_params_`.
+    x : str
+        The parameter along the horizontal axis: a name from `search.best_params_`.
+    y : str, optional
+        The one along the vertical axis; by default a gamma, if the search has one.
     ax : matplotlib Axes, optional
+        Where to draw; by default on a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
     """
     results = _Results(search)
     if y is None:
@@ -121,6 +128,11 @@ def validation_curve(search: Any, *, x: str = "C", ax: Any = None) -> Any:
     x : str
         A name from `search.best_params_`.
     ax : matplotlib Axes, optional
+        Where to draw; by default on a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
     """
     results = _Results(search)
     if not any(key.startswith("mean_train_") for key in search.cv_results_):

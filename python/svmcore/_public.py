@@ -1,0 +1,13 @@
+"""The names under which classes appear in pickles, reprs and help."""
+
+from typing import Any
+
+
+def publish(namespace: dict[str, Any]) -> None:
+    """Give the classes in a package's `__all__` that package as their module.
+
+    Pickles then name `svmcore.Model`, which stays, and not a private module, which may move.
+    """
+    for name in namespace["__all__"]:
+        if isinstance(value := namespace.get(name), type):
+            value.__module__ = namespace["__name__"]
