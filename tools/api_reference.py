@@ -44,24 +44,22 @@ def prose(text: str) -> str:
 
 
 def items(section: str, body: str) -> Iterator[str]:
-    """A list item for each entry of a numpydoc section."""
+    """The text of each entry of a numpydoc section."""
+    if section not in _LISTING_SECTIONS:
+        raise ValueError(f"The reference has no layout for the section {section!r}.")
     for line, description in _ENTRY.findall(body):
         head = line
         if section in _NAMING_SECTIONS:
             names, _, kind = line.partition(" : ")
             head = ", ".join(f"`{name}`" for name in names.split(", ")) + (kind and f" ({kind})")
-        yield "- " + prose(": ".join(filter(None, (head, " ".join(description.split())))))
+        yield prose(": ".join(filter(None, (head, " ".join(description.split())))))
 
 
-def paragraphs(thing: Any) -> Iterator[str]:
+def split(thing: Any) -> tuple[str, dict[str, list[str]]]:
+    """A docstring's summary, and the entries of each of its sections."""
     summary, *rest = _SECTION.split(inspect.cleandoc(thing.__doc__ or ""))
-    yield prose(summary.strip())
-    for section, body in zip(rest[::2], rest[1::2], strict=True):
-        yield f"**{section}**"
-        if section in _LISTING_SECTIONS:
-            yield "\n".join(items(section, body))
-        else:
-            yield f"```text\n{body.strip()}\n```" if ">>>" in body else prose(body.strip())
+    sections = zip(rest[::2], rest[1::2], strict=True)
+    return prose(summary.strip()), {name: list(items(name, body)) for name, body in sections}
 
 
 def signature(name: str, function: Any) -> str:
@@ -80,32 +78,50 @@ def is_called_by_users(thing: Any) -> bool:
     return configurable or not inspect.isclass(thing)
 
 
-def members(kind: type, listed: list[Any]) -> Iterator[str]:
-    """Documented methods and properties, but for those that a listed base class shows."""
-    bases = [base for base in kind.__mro__[1:] if base in listed]
-    for name in dir(kind):
-        member = getattr(kind, name, None)
+def method(head: str, function: Any) -> str:
+    """One list item, with the parameters and the result nested in it."""
+    summary, sections = split(function)
+    lines = [f"`{head}`: {' '.join(summary.split())}"]
+    for section, texts in sections.items():
+        label = "" if section == "Parameters" else f"{section} "
+        lines += [f"  - {label}{text}" for text in texts]
+    return "\n".join(lines)
+
+
+def sections_of(thing: Any) -> dict[str, list[str]]:
+    """Those of the docstring. A class's properties join its attributes, and its methods follow."""
+    sections = split(thing)[1]
+    for name in dir(thing) if inspect.isclass(thing) else ():
+        member = getattr(thing, name, None)
         function = member.fget if isinstance(member, property) else member
-        if name.startswith("_") or not (inspect.isfunction(function) and is_ours(function)):
+        public = not name.startswith("_") or name == "__call__"
+        if not (public and inspect.isfunction(function) and is_ours(function) and function.__doc__):
             continue
-        own = inspect.getattr_static(kind, name)
-        if function.__doc__ and all(
-            inspect.getattr_static(b, name, None) is not own for b in bases
-        ):
-            head = name if isinstance(member, property) else signature(name, function)
-            text = textwrap.indent("\n\n".join(paragraphs(function)), "  ")
-            yield f"- `{head}`: {text.lstrip()}"
+        if isinstance(member, property):
+            sections.setdefault("Attributes", []).append(method(name, function))
+        else:
+            sections.setdefault("Methods", []).append(method(signature(name, function), function))
+    return dict(sorted(sections.items(), key=lambda section: section[0] == "Methods"))
 
 
-def entry(title: str, thing: Any, listed: list[Any]) -> Iterator[str]:
+def entry(title: str, thing: Any, titles: dict[Any, str]) -> Iterator[str]:
+    """`titles` has all that the page lists. What a listed base class shows is not repeated."""
     yield f"### `{title}`"
     if is_called_by_users(thing):
         call = signature(title.rpartition(".")[2], thing)
         yield "\n".join(["```text", *textwrap.wrap(call, WIDTH, subsequent_indent="    "), "```"])
-    yield from paragraphs(thing)
-    if inspect.isclass(thing) and (found := list(members(thing, listed))):
-        yield "**Methods and properties**"
-        yield "\n".join(found)
+    yield split(thing)[0]
+    base = next((base for base in getattr(thing, "__mro__", ())[1:] if base in titles), None)
+    inherited = {} if base is None else sections_of(base)
+    for section, texts in sections_of(thing).items():
+        if own := [f"- {text}" for text in texts if text not in inherited.get(section, ())]:
+            yield from (f"**{section}**", "\n".join(own))
+    if base is not None:
+        yield f"The rest is as in [`{titles[base]}`](#{anchor(titles[base])})."
+
+
+def anchor(title: str) -> str:
+    return title.lower().replace(".", "")
 
 
 def exports(module: Any) -> dict[str, Any]:
@@ -117,23 +133,22 @@ def exports(module: Any) -> dict[str, Any]:
 
 def reference() -> str:
     modules = [import_module(PACKAGE), *(import_module(f"{PACKAGE}.{s}") for s in SUBPACKAGES)]
-    listed = [thing for module in modules for thing in exports(module).values()]
+    titles = {thing: title for module in modules for title, thing in exports(module).items()}
     contents, parts = ["| Module | Names |", "|---|---|"], []
     anchors: list[str] = []
 
     def link(title: str, text: str) -> str:
-        anchor = title.lower().replace(".", "")
-        repeats = anchors.count(anchor)  # `margins` and `Margins` differ only in case
-        anchors.append(anchor)
-        return f"[`{text}`](#{anchor}{f'-{repeats}' if repeats else ''})"
+        repeats = anchors.count(anchor(title))  # `margins` and `Margins` differ only in case
+        anchors.append(anchor(title))
+        return f"[`{text}`](#{anchor(title)}{f'-{repeats}' if repeats else ''})"
 
     for module in modules:
         name, things = module.__name__, exports(module)
         links = [link(title, title.rpartition(".")[2]) for title in things]
         contents.append(f"| {link(name, name)} | {', '.join(links)} |")
-        parts += [f"## `{name}`", *paragraphs(module)]
+        parts += [f"## `{name}`", split(module)[0]]
         for title, thing in things.items():
-            parts += entry(title, thing, listed)
+            parts += entry(title, thing, titles)
     return "\n\n".join([PREFACE, "\n".join(contents), *parts]) + "\n"
 
 

@@ -37,7 +37,7 @@ def test_a_function_becomes_markdown():
         float
         """
 
-    assert list(api_reference.entry("svmcore.scale", scale, [])) == [
+    assert list(api_reference.entry("svmcore.scale", scale, {})) == [
         "### `svmcore.scale`",
         "```text\nscale(x, *, by=2.0, **options)\n```",
         r"x \* by, as `x * by`. See [maths.md](maths.md).",
@@ -49,10 +49,16 @@ def test_a_function_becomes_markdown():
 
 
 def test_a_class_shows_nothing_that_is_private_or_scikit_learns():
-    def heads(kind, listed=()):
-        return {item.split("`")[1].split("(")[0] for item in api_reference.members(kind, listed)}
+    def page(kind, titles):
+        return "\n".join(api_reference.entry(f"svmcore.{kind.__name__}", kind, titles))
 
-    assert {"fit", "predict_proba"} <= heads(svmcore.SVC)
-    assert not heads(svmcore.SVC) & {"score", "get_params", "set_fit_request", "_gamma"}
-    assert "on" in heads(svmcore.kernels.RBF) - heads(svmcore.kernels.RBF, [svmcore.kernels.Kernel])
-    assert not api_reference.is_called_by_users(svmcore.Model)
+    svc = page(svmcore.SVC, {})
+    for shown in ("SVC(*, C=1.0,", "- `support_`: ", "- `predict_proba(X)`: "):
+        assert shown in svc
+    for hidden in ("`score(", "`get_params(", "set_fit_request", "_gamma"):
+        assert hidden not in svc
+    assert "Model(" not in page(svmcore.Model, {})
+
+    rbf, base = svmcore.kernels.RBF, {svmcore.kernels.Kernel: "svmcore.kernels.Kernel"}
+    assert "`on(columns)`" in page(rbf, {})
+    assert "`on(columns)`" not in page(rbf, base)
