@@ -88,7 +88,7 @@ def method(head: str, function: Any) -> str:
     return "\n".join(lines)
 
 
-def sections_of(thing: Any) -> dict[str, list[str]]:
+def sections_of(thing: Any, base: type | None = None) -> dict[str, list[str]]:
     """Those of the docstring. A class's properties join its attributes, and its methods follow."""
     sections = split(thing)[1]
     for name in dir(thing) if inspect.isclass(thing) else ():
@@ -99,7 +99,8 @@ def sections_of(thing: Any) -> dict[str, list[str]]:
             continue
         if isinstance(member, property):
             sections.setdefault("Attributes", []).append(method(name, function))
-        else:
+        elif base is None or hasattr(base, name) or inspect.getattr_static(thing, name) is member:
+            # A method behind `available_if` may only pass on one that this base lacks.
             sections.setdefault("Methods", []).append(method(signature(name, function), function))
     return dict(sorted(sections.items(), key=lambda section: section[0] == "Methods"))
 
@@ -113,7 +114,7 @@ def entry(title: str, thing: Any, titles: dict[Any, str]) -> Iterator[str]:
     yield split(thing)[0]
     base = next((base for base in getattr(thing, "__mro__", ())[1:] if base in titles), None)
     inherited = {} if base is None else sections_of(base)
-    for section, texts in sections_of(thing).items():
+    for section, texts in sections_of(thing, base).items():
         if own := [f"- {text}" for text in texts if text not in inherited.get(section, ())]:
             yield from (f"**{section}**", "\n".join(own))
     if base is not None:

@@ -55,10 +55,16 @@ def test_a_class_shows_nothing_that_is_private_or_scikit_learns():
     svc = page(svmcore.SVC, {})
     for shown in ("SVC(*, C=1.0,", "- `support_`: ", "- `predict_proba(X)`: "):
         assert shown in svc
-    for hidden in ("`score(", "`get_params(", "set_fit_request", "_gamma"):
+    for hidden in ("`score(", "`get_params(", "set_fit_request", "`_gamma`"):
         assert hidden not in svc
     assert "Model(" not in page(svmcore.Model, {})
 
     rbf, base = svmcore.kernels.RBF, {svmcore.kernels.Kernel: "svmcore.kernels.Kernel"}
     assert "`on(columns)`" in page(rbf, {})
     assert "`on(columns)`" not in page(rbf, base)
+
+
+def test_a_regressor_on_a_cluster_shows_no_method_of_the_classifiers():
+    pytest.importorskip("distributed")
+    methods = api_reference.sections_of(svmcore.distributed.SVR, svmcore.SVR)["Methods"]
+    assert {text.split("(")[0] for text in methods} == {"`fit", "`predict", "`score", "`set_params"}
