@@ -34,7 +34,8 @@ EXTRAS = {
     "distributed": "distributed",
 }
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+# svmcore warns with UserWarning. Some deprecations of other packages derive from it too.
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "default::DeprecationWarning")
 
 
 @pytest.fixture(autouse=True)
