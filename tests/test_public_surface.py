@@ -25,7 +25,7 @@ LISTING = Path(__file__).with_name("public_surface.txt")
 MODULES = ["", ".kernels", ".model_selection", ".diagnostics", ".io", ".plot", ".cli"]
 DISTRIBUTED = "svmcore.distributed"
 OPERATORS = {"__call__", "__iter__", "__add__", "__radd__", "__mul__", "__rmul__"}
-OPERATORS |= {"__truediv__", "__pow__"}
+OPERATORS |= {"__truediv__", "__pow__", "__len__", "__getitem__"}
 
 
 def is_ours(value):

@@ -114,10 +114,12 @@ def advise(report: Report, settings: Settings, data: TrainingSet) -> Advice | No
     if report.converged:
         message = f"The fit needed {report.iterations} steps, probably because {fault}. {_SCALE}"
         return Advice(message) if fault else None
-    message = (
-        f"The fit is not known to be optimal: its gap is {report.gap:.3g} and tol is "
-        f"{report.tol:g}. The cause: {_cause_and_remedy(report, settings)}"
+    # Without a margin there is nothing for the gap to be relative to.
+    gap = f": its gap is {report.gap:.3g} and tol is {report.tol:g}" * (
+        report.status != "no_margin"
     )
+    cause = _cause_and_remedy(report, settings)
+    message = f"The fit is not known to be optimal{gap}. The cause: {cause}"
     return Advice(
         f"{message} Also, {fault}. {_SCALE}" if fault else message, about_convergence=True
     )

@@ -91,7 +91,9 @@ def _as_floats(values: Any, name: str) -> np.ndarray:
     try:
         return array.astype(np.float32 if small else np.float64, order="C")
     except (TypeError, ValueError) as error:
-        message = f"{name} must hold numbers, with none missing: {error}"
+        message = f"{name} must hold numbers, with none missing: {error!s:.120}"
+        if name == "X" and "convert string" in message:
+            message += ". For text, use a string kernel from svmcore.kernels, or a vectoriser."
         raise _checks.ParameterError(message) from None
 
 
@@ -143,10 +145,14 @@ def _as_csr(X: Any, name: str) -> Any:
 
 def _check_shape(shape: tuple[int, ...], name: str) -> None:
     if len(shape) != 2:
+        remedy = (
+            "reshape(len(X), -1), which puts all of a sample's values in one row"
+            if len(shape) > 2
+            else "reshape(-1, 1) if it has one feature, or with reshape(1, -1) if it is one sample"
+        )
         raise ValueError(
             f"{name} must be a 2D array, with one row for each sample, but its shape is {shape}. "
-            "Reshape your data with reshape(-1, 1) if it has one feature, or with reshape(1, -1) "
-            "if it is one sample."
+            f"Reshape your data with {remedy}."
         )
     for count, what in zip(shape, ("sample", "feature"), strict=True):
         if count == 0:

@@ -33,6 +33,19 @@ def _softmax(values: np.ndarray) -> np.ndarray:
     return np.asarray(powers / powers.sum(axis=1, keepdims=True))
 
 
+def _times_w(X: Any, coef: np.ndarray, threads: int) -> np.ndarray:
+    """X @ coef.T, summed in an order that depends neither on the threads nor on the other rows."""
+    if isinstance(X, np.ndarray):
+        return _core.gram_matrix((X,), (coef,), _DOT_PRODUCT, threads)
+    if X.nnz < X.shape[1]:  # SciPy would copy all of coef, of which these rows need little
+        coef = coef[:, X.indices]
+        X = type(X)((X.data, np.arange(X.nnz), X.indptr), shape=(X.shape[0], X.nnz))
+    values = np.asarray(X @ coef.T)
+    if not np.isfinite(values).all():
+        raise ValueError("The kernel overflows float64 on X: scale the features.")
+    return values
+
+
 class Model:
     """A trained model. It is immutable; `svmcore.train` and `svmcore.load` make one.
 
@@ -197,7 +210,7 @@ class Model:
         if self._coef is None:
             values = self._vectors.sums(X, threads, self.intercept if signs_only else None)
         else:
-            values = _core.gram_matrix((_data.table(X),), (self._coef,), _DOT_PRODUCT, threads)
+            values = _times_w(X, self._coef, threads)
         values += self.intercept
         return values
 
@@ -214,6 +227,9 @@ class Model:
 
         With `signs_only`, the caller promises that `finish` looks at nothing else.
         """
+        if n_jobs is None and device == "cpu" and type(X) is np.ndarray and X.shape[:1] == (1,):
+            # One row needs one thread, and counting the free cores would take longer than it does.
+            return finish(self._values(self._accept(X, 1), 1, signs_only=signs_only))
         with Threads(n_jobs) as threads, _gpu.using(device) as gpu:
             X = self._accept(X, threads)
             values: Callable[[Any], np.ndarray]
@@ -242,10 +258,8 @@ class Model:
         return self._sigmoids is not None or self.multiclass == "multinomial"
 
     def _predictions(self, values: np.ndarray) -> np.ndarray:
-        if self.task == "one_class":
-            return np.where(values[:, 0] > 0, 1, -1)
         if self.classes is None:
-            return values[:, 0]
+            return values[:, 0] if self._is_regression else np.where(values[:, 0] > 0, 1, -1)
         if self._sigmoids is not None:
             winners = self._sigmoids.probabilities(values).argmax(axis=1)
         elif len(self.classes) == 2:

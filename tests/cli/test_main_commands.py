@@ -182,3 +182,19 @@ def test_arrhythmia(command, shared_data):
     assert "row 1, column 14: the value is missing" in command("train -o m", path, status=1).err
     assert len(as_json(command, "train --fill-missing -C 10 -o m", path)["classes"]) == 13
     assert as_json(command, "predict m", path)["score"]["accuracy"] > 0.8
+
+
+def test_tune_scores_a_regression_in_the_unit_of_its_target(command, tmp_path):
+    x, scores = np.linspace(0, 6, 40), []
+    for unit in (1, 1024):
+        rows = "".join(f"{a},{unit * (3 + np.sin(a))}\n" for a in x)
+        (tmp_path / "data.csv").write_text("x,y\n" + rows)
+        line = f"tune data.csv -C 1 --gamma 1 --epsilon {0.1 * unit} --json --scoring"
+        scores.append(json.loads(command(line, "neg_mean_absolute_error").out)["best_score"])
+    assert scores[0] < -0.01
+    assert scores[1] == pytest.approx(1024 * scores[0])
+
+
+def test_the_command_is_told_its_flags_and_not_pythons_options(command, tmp_path):
+    (tmp_path / "data.csv").write_text("a,b,label\n1,2,0\n?,3,1\n2,5,0\n")
+    assert "Use --fill-missing" in command("train data.csv -o model", status=1).err

@@ -2,7 +2,7 @@
 
     python tests/fuzz/fuzz_readers.py --cases 20000 --seed 1
 
-docs/file-formats.md shows how to run it under the sanitizers.
+docs/contributing.md shows how to run it under the sanitizers.
 """
 
 import argparse

@@ -118,8 +118,60 @@ def test_options_settle_what_is_ambiguous():
 
 @pytest.mark.parametrize("spelling", ["RED", "red.", "ｒｅｄ"])
 def test_another_spelling_of_a_value_gets_a_warning(spelling):
+    data = read(CLEAN.replace("red", spelling, 1))
     with pytest.warns(UserWarning, match="'colour'.*count as different values"):
-        read(CLEAN.replace("red", spelling, 1))
+        data.train()
+    with pytest.warns(UserWarning, match="'colour'.*count as different values"):
+        read(CLEAN.replace("red", spelling, 1), target="colour")
+
+
+@pytest.mark.filterwarnings("error")
+def test_free_text_is_read_in_silence_and_only_indicators_of_it_are_doubted():
+    data = read("text,label\n" + "".join(f"message {chr(97 + n)},{n % 2}\n" for n in range(20)))
+    with pytest.warns(UserWarning, match="20 different values.*leave it out with ignore="):
+        data.train()
+    with pytest.raises(ValueError, match=r"reads the text itself.*svmcore.train\(data.X"):
+        data.train(kernel=svmcore.kernels.Spectrum())
+
+
+@pytest.mark.parametrize(
+    ("text", "remedy"),
+    [
+        (CLEAN.replace("2.25", "?"), "fill_missing=True"),
+        (CLEAN.replace("2.25", "about 2"), "text= if it is text, or with ignore="),
+        ("a;b\n1,234;0\n5,678;1\n", 'decimal="comma"'),
+        (HEADER + "cm,name,EUR,answer\n" + BODY, "header=False"),
+        (CLEAN.encode("cp1252"), 'encoding="cp1252"'),
+    ],
+)
+def test_python_is_told_its_own_options_and_not_the_commands_flags(text, remedy):
+    with pytest.raises(ValueError, match=remedy) as raised:
+        read(text)
+    assert "--" not in str(raised.value)
+
+
+@pytest.mark.parametrize("rows", [slice(2, None), [2, 3, 4], np.arange(5) >= 2])
+def test_some_rows_train_as_a_file_of_only_those_rows_does(rows):
+    text = CLEAN + "?,,50,yes\n"
+    whole = read(text, fill_missing=True)
+    alone = read(HEADER + "".join(text.splitlines(keepends=True)[3:]), fill_missing=True)
+    assert (len(whole), len(whole[rows])) == (5, 3)
+    ours, expected = whole[rows].train(), alone.train()
+    assert ours.feature_names == ("size", "colour=green", "colour=red", "price")
+    probes = [[None, None, 40], [1, "red", 31]]
+    np.testing.assert_array_equal(
+        ours.decision_function(probes), expected.decision_function(probes)
+    )
+    with pytest.raises(ValueError, match="a slice, a list of positions or a mask"):
+        whole[0]
+
+
+def test_a_table_of_plain_numbers_is_judged_like_any_other():
+    assert read("a,b,c\n1e3, -.5,0\n2,3,1\n").X.tolist() == [[1000, -0.5], [2, 3]]
+    assert read("a;b\n1.234;0\n5.678;1\n", decimal="comma").X.tolist() == [[1234], [5678]]
+    for cell, cause in (("2_5", "not a finite"), ("inf", "not a finite"), ("nan", "is missing")):
+        with pytest.raises(ValueError, match=f"row 3, column 1 .*{cause}"):
+            read(f"a,b\n1,0\n{cell},1\n3,0\n4,1\n")
 
 
 def test_the_default_target():

@@ -135,3 +135,11 @@ def test_a_damaged_file_is_refused(old, new, cause):
     assert read_libsvm_model(io.BytesIO(GOOD.encode())).predict([[2.0]]) == 1
     with pytest.raises(ValueError, match=cause):
         read_libsvm_model(io.BytesIO(GOOD.replace(old, new).encode()))
+
+
+def test_the_margins_of_an_imported_model_are_those_of_the_original(tmp_path):
+    ours = svmcore.train(X, TARGETS["two"])
+    write_libsvm_model(tmp_path / "model", ours)
+    models = ours, read_libsvm_model(tmp_path / "model")
+    expected, found = (svmcore.diagnostics.margins(m, X, TARGETS["two"]).counts for m in models)
+    assert found == expected and expected["on"] > 0 and expected["inside"] > 0

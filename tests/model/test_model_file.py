@@ -240,3 +240,18 @@ def test_saving_follows_a_link_and_keeps_the_permissions(path):
 def test_a_missing_folder_is_reported_with_the_callers_path(path):
     with pytest.raises(FileNotFoundError, match=r"absent/model'"):
         svmcore.train(X, y).save(path.parent / "absent" / "model")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda model: model.update(task="ranking"),
+        lambda model: model["report"]["Report"].update(status="paused"),
+        lambda model: model["expansion"]["Expansion"]["kernel"]["RBF"].update(shape=2),
+    ],
+)
+def test_what_a_later_release_may_add_asks_for_an_upgrade(path, change):
+    header, arrays = take_apart(saved(svmcore.train(X, y), path))
+    change(header["model"])
+    with pytest.raises(ValueError, match="does not know: upgrade it"):
+        load_bytes(put_together(header, arrays), path)

@@ -2,8 +2,8 @@
 
 import argparse
 import codecs
+import dataclasses
 import re
-from typing import Any
 
 from .. import _container, _model_file
 from .._model import Model
@@ -15,7 +15,7 @@ from ._console import UsageError
 
 _TABLE_OPTIONS = ("target", "header", "separator", "decimal", "encoding")
 _TRAINING_OPTIONS = ("fill_missing", "text", "ignore")
-_TABLE_NAME = re.compile(r"\.[ct]sv(\.gz|\.bz2|\.xz)?$", re.IGNORECASE)
+TABLE_SUFFIX = re.compile(r"\.([ct])sv(\.gz|\.bz2|\.xz)?$", re.IGNORECASE)
 _LIBSVM_ROW = re.compile(r"^[ \t]*([-+.,\w]+[ \t]+)?(qid|\d+):[^\s,;]*(\s|$)", re.MULTILINE)
 
 
@@ -32,7 +32,7 @@ def add_data_options(parser: argparse.ArgumentParser, *, training: bool) -> None
     usual = "target, label, class, or the last" if training else "as in training"
     add("--target", metavar="COLUMN", help=f"a name, a number from 1, first or last ({usual})")
     if training:
-        add("--fill-missing", action="store_true", help="fill missing cells with training medians")
+        add("--fill-missing", action="store_true", default=None, help="with the training medians")
         add("--text", action="append", metavar="COLUMN", help="one-hot encode it; can be repeated")
         add("--ignore", action="append", metavar="COLUMN", help="leave it out; can be repeated")
     add("--header", type=int, metavar="LINE", help="the line that names the columns")
@@ -43,7 +43,7 @@ def add_data_options(parser: argparse.ArgumentParser, *, training: bool) -> None
 
 
 def _is_libsvm(source: Source) -> bool:
-    if _TABLE_NAME.search(source.name):
+    if TABLE_SUFFIX.search(source.name):
         return False
     text = codecs.decode(source.head, source.encoding, "replace").replace("\r", "\n")
     return _LIBSVM_ROW.search(text) is not None
@@ -54,18 +54,15 @@ def read_data(
 ) -> tuple[Dataset, Model | None]:
     """The data; and the model, since one of LIBSVM's takes its width from the data."""
     given = {name: getattr(arguments, name, None) for name in _TABLE_OPTIONS + _TRAINING_OPTIONS}
-    options: dict[str, Any] = {
-        name: value
-        for name, value in given.items()
-        if value or (value is not None and name != "fill_missing")
-    }
+    options = {name: value for name, value in given.items() if value is not None}
     with reading(arguments.data) as source:
         if not (arguments.format == "libsvm" if arguments.format else _is_libsvm(source)):
             if isinstance(model, ModelFile):
-                model = model.model(model.vectors.first_index, 1)
+                model = model.model()
             if not labelled:
                 options.setdefault("target", None)
-            return read_csv(source, like=model, **options), model
+            table = dataclasses.replace(source, for_command=True)
+            return read_csv(table, like=model, **options), model
         if options:
             flag = "--" + next(iter(options)).replace("_", "-")
             raise UsageError(f"{flag} applies to tables, but {source.name} is in LIBSVM's format.")

@@ -55,7 +55,7 @@ def _reading(steps: Preparation) -> dict[str, Any]:
 def run(arguments: argparse.Namespace) -> None:
     model = read_model(arguments.model)
     if isinstance(model, ModelFile):
-        model = model.model(model.vectors.first_index, 1)
+        model = model.model()
     facts = summary(model)
     if model.report.status != IMPORTED:
         names = ("tol", "iterations", "primal_objective", "dual_objective", "duality_gap")

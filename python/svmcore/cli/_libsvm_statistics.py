@@ -50,9 +50,8 @@ def regression_scores(y: np.ndarray, predictions: np.ndarray) -> tuple[float, fl
     """The mean squared error, and the squared correlation."""
     a, b = y - y.mean(), predictions - predictions.mean()
     spreads = float(a @ a) * float(b @ b)
-    return float(np.mean((y - predictions) ** 2)), float(
-        a @ b
-    ) ** 2 / spreads if spreads else np.nan
+    correlation = float(a @ b) ** 2 / spreads if spreads else np.nan
+    return float(np.mean((y - predictions) ** 2)), correlation
 
 
 def laplace_scale(residuals: np.ndarray) -> float:

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._model import Model
 from ._console import note, one_line, write_json, write_text
-from ._input import add_data_options, read_data, read_model
+from ._input import TABLE_SUFFIX, add_data_options, read_data, read_model
 
 # What a spreadsheet would run as a formula, or turn into a number, a date or a truth value.
 _NOT_KEPT_AS_TEXT = re.compile(
@@ -19,7 +19,6 @@ _NOT_KEPT_AS_TEXT = re.compile(
     r"|(\d+[ -]?)?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*(?(1)[ -]?\d*|[ -]?\d+)",
     re.DOTALL | re.IGNORECASE,
 )
-_TABLE_SUFFIX = re.compile(r"\.([ct])sv(\.gz|\.bz2|\.xz)?$", re.IGNORECASE)
 
 
 def describe(parser: argparse.ArgumentParser) -> None:
@@ -78,7 +77,7 @@ def _table(model: Model, predictions: np.ndarray, extras: dict[str, Any], separa
 def _write(
     arguments: argparse.Namespace, model: Model, predictions: np.ndarray, extras: dict[str, Any]
 ) -> None:
-    suffix = _TABLE_SUFFIX.search(arguments.output)
+    suffix = TABLE_SUFFIX.search(arguments.output)
     if suffix or extras:
         text = _table(model, predictions, extras, "\t" if suffix and suffix[1] in "tT" else ",")
         if not suffix:

@@ -122,9 +122,8 @@ def _check_output(arguments: argparse.Namespace) -> None:
         return
     if os.path.isdir(output) or not os.path.isdir(os.path.dirname(output) or "."):
         raise ValueError(f"{output} cannot be written: it is a folder, or its folder is missing.")
-    if all(map(os.path.isfile, (output, arguments.data))) and os.path.samefile(
-        output, arguments.data
-    ):
+    both = output, arguments.data
+    if all(map(os.path.isfile, both)) and os.path.samefile(*both):
         raise UsageError(f"The model would overwrite the data, {output}.")
 
 
@@ -178,28 +177,24 @@ def run_tune(arguments: argparse.Namespace) -> None:
     texts = arguments.kernel or ["rbf"]
     task, data = _prepare(arguments, texts)
     _refuse_unused(arguments, task)
-    from sklearn.model_selection import KFold, StratifiedKFold
-
-    from ..model_selection._estimators import SVCCV, SVRCV
+    from . import _tuning
 
     parameters = _given(arguments, "degree", "coef0")
     kernels = [read_kernel(text, data.preparation, **parameters) for text in texts]
     options = _options(arguments, data)
     if arguments.epsilon is not None:
         options["epsilons"] = [epsilon / data.spread for epsilon in arguments.epsilon]
-    # Files are often sorted, by class, time or place.
-    folds = (StratifiedKFold if task == "svc" else KFold)(
-        arguments.cv, shuffle=True, random_state=arguments.random_state or 0
-    )
-    search = (SVCCV if task == "svc" else SVRCV)(
-        arguments.C,
-        arguments.gamma,
-        kernel=kernels if len(kernels) > 1 else kernels[0],
-        cv=folds,
+    search = _tuning.search(
+        task,
+        data,
+        folds=arguments.cv,
         scoring=arguments.scoring,
+        Cs=arguments.C,
+        gammas=arguments.gamma,
+        kernel=kernels if len(kernels) > 1 else kernels[0],
         halving=arguments.halving,
         **options,
-    ).fit(data.X, data.y)
+    )
     best = dict(search.best_params_)
     if "epsilon" in best:
         best["epsilon"] *= data.spread

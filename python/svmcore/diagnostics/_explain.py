@@ -16,7 +16,8 @@ from ._subject import class_codes, require_support_vectors, unwrap
 class Explanation:
     """One decision value, taken apart: value = contributions.sum() + rest + intercept.
 
-    For a classifier, a positive number speaks for `prediction` and against `rival`.
+    For a classifier, a positive number speaks for `prediction` and against `rival`. The
+    value itself can be negative, where the probabilities or the vote of all pairs overrule it.
 
     Attributes
     ----------

@@ -18,6 +18,7 @@ def _number_pattern(point: str, thousands: str) -> re.Pattern[str]:
 
 
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+_ANY_NUMBER = re.compile("|".join(known.pattern for known in _NUMBER.values()), re.IGNORECASE)
 _DRESSED_NUMBER = re.compile(
     r"[-+]?[$€£¥] ?[-\d.,]+|[-+]?\d[\d.,]*(?: ?[%$€£¥°]\w?|\s[^\d\s]{1,8}|-)|\([\d.,]+\)"
 )
@@ -29,7 +30,7 @@ def is_missing(cell: str) -> bool:
 
 def is_number(cell: str) -> bool:
     """In either notation."""
-    return any(pattern.fullmatch(cell.strip()) for pattern in _NUMBER.values())
+    return _ANY_NUMBER.fullmatch(cell.strip()) is not None
 
 
 def is_text(cell: str) -> bool:
@@ -53,6 +54,16 @@ def decimal_evidence(cells: Sequence[str]) -> tuple[int, int, str | None]:
             if by_point and by_comma and (either is None or ("," in cell and "," not in either)):
                 either = cell
     return points, commas, either
+
+
+def plain_table(rows: list[list[str]]) -> np.ndarray | None:
+    """All cells as numbers with a decimal point, or None. Row by row is the fast way to read."""
+    if any("_" in "".join(cells) for cells in rows):  # Python reads 1_2 as 12
+        return None
+    try:
+        return np.array(rows, float)
+    except ValueError:
+        return None
 
 
 def to_numbers(cells: Sequence[str], decimal: str) -> np.ndarray:

@@ -1,7 +1,6 @@
 """The columns of a sheet as numbers, text or labels."""
 
 import unicodedata
-from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from .._advice import Advice
 from .._preparation import normal_text
 from . import _cells
-from ._dataset import whole_if_possible
+from ._dataset import find_gaps, whole_if_possible
 from ._sheet import Sheet
 
 _FEW_CLASSES = 20
@@ -28,14 +27,10 @@ def looks_like_classes(y: np.ndarray) -> bool:
     return bool(is_run or len(distinct) <= min(_FEW_CLASSES, max(2, 0.7 * len(y))))
 
 
-def _warn(sheet: Sheet, column: int, message: str) -> None:
-    Advice(f"{sheet.source.name}, {sheet.title(column)}: {message}.").warn()
-
-
 def find_decimal(sheet: Sheet, used: Iterable[int]) -> str:
     columns = [sheet.columns[at] for at in used]
-    with_commas = [cells for cells in columns if "," in "".join(cells)]
-    if not with_commas and sheet.separator != ";":
+    has_commas = sheet.plain_numbers is None and any("," in "".join(cells) for cells in columns)
+    if not has_commas and sheet.separator != ";":
         return "."
     sample = [
         cell
@@ -47,8 +42,10 @@ def find_decimal(sheet: Sheet, used: Iterable[int]) -> str:
         return "," if commas > points else "."
     at = next(at for at in used if either in map(str.strip, sheet.columns[at]))
     row = [cell.strip() for cell in sheet.columns[at]].index(either)
-    cause = f"{either!r} may have decimals or thousands. Say --decimal point or --decimal comma"
-    raise sheet.fault(row, at, cause)
+    choice = sheet.source.option(
+        'decimal="point" or decimal="comma"', "--decimal point or --decimal comma"
+    )
+    raise sheet.fault(row, at, f"{either!r} may have decimals or thousands. Say {choice}")
 
 
 class Columns:
@@ -59,6 +56,8 @@ class Columns:
         self._numbers: dict[int, np.ndarray] = {}
 
     def _lenient(self, at: int) -> np.ndarray:
+        if self._sheet.plain_numbers is not None and self._decimal == ".":
+            return self._sheet.plain_numbers[:, at]
         if at not in self._numbers:
             self._numbers[at] = _cells.to_numbers(self._sheet.columns[at], self._decimal)
         return self._numbers[at]
@@ -89,16 +88,16 @@ class Columns:
         return np.array([meaning[cell] for cell in cells], object)
 
     def read(self, at: int, *, as_text: bool) -> np.ndarray:
-        remedy = ". Correct it; or name the column with --text if it is text, or with --ignore"
+        option = self._sheet.source.option
+        remedy = (
+            f". Correct it; or name the column with {option('text=', '--text')} if it is text, or "
+            f"with {option('ignore=', '--ignore')}"
+        )
         return self.text(at) if as_text else self.numbers(at, remedy)
 
     def could_be_classes(self, at: int) -> bool:
         values = self._lenient(at)
         return self.is_text(at) or looks_like_classes(values[np.isfinite(values)])
-
-
-def find_gaps(values: np.ndarray) -> np.ndarray:
-    return np.asarray(np.equal(values, np.array(None)) if values.dtype == "O" else np.isnan(values))
 
 
 def refuse_gaps(sheet: Sheet, columns: dict[int, np.ndarray], remedy: str) -> None:
@@ -117,23 +116,28 @@ def read_labels(sheet: Sheet, columns: Columns, at: int, *, as_text: bool) -> np
     return y if as_text else whole_if_possible(y)
 
 
-def find_levels(sheet: Sheet, at: int, values: np.ndarray, *, is_target: bool) -> tuple[str, ...]:
-    levels = tuple(sorted({value for value in values if value is not None}))
+def _advice(sheet: Sheet, column: int, message: str) -> Advice:
+    return Advice(f"{sheet.source.name}, {sheet.title(column)}: {message}.")
+
+
+def advice_on_spelling(sheet: Sheet, at: int, levels: tuple[str, ...]) -> Advice | None:
     spellings: dict[str, str] = {}
     for level in levels:
         plain = unicodedata.normalize("NFKC", level).casefold().rstrip(".")
         other = spellings.setdefault(plain, level)
         if other != level and len(level) > 1:
-            _warn(sheet, at, f"{other[:40]!r} and {level[:40]!r} count as different values")
-            break
-    if not is_target and len(levels) > max(_FEW_LEVELS, len(values) / 2):
-        message = f"the text has {len(levels)} different values, and each becomes a feature"
-        _warn(sheet, at, f"{message}. If it is a name or a date, leave it out with --ignore")
-    return levels
+            return _advice(
+                sheet, at, f"{other[:40]!r} and {level[:40]!r} count as different values"
+            )
+    return None
 
 
-def typical(values: np.ndarray, levels: tuple[str, ...] | None) -> float:
-    present = values[~find_gaps(values)]
-    if levels is None:
-        return float(np.median(present))
-    return levels.index(max(levels, key=Counter(present).__getitem__))
+def advice_on_indicators(sheet: Sheet, at: int, levels: tuple[str, ...]) -> Advice | None:
+    """What may be wrong with making a feature of each level of this column."""
+    if len(levels) <= max(_FEW_LEVELS, len(sheet.lines) / 2):
+        return advice_on_spelling(sheet, at, levels)
+    message = (
+        f"the text has {len(levels)} different values, and each becomes a feature. If it is a name "
+        f"or a date, leave it out with {sheet.source.option('ignore=', '--ignore')}"
+    )
+    return _advice(sheet, at, message)

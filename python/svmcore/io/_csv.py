@@ -13,14 +13,13 @@ from .._preparation import Layout, Preparation, find_name, normal_text
 from . import _cells
 from ._columns import (
     Columns,
+    advice_on_indicators,
+    advice_on_spelling,
     find_decimal,
-    find_gaps,
-    find_levels,
     read_labels,
     refuse_gaps,
-    typical,
 )
-from ._dataset import Dataset, as_model
+from ._dataset import Dataset, as_model, find_gaps, levels_of, typical
 from ._sheet import Sheet, read_sheet
 from ._streams import File, Source, reading
 
@@ -47,8 +46,8 @@ def _position(sheet: Sheet, column: Column) -> int:
     )
 
 
-def _positions(sheet: Sheet, columns: Column | Iterable[Column]) -> set[int]:
-    return {_position(sheet, c) for c in ([columns] if isinstance(columns, Column) else columns)}
+def _listed(columns: Column | Iterable[Column]) -> list[Column]:
+    return [columns] if isinstance(columns, Column | np.integer) else list(columns)
 
 
 def _default_target(sheet: Sheet, columns: Columns, used: list[int]) -> int:
@@ -60,10 +59,6 @@ def _default_target(sheet: Sheet, columns: Columns, used: list[int]) -> int:
         map(columns.could_be_classes, reversed(used[1:]))
     )
     return used[0] if only_first else used[-1]
-
-
-def _table(columns: Iterable[np.ndarray]) -> np.ndarray:
-    return np.column_stack(list(columns))
 
 
 def _used_columns(sheet: Sheet, ignored: set[int]) -> list[int]:
@@ -82,6 +77,19 @@ def _used_columns(sheet: Sheet, ignored: set[int]) -> list[int]:
     if names and names.most_common(1)[0][1] > 1:
         raise sheet.source.fault(f"several columns have the name {names.most_common(1)[0][0]!r}")
     return used
+
+
+def _fill_option(sheet: Sheet) -> str:
+    return sheet.source.option("fill_missing=True", "--fill-missing")
+
+
+def _check_gaps(sheet: Sheet, features: dict[int, np.ndarray], *, fill_missing: bool) -> None:
+    for at, values in features.items():
+        if find_gaps(values).all():
+            ignore = sheet.source.option("ignore=", "--ignore")
+            raise sheet.source.fault(f"{sheet.title(at)} has no values: leave it out with {ignore}")
+    if not fill_missing:
+        refuse_gaps(sheet, features, f"Use {_fill_option(sheet)} to fill in the training medians")
 
 
 def _read_for_training(
@@ -107,23 +115,21 @@ def _read_for_training(
     if not features:
         cause = f"there is no column of features, with {sheet.separator!r} as the separator"
         raise sheet.source.fault(cause)
-    for at, values in features.items():
-        if find_gaps(values).all():
-            raise sheet.source.fault(f"{sheet.title(at)} has no values: leave it out with --ignore")
-    if not fill_missing:
-        refuse_gaps(sheet, features, "Use --fill-missing to fill in the training medians")
+    _check_gaps(sheet, features, fill_missing=fill_missing)
     y = None
     if target_at is not None:
         padded = any(map(_PADDED.fullmatch, set(sheet.columns[target_at])))
         as_text = target_at in text or padded or columns.is_text(target_at)
         y = read_labels(sheet, columns, target_at, as_text=as_text)
-        if as_text:
-            find_levels(sheet, target_at, y, is_target=True)
+        if as_text and (advice := advice_on_spelling(sheet, target_at, levels_of(y))):
+            advice.warn()
 
-    levels = tuple(
-        find_levels(sheet, at, values, is_target=False) if values.dtype == "O" else None
-        for at, values in features.items()
-    )
+    levels = tuple(levels_of(v) if v.dtype == "O" else None for v in features.values())
+    doubts = [
+        advice_on_indicators(sheet, at, known)
+        for at, known in zip(features, levels, strict=True)
+        if known
+    ]
     names = sheet.names and tuple(name or f"column {at + 1}" for at, name in enumerate(sheet.names))
     preparation = Preparation(
         width=len(features),
@@ -139,7 +145,7 @@ def _read_for_training(
         if fill_missing
         else None,
     )
-    return Dataset(_table(features.values()), y, preparation)
+    return Dataset(np.column_stack([*features.values()]), y, preparation, (*filter(None, doubts),))
 
 
 def _match_by_name(sheet: Sheet, names: Sequence[str], wanted: Sequence[str]) -> list[int]:
@@ -169,7 +175,8 @@ def _match(sheet: Sheet, known: Preparation, target: int | None) -> tuple[list[i
     features = [at for at in range(count) if at != target]
     if len(features) != known.width:
         cause = f"there are {len(features)} columns, but the model takes {known.width}"
-        raise sheet.source.fault(f"{cause}. If one holds the labels, name it with --target")
+        option = sheet.source.option("target=", "--target")
+        raise sheet.source.fault(f"{cause}. If one holds the labels, name it with {option}")
     return features, target
 
 
@@ -188,9 +195,12 @@ def _read_for_prediction(
     columns = Columns(sheet, decimal or find_decimal(sheet, numeric))
     features = {at: columns.text(at) if levels[at] else columns.numbers(at) for at in positions}
     if known.fill is None:
-        refuse_gaps(sheet, features, "A model that was trained with --fill-missing fills it in")
+        remedy = f"If the training data is read with {_fill_option(sheet)}, its model fills it in"
+        refuse_gaps(sheet, features, remedy)
     y = None if target_at is None else read_labels(sheet, columns, target_at, as_text=text_labels)
-    return Dataset(_table(features.values()), y, dataclasses.replace(known, scaling=None))
+    return Dataset(
+        np.column_stack([*features.values()]), y, dataclasses.replace(known, scaling=None)
+    )
 
 
 def _expected(like: Any) -> tuple[Preparation, bool]:
@@ -278,7 +288,7 @@ def read_csv(
     if decimal is not None:
         marks = {"point": ".", "comma": ",", ".": ".", ",": ","}
         decimal = marks[_checks.choice("decimal", decimal, marks)]
-    if like is not None and (fill_missing or text or ignore):
+    if like is not None and (fill_missing or _listed(text) or _listed(ignore)):
         raise ValueError("With `like`, the training data decides fill_missing, text and ignore.")
     known, text_labels = (None, False) if like is None else _expected(like)
     with reading(file) as source:
@@ -288,6 +298,6 @@ def read_csv(
         )
     if known is not None:
         return _read_for_prediction(sheet, known, target, decimal, text_labels)
-    chosen = _positions(sheet, text), _positions(sheet, ignore)
+    as_text, ignored = ({_position(sheet, c) for c in _listed(some)} for some in (text, ignore))
     fill_missing = _checks.flag("fill_missing", fill_missing)
-    return _read_for_training(sheet, target, decimal, *chosen, fill_missing)
+    return _read_for_training(sheet, target, decimal, as_text, ignored, fill_missing)

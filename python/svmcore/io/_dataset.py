@@ -1,6 +1,7 @@
 """What a data file holds, and models that remember how to read the like."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,11 +9,14 @@ from typing import Any
 import numpy as np
 
 from .. import _checks, _data
+from .._advice import Advice
 from .._model import Model
 from .._preparation import Preparation
 from .._scaling import Scaling
 from .._settings import CLASSIFYING
 from .._train import train
+from ..kernels import Kernel
+from ..kernels._samples import Reads
 
 
 def as_model(model: Any) -> Model:
@@ -24,6 +28,37 @@ def as_model(model: Any) -> Model:
 
 def whole_if_possible(y: np.ndarray) -> np.ndarray:
     return y.astype(np.int64) if (y == np.round(y)).all() and np.abs(y).max() < 2**53 else y
+
+
+def find_gaps(values: np.ndarray) -> np.ndarray:
+    return np.asarray(np.equal(values, np.array(None)) if values.dtype == "O" else np.isnan(values))
+
+
+def levels_of(values: np.ndarray) -> tuple[str, ...]:
+    return tuple(sorted({value for value in values if value is not None}))
+
+
+def typical(values: np.ndarray, levels: tuple[str, ...] | None) -> float:
+    """What a missing cell is filled with: the median, or the commonest level's position."""
+    present = values[~find_gaps(values)]
+    if levels is None:
+        return float(np.median(present))
+    return levels.index(max(levels, key=Counter(present).__getitem__))
+
+
+def _learned_again(steps: Preparation, X: np.ndarray) -> Preparation:
+    """With the levels and the fill of these rows. A column without values keeps what it had."""
+    if steps.levels is None and steps.fill is None:
+        return steps
+    levels = list(steps.levels or [None] * steps.width)
+    fill = None if steps.fill is None else steps.fill.copy()
+    for at, known in enumerate(levels):
+        values = X[:, at] if known else X[:, at].astype(float)
+        if not find_gaps(values).all():
+            levels[at] = known and levels_of(values)
+            if fill is not None:
+                fill[at] = typical(values, levels[at])
+    return dataclasses.replace(steps, levels=steps.levels and tuple(levels), fill=fill)
 
 
 def _in_target_units(model: Model, centre: float, spread: float) -> Model:
@@ -61,6 +96,9 @@ class Prepared:
 class Dataset:
     """The samples of a file, as they were written. It unpacks as `X, y`.
 
+    `len(data)` is the number of rows. `data[rows]`, with a slice, a list of positions or a mask, is
+    a Dataset of those rows, whose `train` learns nothing from the others.
+
     Attributes
     ----------
     X : ndarray or CSR matrix of shape (n_samples, n_columns)
@@ -72,9 +110,20 @@ class Dataset:
     X: Any = field(repr=False)
     y: np.ndarray | None = field(repr=False)
     _preparation: Preparation = field(repr=False)
+    _advice: tuple[Advice, ...] = ()  # about the indicators that training makes of text
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.X, self.y))
+
+    def __len__(self) -> int:
+        return int(self.X.shape[0])
+
+    def __getitem__(self, rows: Any) -> "Dataset":
+        if not isinstance(rows, slice) and (isinstance(rows, tuple) or np.ndim(rows) != 1):
+            raise _checks.refuse("rows", "a slice, a list of positions or a mask", rows)
+        chosen = np.arange(len(self))[rows]
+        X, y = self.X[chosen], None if self.y is None else self.y[chosen]
+        return Dataset(X, y, _learned_again(self._preparation, X), self._advice)
 
     def __repr__(self) -> str:
         return f"<svmcore.io.Dataset: {self.X.shape[0]} rows, {self.X.shape[1]} columns>"
@@ -85,6 +134,8 @@ class Dataset:
         return self._preparation.names
 
     def _prepare(self, task: str, *, scale: bool) -> Prepared:
+        for advice in self._advice:
+            advice.warn()
         X = _data.vectors(self._preparation.encode(self.X))
         y = self.y
         if task in CLASSIFYING and y is not None and y.dtype.kind == "f":
@@ -117,5 +168,11 @@ class Dataset:
         -------
         Model
         """
-        scale = _checks.flag("scale", scale) and options.get("kernel") != "precomputed"
+        kernel = options.get("kernel")
+        if isinstance(kernel, Kernel) and any(k._reads is Reads.STRINGS for k in kernel._leaves()):
+            raise ValueError(
+                f"Dataset.train turns text into indicators, but {kernel!r} reads the text itself. "
+                "Use svmcore.train(data.X, data.y, kernel=...)."
+            )
+        scale = _checks.flag("scale", scale) and kernel != "precomputed"
         return self._prepare(task, scale=scale).fit(train, task=task, **options)

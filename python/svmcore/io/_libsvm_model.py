@@ -152,17 +152,17 @@ class ModelFile:
     vectors: Rows
     parts: dict[str, Any]
 
-    def model(self, first_index: int, width: int) -> Model:
+    def model(self, width: int = 1, first_index: int = 1) -> Model:
+        """At least this wide, and with indices that start no later than this."""
+        first_index = min(first_index, self.vectors.first_index)
         order = _swapped_vectors(self.n_support)
         if isinstance(self.kernel, Precomputed):
             support, vectors = self.vectors.values[order].astype(np.int64) - 1, np.empty((0, 0))
             width, first_index = max(width, int(support.max(initial=0)) + 1), 1
         else:
             width = max(width, self.vectors.width(first_index))
-            support, vectors = (
-                np.arange(len(order)),
-                self.vectors.compact(first_index, width)[order],
-            )
+            support = np.arange(len(order))
+            vectors = self.vectors.compact(first_index, width)[order]
         slots = max(len(self.n_support) - 1, 1)
         expansion = Expansion(
             kernel=self.kernel,
@@ -186,9 +186,9 @@ class ModelFile:
         """Both at one width. As in LIBSVM, a feature that no support vector has still counts."""
         if not isinstance(self.kernel, Precomputed):
             first_index = min(rows.first_index, self.vectors.first_index)
-            model = self.model(first_index, rows.width(first_index))
+            model = self.model(rows.width(first_index), first_index)
             return model, as_dataset(rows, like=model, compact=True)
-        model = self.model(1, 1)
+        model = self.model()
         if model._preparation is None or rows.largest_index < model._preparation.width:
             raise rows.source.fault(f"the model needs kernel values up to index {model.n_features}")
         X = rows.sparse(0, model._preparation.width + 1)[:, 1:].toarray()
@@ -261,7 +261,7 @@ def read_libsvm_model(file: File, *, n_features: int | None = None) -> Model:
     """
     parsed = parse_model(file)
     width = 1 if n_features is None else _checks.integer("n_features", n_features, at_least=1)
-    model = parsed.model(parsed.vectors.first_index, width)
+    model = parsed.model(width)
     if n_features is not None and model.n_features != n_features:
         raise ValueError(f"n_features is {n_features}, but the model uses {model.n_features}.")
     return model

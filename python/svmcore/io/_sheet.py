@@ -9,8 +9,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+import numpy as np
+
 from .._preparation import normal_text
-from ._cells import is_number, is_text
+from ._cells import is_number, is_text, plain_table
 from ._limits import MOST_LINE_BYTES
 from ._streams import Source
 
@@ -28,6 +30,7 @@ class Sheet:
     names: tuple[str, ...] | None
     lines: tuple[int, ...]
     columns: list[tuple[str, ...]]
+    plain_numbers: np.ndarray | None  # by [row, column], if every cell is one with a decimal point
 
     def title(self, column: int) -> str:
         name = self.names[column] if self.names else ""
@@ -57,7 +60,8 @@ def _read_lines(source: Source, encoding: str | None) -> list[str]:
     except UnicodeError:
         cause = (
             f"the text is not {encoding or source.encoding.removesuffix('-sig')}. Save it as "
-            "UTF-8, or give its encoding, such as --encoding cp1252"
+            "UTF-8, or give its encoding, such as "
+            + source.option('encoding="cp1252"', "--encoding cp1252")
         )
         raise source.fault(cause) from None
     return lines
@@ -114,6 +118,11 @@ def _trimmed(cells: list[str]) -> list[str]:
     return cells[: max(at for at, cell in enumerate(cells) if cell.strip()) + 1]
 
 
+def _is_mostly_numbers(cells: Sequence[str]) -> bool:
+    others = [cell for cell in cells if not is_number(cell)]
+    return len(cells) - len(others) >= max(1, sum(map(is_text, others)))
+
+
 class _Top:
     """The first rows of a file, judged against the kinds of cell that its last rows have."""
 
@@ -123,11 +132,7 @@ class _Top:
         self.width = Counter(map(len, tail)).most_common(1)[0][0]
         columns = list(zip(*(cells for cells in tail if len(cells) == self.width), strict=True))
         self._used = [at for at, cells in enumerate(columns) if any(map(str.strip, cells))]
-        self._numeric = [
-            at
-            for at in self._used
-            if sum(map(is_number, columns[at])) >= max(1, sum(map(is_text, columns[at])))
-        ]
+        self._numeric = [at for at in self._used if _is_mostly_numbers(columns[at])]
         self._all_rows = rows
 
     def _count(self, cells: list[str], test: Callable[[str], bool]) -> int:
@@ -154,8 +159,12 @@ class _Top:
         return bool(strange) and all(strange)
 
     def _ambiguous(self, at: int, cause: str) -> ValueError:
-        remedy = "Give the header's line with --header LINE, or say --no-header"
-        return self._source.fault(f"{cause}. {remedy}", self._rows[at][0])
+        choice = self._source.option(
+            "header=LINE, or say header=False", "--header LINE, or say --no-header"
+        )
+        return self._source.fault(
+            f"{cause}. Give the header's line with {choice}", self._rows[at][0]
+        )
 
     def find_header(self, known_names: Sequence[str]) -> int | None:
         known = {name.casefold() for name in known_names if not is_number(name)}
@@ -259,4 +268,5 @@ def read_sheet(
         tuple(map(normal_text, names[:width])) if names else None,
         tuple(line for line, _ in rows),
         columns,
+        plain_table([cells for _, cells in rows]),
     )

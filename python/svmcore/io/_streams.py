@@ -62,6 +62,11 @@ class Source:
     name: str
     head: bytes  # the first bytes, which `stream` still has
     stream: BinaryIO
+    for_command: bool = False
+
+    def option(self, in_python: str, as_flag: str) -> str:
+        """An option of the reader, as whoever gets the message would write it."""
+        return as_flag if self.for_command else in_python
 
     def fault(self, cause: str, line: int | None = None) -> ValueError:
         return ValueError(f"{self.name}{'' if line is None else f', line {line}'}: {cause}.")

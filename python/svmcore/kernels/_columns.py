@@ -16,21 +16,28 @@ from ._samples import Names, Reads, take_columns
 _FORMS = "a position or a name, a list of them that is not empty, a slice or a boolean mask"
 
 
-def _as_choice(columns: Any) -> tuple[int | str, ...] | slice:
-    if isinstance(columns, slice):
-        ends = (columns.start, columns.stop, columns.step)
-        if columns.step != 0 and all(end is None or isinstance(end, Integral) for end in ends):
-            return columns
+def _is_flag(item: Any) -> bool:
+    return isinstance(item, bool | np.bool_)
+
+
+def _as_slice(columns: slice) -> slice:
+    ends = (columns.start, columns.stop, columns.step)
+    if columns.step == 0 or not all(end is None or isinstance(end, Integral) for end in ends):
         raise _checks.refuse("columns", _FORMS, columns)
+    return columns
+
+
+def _as_choice(columns: Any) -> tuple[tuple[int | str, ...] | slice, int | None]:
+    """Positions, names or a slice; and the length of the mask, if they came as one."""
+    if isinstance(columns, slice):
+        return _as_slice(columns), None
     many = np.iterable(columns) and not isinstance(columns, str | set | frozenset)
     items = list(columns) if many else [columns]
-    flags = [isinstance(item, bool | np.bool_) for item in items]
-    if all(flags):
-        items = np.flatnonzero(items).tolist()
-    valid = all(isinstance(item, Integral | str) for item in items)
-    if not items or not valid or any(flags) != all(flags):
+    if all(map(_is_flag, items)) and any(items):
+        return tuple(np.flatnonzero(items).tolist()), len(items)
+    if not items or any(_is_flag(item) or not isinstance(item, Integral | str) for item in items):
         raise _checks.refuse("columns", _FORMS, columns)
-    return tuple(str(item) if isinstance(item, str) else int(item) for item in items)
+    return tuple(str(item) if isinstance(item, str) else int(item) for item in items), None
 
 
 def _position(column: int | str, width: int, names: Names) -> int:
@@ -59,10 +66,12 @@ def _show(columns: tuple[int | str, ...] | slice) -> str:
 class OnColumns(_Wrapper):
     # Once resolved, positions from 0 up. A slice has no hash before Python 3.12.
     columns: Any = field(hash=False)
+    _mask_length: int | None = field(default=None, init=False, compare=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._set(columns=_as_choice(self.columns))
+        columns, mask_length = _as_choice(self.columns)
+        self._set(columns=columns, _mask_length=mask_length)
 
     def __repr__(self) -> str:
         return f"{operand(self.kernel, ATOM)}.on({_show(self.columns)})"
@@ -75,6 +84,10 @@ class OnColumns(_Wrapper):
     def _select(self, X: Any, names: Names) -> tuple[tuple[int, ...], Any, Names]:
         """The positions of the chosen columns, the samples in them, and their names."""
         width = self._width(X) or 0
+        if self._mask_length not in (None, width):
+            raise ValueError(
+                f"The kernel's mask has {self._mask_length} entries, but there are {width} columns."
+            )
         if isinstance(self.columns, slice):
             positions = tuple(range(width)[self.columns])
             if not positions:

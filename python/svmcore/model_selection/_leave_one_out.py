@@ -28,7 +28,7 @@ from ..kernels import Polynomial, Sigmoid
 from ..kernels._external import Function, Precomputed
 from ._fold_fit import FoldFit, kernel_block, solver_on
 from ._folds import reweighted
-from ._setup import check_estimator, solver_for
+from ._setup import plain_estimator, solver_for
 
 _BLOCK = 256
 _SLACK = 4  # tolerances, for a solution that is optimal only to `tol`
@@ -147,7 +147,7 @@ def leave_one_out(
 
     Parameters
     ----------
-    estimator : SVC or SVR
+    estimator : SVC or SVR, or a fitted search that chose one
         It gives the parameters, and is not changed. Its limits apply to each fit.
     X : array-like or sparse matrix of shape (n_samples, n_features)
         The samples, as for the estimator's `fit`.
@@ -160,7 +160,7 @@ def leave_one_out(
     -------
     LeaveOneOutResult
     """
-    check_estimator(estimator)
+    estimator = plain_estimator(estimator)
     with Threads(estimator.n_jobs) as threads:
         solver, settings = solver_for(estimator, X, y, sample_weight, threads)
         data = solver.data

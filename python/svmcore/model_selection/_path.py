@@ -10,7 +10,7 @@ from .._calibration import calibrate
 from .._model import Model
 from .._progress import observing
 from .._resources import Threads
-from ._setup import check_estimator, solver_for
+from ._setup import plain_estimator, solver_for
 from ._space import as_list
 from ._warm_start import WarmStart
 
@@ -20,7 +20,7 @@ def c_path(estimator: Any, X: Any, y: Any, Cs: Any, *, sample_weight: Any = None
 
     Parameters
     ----------
-    estimator : SVC or SVR
+    estimator : SVC or SVR, or a fitted search that chose one
         It gives every parameter but C, and is not changed. Its limits apply to each fit.
     X : array-like or sparse matrix of shape (n_samples, n_features)
         The samples, as for the estimator's `fit`.
@@ -36,7 +36,7 @@ def c_path(estimator: Any, X: Any, y: Any, Cs: Any, *, sample_weight: Any = None
     list of Model
         In the order of `Cs`. Each meets `tol`, or a `ConvergenceWarning` says that it does not.
     """
-    check_estimator(estimator)
+    estimator = plain_estimator(estimator)
     listed = as_list("Cs", [] if Cs is None else Cs) or []
     costs = [_checks.number("Cs", C, above=0, infinite=True) for C in listed]
     probability = _checks.flag("probability", getattr(estimator, "probability", False))

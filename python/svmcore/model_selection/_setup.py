@@ -9,11 +9,15 @@ from .._solver import Solver
 from .._training_set import TrainingSet
 
 
-def check_estimator(estimator: Any) -> None:
+def plain_estimator(estimator: Any) -> Any:
+    """The SVC or SVR itself, or the one that a search chose."""
+    estimator = getattr(estimator, "best_estimator_", estimator)
     if not isinstance(estimator, SVC | SVR):
-        raise _checks.refuse("estimator", "an instance of svmcore.SVC or svmcore.SVR", estimator)
+        rule = "an instance of svmcore.SVC or svmcore.SVR, or a fitted search that chose one"
+        raise _checks.refuse("estimator", rule, estimator)
     if estimator.device != "cpu":
         raise _checks.refuse("device", "'cpu' for fits that share a kernel store", estimator.device)
+    return estimator
 
 
 def settings_of(estimator: Any) -> Settings:

@@ -1,0 +1,41 @@
+"""The search of `svmcore tune`: the only part of the command that loads scikit-learn."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import KFold, StratifiedKFold
+
+from ..io._dataset import Prepared
+from ..model_selection._estimators import SVCCV, SVRCV
+
+
+class _Predicted(RegressorMixin, BaseEstimator):
+    """Shows a scorer predictions that are already made."""
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return X
+
+
+def _in_target_units(scoring: str, data: Prepared) -> Any:
+    """The folds see a standardised target, on which most errors are other numbers."""
+    scorer = get_scorer(scoring)
+
+    def score(estimator: Any, X: Any, y: np.ndarray) -> float:
+        predicted, true = (v * data.spread + data.centre for v in (estimator.predict(X), y))
+        return float(scorer(_Predicted(), predicted, true))
+
+    return score
+
+
+def search(task: str, data: Prepared, *, folds: int, scoring: str | None, **options: Any) -> Any:
+    # Files are often sorted, by class, time or place.
+    shuffled = {"shuffle": True, "random_state": options.get("random_state", 0)}
+    estimator: Any
+    if task == "svc":
+        estimator = SVCCV(cv=StratifiedKFold(folds, **shuffled), scoring=scoring, **options)
+    else:
+        scorer = scoring and _in_target_units(scoring, data)
+        estimator = SVRCV(cv=KFold(folds, **shuffled), scoring=scorer, **options)
+    return estimator.fit(data.X, data.y)
