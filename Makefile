@@ -48,7 +48,7 @@ format: $(VENV)/.group-lint
 	$(BIN)/ruff format .
 	@$(BIN)/clang-format -i $(CPP_FILES)
 
-docs: $(VENV)/.group-test
+docs: $(VENV)/.extras
 	$(BIN)/python tools/api_reference.py
 
 bench: $(VENV)/.svmcore $(VENV)/.group-bench

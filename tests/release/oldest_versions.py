@@ -6,6 +6,8 @@ from pathlib import Path
 
 PYPROJECT = Path(__file__).resolve().parents[2] / "pyproject.toml"
 FLOOR = re.compile(r"(?P<name>[\w.-]+)(\[.*\])?>=(?P<version>[\d.]+)")
+# Only the tests need these. They are held to the age of the oldest NumPy and Dask.
+COMPANIONS = ["pandas<2.3", "pyarrow<20"]
 
 
 def pin(requirement: str) -> str:
@@ -22,4 +24,4 @@ def pins() -> list[str]:
 
 
 if __name__ == "__main__":
-    print(*pins(), sep="\n")
+    print(*pins(), *COMPANIONS, sep="\n")
