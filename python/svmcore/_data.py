@@ -53,6 +53,21 @@ def feature_names(X: Any) -> tuple[str, ...] | None:
     return tuple(columns)
 
 
+def check_same_columns(names: tuple[str, ...], expected: tuple[str, ...]) -> None:
+    if names == expected:
+        return
+    differences = [
+        f"{verb} the columns {some!r:.200}"
+        for verb, some in (
+            ("lacks", sorted(set(expected) - set(names))),
+            ("has", sorted(set(names) - set(expected))),
+        )
+        if some
+    ]
+    cause = " and ".join(differences) or "has the same columns in another order"
+    raise ValueError(f"X must have the columns that the model was trained on, but {cause}.")
+
+
 def table(X: Any) -> Any:
     """Checked features, in the form that the compiled core reads."""
     return X if isinstance(X, np.ndarray) else (X.data, X.indices, X.indptr, X.shape[1])

@@ -189,13 +189,8 @@ class Model:
         X = _data.on_host(X)
         if self._preparation is not None:
             X = self._preparation.apply(X)
-        if self.feature_names is not None:
-            names = _data.feature_names(X)
-            if names is not None and names != self.feature_names:
-                raise ValueError(
-                    f"X has the columns {list(names)}, but the model was trained on "
-                    f"{list(self.feature_names)}, in this order."
-                )
+        if self.feature_names is not None and (names := _data.feature_names(X)) is not None:
+            _data.check_same_columns(names, self.feature_names)
         kernel = self.kernel
         X = kernel._accept(X, "X", threads)
         width = kernel._width(X)

@@ -1,6 +1,7 @@
 """Arguments that could be taken for something else, and get their meaning or a message."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 
@@ -90,3 +91,13 @@ def test_w_on_sparse_rows_gives_the_dense_product_alone_and_in_a_batch(form):
         np.testing.assert_array_equal(model.decision_function(form(rows[[row]])), batch[[row]])
     with pytest.raises(ValueError, match="overflows"):
         model.predict(form(1.7e308 * np.sign(model.coef[:1])))
+
+
+@pytest.mark.parametrize(
+    ("columns", "cause"),
+    [("cba", "same columns in another order"), ("abd", r"lacks .*\['c'\] and has .*\['d'\]")],
+)
+def test_other_columns_are_told_by_their_difference(columns, cause):
+    model = svmcore.train(pd.DataFrame(X, columns=list("abc")), y)
+    with pytest.raises(ValueError, match=cause):
+        model.predict(pd.DataFrame(X, columns=list(columns)))

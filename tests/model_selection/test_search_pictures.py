@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 from sklearn.datasets import make_moons
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from svmcore import SVCCV, SVRCV, plot
 
@@ -47,3 +49,10 @@ def test_what_cannot_be_drawn_is_explained(ax):
         plot.search_scores(search, ax=ax)
     with pytest.raises(ValueError, match="return_train_score=True"):
         plot.validation_curve(search, ax=ax)
+
+
+def test_a_pipeline_stands_for_the_search_at_its_end():
+    search = SVCCV([1, 2], [0.1, 1], cv=2, return_train_score=True)
+    pipeline = make_pipeline(StandardScaler(), search).fit(X, y)
+    assert plot.search_scores(pipeline).get_title() == plot.search_scores(search).get_title()
+    assert len(plot.validation_curve(pipeline).lines) == 3

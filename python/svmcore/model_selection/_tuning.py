@@ -172,7 +172,7 @@ class Tuner(_KernelEstimator):
             self._finish(best, rungs[winner.rung], fits)
             self.best_estimator_ = best
             self._adopt(best.model_, X)
-            vars(self).update(best._given("shape_fit_", "class_weight_"))
+            self.__dict__.update(best._given("shape_fit_", "class_weight_"))
         _warn_of_gaps(search, winner)
         return self
 

@@ -16,6 +16,7 @@ class _Results:
     """The candidates of a fitted search that have the winner's kernel and as many rows."""
 
     def __init__(self, search: Any) -> None:
+        self.search = search = search[-1] if hasattr(search, "steps") else search
         if not hasattr(search, "cv_results_"):
             raise ValueError(f"Pass a fitted SVCCV or SVRCV: {search!r} has no cv_results_.")
         self._table = table = search.cv_results_
@@ -66,7 +67,7 @@ def search_scores(search: Any, *, x: str = "C", y: str | None = None, ax: Any = 
 
     Parameters
     ----------
-    search : SVCCV or SVRCV
+    search : SVCCV or SVRCV, or a pipeline that ends in one
         A fitted search. Of several kernels, the winning one is drawn.
     x : str
         The parameter along the horizontal axis: a name from `search.best_params_`.
@@ -111,7 +112,7 @@ def search_scores(search: Any, *, x: str = "C", y: str | None = None, ax: Any = 
     _mark_values(ax.yaxis, y, rows)
     ax.tick_params(axis="x", labelrotation=45 if len(columns) > 7 else 0)
     chosen = ", ".join(f"{n.removeprefix('kernel__')} = {_label(results.best[n])}" for n in (x, y))
-    ax.set_title(f"Best: {search.best_score_:.4g} at {chosen}")
+    ax.set_title(f"Best: {results.search.best_score_:.4g} at {chosen}")
     return ax
 
 
@@ -123,7 +124,7 @@ def validation_curve(search: Any, *, x: str = "C", ax: Any = None) -> Any:
 
     Parameters
     ----------
-    search : SVCCV or SVRCV
+    search : SVCCV or SVRCV, or a pipeline that ends in one
         A search that was fitted with `return_train_score=True`.
     x : str
         A name from `search.best_params_`.
@@ -135,7 +136,7 @@ def validation_curve(search: Any, *, x: str = "C", ax: Any = None) -> Any:
     matplotlib Axes
     """
     results = _Results(search)
-    if not any(key.startswith("mean_train_") for key in search.cv_results_):
+    if not any(key.startswith("mean_train_") for key in results.search.cv_results_):
         raise ValueError("The search has no training scores: fit it with return_train_score=True.")
     order = results.values(x)
     rows = [
