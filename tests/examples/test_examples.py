@@ -67,9 +67,9 @@ def test_digits(run, shared_data):
 
 
 def test_faces(run, shared_data):
-    ran, error = run("faces", shared_data / "olivetti_faces.csv.xz", fraction=0.25)
+    ran, error = run("faces", shared_data / "olivetti_faces.csv.xz", fraction=0.2)
     assert len(error) == 4
-    assert max(error.values()) < 15  # guessing gives 90
+    assert max(error.values()) < 15  # guessing gives 87.5
     assert error["all three"] <= error["pixels"]
 
     # Each part of the combined kernel reads its own description, and no other.
@@ -124,7 +124,7 @@ def test_web_pages(run, shared_data):
 
 
 def test_cancer_risk(run):
-    ran, printed = run("cancer_risk", fraction=0.5)
+    ran, printed = run("cancer_risk", fraction=0.4)
     assert printed["diagnosis"] > 94
     assert printed["predict_proba"] == pytest.approx(np.mean((ran.risk - ran.y) ** 2), abs=5e-4)
     assert printed["predict_proba"] < printed["squashed margin"]
@@ -133,7 +133,7 @@ def test_cancer_risk(run):
 
 
 def test_arrhythmia(run, shared_data):
-    ran, accuracy = run("arrhythmia", shared_data / "arrhythmia.csv.xz", fraction=0.6)
+    ran, accuracy = run("arrhythmia", shared_data / "arrhythmia.csv.xz", fraction=0.5)
     assert np.isnan(ran.X).any()  # the reader left the filling to each training fold
     assert accuracy["gaps filled"] > accuracy["always normal"] + 10
     value = ran.model.decision_function([ran.patient])[0]
@@ -142,7 +142,7 @@ def test_arrhythmia(run, shared_data):
 
 
 def test_splice_sites(run, shared_data):
-    ran, accuracy = run("splice_sites", shared_data / "splice.tsv.xz", fraction=0.25)
+    ran, accuracy = run("splice_sites", shared_data / "splice.tsv.xz", fraction=0.2)
     assert not {ran.genes[row] for row in ran.train} & {ran.genes[row] for row in ran.test}
     assert accuracy["one-hot, 20 letters"] > accuracy["one-hot, 4 letters"]
     assert min(accuracy["weighted degree"], accuracy["Fisher"]) > 88
