@@ -1,4 +1,5 @@
 #include "check.hpp"
+#include "predict/float32_error.hpp"
 #include "predict/predictor.hpp"
 #include "reference.hpp"
 
@@ -69,6 +70,35 @@ TEST(predictor_of_one_function) {
 TEST(predictor_of_many_classes) {
   check_predictor(rbf(0.7), 5, 5, Form::dense32, {0, 30, 30, 31, kVectors});
   check_predictor(rbf(0.7), 50'000, 6, Form::csr64, {0, 24, 50, kVectors});
+}
+
+TEST(predictor_bounds_the_errors_of_float32) {
+  const Table table(random_rows(60, 12, 12, 1, true), 12, Form::dense64);
+  const Inputs inputs = table.inputs();
+  Team team(1);
+  Index bounded = 0;
+  for (const KernelCase& kernel : all_kernels()) {
+    describe_case(kernel.name);
+    const KernelPlan plan(kernel.expression, inputs, index_range(0, 60));
+    const Gram<float> gram(plan);
+    const Panels<float> panels = gram.panels(inputs, index_range(0, 60), team);
+    std::vector<float> values(Index{60} * 60);
+    gram.fill(panels.points, panels, values.data(), 60, team);
+    const auto selves = [&](Index row) {
+      std::vector<double> found;
+      found.reserve(panels.points.measures.size());
+      for (const auto& encoded : panels.points.measures) found.push_back(encoded.self[row]);
+      return found;
+    };
+    if (std::isinf(absolute_float32_error(plan, selves(0), selves(1)))) continue;
+    ++bounded;
+    for (Index at = 0; at < std::ssize(values); ++at) {
+      const double bound = absolute_float32_error(plan, selves(at / 60), selves(at % 60));
+      CHECK(bound < 1e-2);
+      CHECK_NEAR(values[at], kernel.formula(table[at / 60], table[at % 60]), bound);
+    }
+  }
+  CHECK(bounded >= 3);
 }
 
 TEST(predictor_votes) {

@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 
+#include "predict/float32_error.hpp"
 #include "simd/dispatch.hpp"
 
 namespace svmcore {
@@ -13,13 +14,18 @@ constexpr Index kQueriesAtOnce = 256;
 constexpr Index kValuesAtOnce = Index{1} << 18U;
 constexpr Index kFewestForFloat32 = 32;
 
-// A generous bound on the relative error of exp(-gamma |x - z|^2) in float32. The operands of the
-// distance are gamma |x|^2 and gamma |z|^2, and terms with a much larger |z| are negligible.
-double float32_error(const Frame& frame, double query_self, double largest_self) {
-  const double query = frame.steepness * query_self;
-  const double operands = query + std::min(frame.steepness * largest_self, 2 * query + 100);
-  return 0x1p-24 * (16 + operands * (4 + std::sqrt(frame.dense ? static_cast<double>(frame.width)
-                                                               : 4 * frame.nonzeros)));
+constexpr Index kTrialQueries = 256;
+
+// For each measure, the greatest s(x, x) among some of the points.
+std::vector<double> largest_selves(const Points<float>& points, Range range) {
+  std::vector<double> selves;
+  selves.reserve(points.measures.size());
+  for (const Encoded<float>& encoded : points.measures) {
+    float largest = 0;
+    for (Index k = range.begin; k < range.end; ++k) largest = std::max(largest, encoded.self[k]);
+    selves.push_back(largest);
+  }
+  return selves;
 }
 
 }  // namespace
@@ -38,7 +44,10 @@ Predictor::Predictor(Inputs inputs, Expression expression, std::vector<Index> ro
     for (Index s = 0; s < count; ++s)
       sizes[s] = std::max(sizes[s], std::abs(coefficients[slot * count + s]));
   }
-  mass_ = std::accumulate(sizes.begin(), sizes.end(), 0.0);
+  for (Index c = 0; c < layout_.classes; ++c) {
+    class_masses_.push_back(
+        std::accumulate(sizes.begin() + class_starts[c], sizes.begin() + class_starts[c + 1], 0.0));
+  }
   Index own = 0;
   for (Index bundle = 0; bundle < count; bundle += kBundle) {
     first_run_.push_back(std::ssize(runs_));
@@ -148,50 +157,61 @@ void Predictor::decide(const Inputs& queries, double* out, Team& team) const {
   decide_exactly(queries, index_range(0, queries.front().matrix.rows), out, team);
 }
 
+// Returns those of the `picked` queries whose signs are in doubt.
+std::vector<Index> Predictor::decide_roughly(const Inputs& queries, std::vector<Index> picked,
+                                             Doubles intercepts, double* out, Team& team) const {
+  const Index pairs = layout_.count();
+  const Points<float>& vectors = support<float>(team);
+  const std::vector<double> largest = largest_selves(vectors, {0, vectors.size()});
+  // Most RBF values are far below the largest, so its errors are measured against the terms' sizes.
+  const bool relative = plan_.is_plain_rbf();
+  std::vector<std::uint8_t> sure(queries.front().matrix.rows, 0);
+  const auto judge = [&](const Points<float>& batch, const double* values, Index stride) {
+    for (Index q = 0; q < batch.size(); ++q) {
+      const auto bound = relative ? relative_float32_error : absolute_float32_error;
+      const double error = bound(plan_, largest_selves(batch, {q, q + 1}), largest);
+      const auto size_of = [&](Index c) {
+        return relative ? values[(pairs + c) * stride + q] : class_masses_[c];
+      };
+      bool clear = true;
+      for (Index pair = 0, a = 0, b = std::min<Index>(1, layout_.classes - 1); pair < pairs;
+           ++pair) {
+        const double value = values[pair * stride + q];
+        const double band =
+            error * (size_of(a) + size_of(b)) + 0x1p-58 * (class_masses_[a] + class_masses_[b]);
+        clear = clear && std::abs(value + intercepts[pair]) > band;
+        out[batch.rows[q] * pairs + pair] = value;
+        if (++b == layout_.classes) b = ++a + 1;
+      }
+      sure[batch.rows[q]] = clear ? 1 : 0;
+    }
+  };
+  evaluate<float>(queries, picked, pairs + (relative ? layout_.classes : 0), team, judge);
+  std::erase_if(picked, [&](Index query) { return sure[query] != 0; });
+  return picked;
+}
+
 void Predictor::decide_signs(const Inputs& queries, Doubles intercepts, double* out,
                              Team& team) const {
-  const Index pairs = layout_.count();
   const Index count = queries.front().matrix.rows;
-  require(std::ssize(intercepts) == pairs, "there must be one intercept for each pair");
-  const Frame& frame = plan_.frames()[0];
+  require(std::ssize(intercepts) == layout_.count(), "there must be one intercept for each pair");
   // An inverted index gains nothing from narrow values, and many pairs always hold a close call.
-  const bool promising = plan_.is_plain_rbf() && !frame.wide_sparse() &&
-                         count >= kFewestForFloat32 && pairs <= 1000 && frame.steepness > 1e-12 &&
-                         frame.steepness < 1e12;
-  if (!promising) {
+  const std::vector<double> zeros(plan_.frames().size(), 0.0);
+  if (count < kFewestForFloat32 || plan_.has_wide_sparse() || layout_.count() > 1000 ||
+      std::isinf(absolute_float32_error(plan_, zeros, zeros))) {
     decide(queries, out, team);
     return;
   }
   plan_.check_compatible(queries);
-  const Buffer<float>& selves = support<float>(team).measures[0].self;
-  const double largest_self = std::accumulate(selves.data(), selves.data() + selves.size(), 0.0F,
-                                              [](float a, float b) { return std::max(a, b); });
-  if (!(frame.steepness * largest_self < 1e4)) {
-    decide(queries, out, team);
-    return;
-  }
-
-  std::vector<std::uint8_t> doubtful(count, 0);
-  const auto judge = [&](const Points<float>& batch, const double* values, Index stride) {
-    for (Index q = 0; q < batch.size(); ++q) {
-      const double error = float32_error(frame, batch.measures[0].self[q], largest_self);
-      const auto size_of = [&](Index index) { return values[(pairs + index) * stride + q]; };
-      bool sure = error < 0.01;
-      for (Index pair = 0, a = 0, b = std::min<Index>(1, layout_.classes - 1); pair < pairs;
-           ++pair) {
-        const double value = values[pair * stride + q];
-        const double band = error * (size_of(a) + size_of(b)) + 0x1p-58 * mass_;
-        sure = sure && std::abs(value + intercepts[pair]) > band;
-        out[batch.rows[q] * pairs + pair] = value;
-        if (++b == layout_.classes) b = ++a + 1;
-      }
-      doubtful[batch.rows[q]] = sure ? 0 : 1;
-    }
-  };
-  std::vector<Index> picked = index_range(0, count);
-  evaluate<float>(queries, picked, pairs + layout_.classes, team, judge);
-  std::erase_if(picked, [&](Index query) { return doubtful[query] == 0; });
-  decide_exactly(queries, picked, out, team);
+  // The first queries show whether float32 settles enough of them to pay.
+  const Index trial = std::min(count, kTrialQueries * team.size());
+  std::vector<Index> doubtful =
+      decide_roughly(queries, index_range(0, trial), intercepts, out, team);
+  std::vector<Index> rest = index_range(trial, count);
+  if (2 * std::ssize(doubtful) < trial)
+    rest = decide_roughly(queries, std::move(rest), intercepts, out, team);
+  doubtful.insert(doubtful.end(), rest.begin(), rest.end());
+  decide_exactly(queries, doubtful, out, team);
 }
 
 void vote(const double* values, Index queries, Index classes, double* votes, double* margins) {

@@ -49,6 +49,8 @@ class Predictor {
   template <class T>
   void evaluate(const Inputs& queries, Indices picked, Index outputs, Team& team,
                 const Use<T>& use) const;
+  std::vector<Index> decide_roughly(const Inputs& queries, std::vector<Index> picked,
+                                    Doubles intercepts, double* out, Team& team) const;
   void decide_exactly(const Inputs& queries, Indices picked, double* out, Team& team) const;
 
   Inputs inputs_;
@@ -61,7 +63,7 @@ class Predictor {
   std::vector<Run> runs_;
   std::vector<Index> term_vectors_;
   std::vector<double> term_coefficients_;
-  double mass_ = 0;
+  std::vector<double> class_masses_;  // the sums of the coefficients' sizes
 
   mutable std::mutex mutex_;
   mutable std::tuple<std::optional<Points<float>>, std::optional<Points<double>>> support_;
