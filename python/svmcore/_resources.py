@@ -52,13 +52,16 @@ def _cpu_quota() -> int:
     return quota
 
 
-def available_cores() -> int:
+def usable_cores() -> int:
     affinity = getattr(os, "sched_getaffinity", None)
-    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+    return max(1, min(len(affinity(0)) if affinity else os.cpu_count() or 1, _cpu_quota()))
+
+
+def available_cores() -> int:
     # joblib sets this in its workers, to share the cores among them.
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     share = int(asked) if asked.isdecimal() else 0
-    return max(1, min(cores, _cpu_quota(), share or cores))
+    return min(usable_cores(), share or _MOST_THREADS)
 
 
 _calls_running: set[object] = set()

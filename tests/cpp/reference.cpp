@@ -90,8 +90,7 @@ Matrix Table::matrix() const {
   if (form_ == Form::dense32) {
     matrix.view = DenseView<float>{floats_.data(), columns_, columns_};
   } else if (form_ == Form::csr64) {
-    matrix.view =
-        CsrView<double, std::int64_t>{doubles_.data(), indices64_.data(), starts64_.data()};
+    matrix.view = CsrView<double, Index>{doubles_.data(), indices64_.data(), starts64_.data()};
   } else if (form_ == Form::csr32) {
     matrix.view = CsrView<float, std::int32_t>{floats_.data(), indices32_.data(), starts32_.data()};
   }

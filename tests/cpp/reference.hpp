@@ -52,7 +52,7 @@ class Table {
   Form form_;
   std::vector<double> doubles_;
   std::vector<float> floats_;
-  std::vector<std::int64_t> indices64_, starts64_;
+  std::vector<Index> indices64_, starts64_;
   std::vector<std::int32_t> indices32_, starts32_;
 };
 

@@ -3,6 +3,7 @@
 #include "base/class_pairs.hpp"
 #include "check.hpp"
 #include "reference.hpp"
+#include "training/local_backend.hpp"
 #include "training/pairwise.hpp"
 
 namespace svmcore::tests {
@@ -36,7 +37,8 @@ struct Sample {
                       cache_bytes, strategy, team);
     TrainingRequest request{.formulation = formulation, .targets = targets, .weights = weights};
     request.options.tol = kTol;
-    return train(store, request, monitor, team);
+    LocalBackend backend(store);
+    return train(backend, request, monitor, team);
   }
 
   KernelCase kernel = rbf(2);
@@ -136,8 +138,10 @@ std::vector<Term> terms_of(const Sample& sample, const Coefficients& found, Inde
   return terms;
 }
 
-void check_fits(const Formulation& formulation, Index rows, Index classes, Index columns = 4) {
-  const Sample sample(rows, classes, columns);
+void check_fits(const Formulation& formulation, Index rows, Index classes, Index columns = 4,
+                double gamma = 2) {
+  Sample sample(rows, classes, columns);
+  sample.kernel = rbf(gamma);
   std::vector strategies{Strategy::streamed, Strategy::nearby, Strategy::cached};
   if (columns > 8) strategies = {Strategy::automatic};
   for (const Strategy strategy : strategies) {
@@ -164,6 +168,12 @@ TEST(training_c_svc_on_few_rows) { check_fits({.task = Task::c_svc, .cost = 5}, 
 TEST(training_many_classes) { check_fits({.task = Task::c_svc, .cost = 1}, 900, 4); }
 TEST(training_on_wide_rows) { check_fits({.task = Task::c_svc, .cost = 5}, 600, 2, 50'000); }
 TEST(training_very_many_classes) { check_fits({.task = Task::c_svc}, 300, 40, 50'000); }
+// Most variables are free, so that rounds have several neighbourhoods.
+TEST(training_with_a_narrow_kernel) {
+  check_fits({.task = Task::c_svc, .cost = 5}, 1500, 2, 4, 40);
+  check_fits({.task = Task::nu_svc, .nu = 0.2}, 1200, 2, 4, 40);
+  check_fits({.task = Task::epsilon_svr, .cost = 5, .epsilon = 0.05}, 1200, 1, 4, 40);
+}
 TEST(training_nu_svc) { check_fits({.task = Task::nu_svc, .nu = 0.3}, 700, 2); }
 TEST(training_epsilon_svr) { check_fits({.task = Task::epsilon_svr, .epsilon = 0.15}, 700, 1); }
 TEST(training_nu_svr) { check_fits({.task = Task::nu_svr, .cost = 0.5, .nu = 0.2}, 700, 1); }

@@ -49,7 +49,7 @@ def wait_until_empty(client):
     def contents(dask_worker):
         import gc
 
-        shards = [o for o in gc.get_objects() if type(o).__name__ == "Shard"]
+        shards = [o for o in gc.get_objects() if type(o).__name__ in ("Shard", "ShardActor")]
         shards = [shard for shard in shards if getattr(shard, "__dict__", True)]  # not emptied
         return [*dask_worker.data, *dask_worker.state.tasks, *map(repr, shards)]
 

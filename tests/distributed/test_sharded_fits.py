@@ -70,26 +70,44 @@ def test_two_classes_with_shrinking_and_an_audit():
 def test_a_round_is_one_round_trip_whose_size_does_not_grow_with_the_data(monkeypatch):
     from svmcore.distributed._rows import ShardedRows
 
-    tile, seen = ShardedRows.tile, []
+    survey, seen = ShardedRows.survey, []
 
-    def noting(self, variables):
+    def noting(self, *arguments):
         traffic = self._backend.shards.traffic
         seen.append((traffic.round_trips, traffic.bytes_sent + traffic.bytes_received))
-        return tile(self, variables)
+        return survey(self, *arguments)
 
-    monkeypatch.setattr(ShardedRows, "tile", noting)
+    monkeypatch.setattr(ShardedRows, "survey", noting)
     largest = []
     for rows in (8000, 48_000):
         seen.clear()
         X, y = clouds(rows)
         with pytest.warns(ConvergenceWarning, match="max_iter"):
             SVC(max_iter=2000).fit(da.from_array(X, rows // 2), y)
-        trips, sizes = np.diff(seen, axis=0).T
+        trips, sizes = np.diff(seen[1:], axis=0).T  # the first opens the problem
         assert len(trips) >= 2
-        assert trips.max() <= 2  # bringing shrunk rows back takes a trip of its own
-        assert trips.mean() < 1.1
+        assert (trips == 1).all()
         largest.append(sizes.max())
     assert largest[1] < 1.25 * largest[0]
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize("estimator", [SVC(C=10, gamma=30), SVR(C=10, gamma=30, epsilon=0.05)])
+def test_shards_share_their_neighbourhoods(estimator, sparse, monkeypatch):
+    from svmcore.distributed._rows import ShardedRows
+
+    survey, anchors = ShardedRows.survey, []
+
+    def noting(self, count, watched, around):
+        anchors.append(0 if around is None else len(around[0]))
+        return survey(self, count, watched, around)
+
+    monkeypatch.setattr(ShardedRows, "survey", noting)
+    X, y = clouds(4000, features=3)
+    X = sp.csr_matrix(X) if sparse else X
+    fitted = clone(estimator).fit(lazy([X[:1500], X[1500:]]), y)
+    assert max(anchors) > 1
+    assert_optimal(fitted, X, y)
 
 
 @pytest.mark.parametrize("options", [{}, {"precision": "float64", "shrinking": False}])

@@ -23,7 +23,7 @@ class MatrixRows:
     def kernel_sums(self):
         return self.gram @ np.bincount(self.row, self.values)
 
-    def survey(self, count, kept):
+    def survey(self, count, kept, around):
         start, variables = self.start, np.arange(len(self.values))
         gradient = self.kernel_sums()[self.row] + start.linear
         lists = []
@@ -39,7 +39,7 @@ class MatrixRows:
     def apply(self, variables, values):
         self.values[variables] = values
 
-    def shrink(self, levels, slack):
+    def shrink(self, levels, slack, pinned):
         return len(self.gram)
 
     def audit(self, levels, tolerance):
@@ -104,14 +104,14 @@ def test_the_observer_can_stop_the_fit():
 
 def offering(variable, gradient):
     candidates = (np.array([variable]), np.array([gradient]))
-    return lambda count, kept: ([candidates, candidates], np.zeros(len(kept)))
+    return lambda count, kept, around: ([candidates, candidates], np.zeros(len(kept)))
 
 
 @pytest.mark.parametrize(
     ("faults", "message"),
     [
-        ({"survey": lambda count, kept: None}, "two lists for each group"),
-        ({"survey": lambda count, kept: ([], kept)}, "two lists for each group"),
+        ({"survey": lambda count, kept, around: None}, "two lists for each group"),
+        ({"survey": lambda count, kept, around: ([], kept)}, "two lists for each group"),
         ({"survey": offering(10**9, 1.0)}, "does not exist"),
         ({"survey": offering(-1, 1.0)}, "does not exist"),
         ({"survey": offering(0, 1.0)}, "cannot move"),
@@ -120,9 +120,9 @@ def offering(variable, gradient):
         ({"tile": lambda variables: np.eye(2)}, "a row for each variable"),
         ({"tile": lambda variables: np.eye(len(variables)).tolist()}, "NumPy matrix"),
         ({"tile": lambda variables: np.full((len(variables),) * 2, np.inf)}, "overflows"),
-        ({"shrink": lambda levels, slack: 0}, "how many rows stay"),
-        ({"shrink": lambda levels, slack: 10**6}, "how many rows stay"),
-        ({"shrink": lambda levels, slack: None}, "how many rows stay"),
+        ({"shrink": lambda levels, slack, pinned: 0}, "how many rows stay"),
+        ({"shrink": lambda levels, slack, pinned: 10**6}, "how many rows stay"),
+        ({"shrink": lambda levels, slack, pinned: None}, "how many rows stay"),
     ],
 )
 def test_a_wrong_answer_is_refused(faults, message):

@@ -82,11 +82,13 @@ class DeviceRows:
             return self._xp.reshape(self._xp.argmin(scores), (1,))
         return self._xp.argsort(scores)[:count]
 
-    def survey(self, count: int, kept: np.ndarray) -> tuple[list[Candidates], np.ndarray]:
+    def survey(
+        self, count: int, watched: np.ndarray, _around: object
+    ) -> tuple[list[Candidates], np.ndarray]:
         device, xp, sums = self._device, self._xp, self._sums
         count = min(count, len(sums.active))
         worst = [self._least(self._scores(k), count) for k in range(len(self._signs))]
-        wanted = device.concat([*worst, device.put(sums.position_of[kept % self._rows])])
+        wanted = device.concat([*worst, device.put(sums.position_of[watched % self._rows])])
         # One transfer brings both; float64 holds the positions exactly.
         both = xp.stack(
             [xp.asarray(wanted, dtype=xp.float64), xp.take(sums.values, wanted, axis=0)]
@@ -100,7 +102,7 @@ class DeviceRows:
             offsets = self._offsets_in(index, variables)
             best = offsets.argmin(axis=0), np.arange(count)
             lists.append((variables[best], found[part] + sign * offsets[best]))
-        return lists, found[len(lists) * count :] + self._own_gradients(kept)
+        return lists, found[len(lists) * count :] + self._own_gradients(watched)
 
     def tile(self, variables: np.ndarray) -> np.ndarray:
         return self._sums.tile(variables % self._rows)
@@ -111,10 +113,11 @@ class DeviceRows:
         self._device.scatter(self._offsets, self._sums.position_of[rows], self._offsets_of(rows))
         self._update_sums(rows)
 
-    def shrink(self, levels: Levels, slack: float) -> int:
+    def shrink(self, levels: Levels, slack: float, pinned: np.ndarray) -> int:
         self._rounds += 1
         if self._rounds % _ROUNDS_BETWEEN_COUNTS == 0:
             stays = ~self._device.get(self._safety(levels) > slack)
+            stays[self._sums.position_of[pinned % self._rows]] = True
             if 0 < np.count_nonzero(stays) <= (1 - _WORTH_SHRINKING) * len(stays):
                 self._sums.keep_only(stays)
                 self._offsets = self._device.take(self._offsets, np.flatnonzero(stays))

@@ -4,11 +4,13 @@ try:
     import distributed as _  # noqa: F401
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        "svmcore.distributed needs Dask: pip install 'svmcore[dask]'", name=error.name
+        'svmcore.distributed needs Dask: pip install "dask[array,distributed]"', name=error.name
     ) from error
 
-from ._cluster import ClusterError
+from .._public import publish
+from ._cluster import ClusterError, Traffic
 from ._estimators import SVC, SVR
 from ._search import SVCCV, SVRCV
 
-__all__ = ["SVC", "SVCCV", "SVR", "SVRCV", "ClusterError"]
+__all__ = ["SVC", "SVCCV", "SVR", "SVRCV", "ClusterError", "Traffic"]
+publish(globals())

@@ -1,5 +1,6 @@
 """The caller's cluster: finding it, and what a fit says of it."""
 
+import os
 import time
 from dataclasses import dataclass, field
 from typing import Any
@@ -33,13 +34,18 @@ class Traffic:
     rows_by_worker : dict
         The training rows of each worker's shards at the end, by its address.
     shared_rows : int
-        Rows whose coefficient ever moved. The client and every worker have a copy of these.
+        Rows of which the client and every worker have a copy: mainly those whose coefficient
+        has ever moved.
     round_trips : int
         Exchanges with all workers at once. A round of the solver makes one.
-    bytes_sent, bytes_received : int
-        The size of those exchanges, summed over the workers.
-    seconds_waiting, seconds_working : float
-        How long they took, and how much of that the slowest worker of each was computing.
+    bytes_sent : int
+        The size of the client's messages in those exchanges, summed over the workers.
+    bytes_received : int
+        The size of the replies.
+    seconds_waiting : float
+        How long the exchanges took.
+    seconds_working : float
+        How much of that the slowest worker of each was computing.
     rebuilt_shards : int
         Shards that were lost with a worker, and made again.
     """
@@ -82,6 +88,14 @@ def workers_of(client: Any, wanted: int = 1, patience: float = 0.0) -> list[str]
         if waited >= max(longest, patience):
             raise ClusterError(f"The cluster has had no workers for {waited:.0f} seconds.")
         time.sleep(0.05)
+
+
+def client_threads() -> int:
+    """For the tiles. A local cluster sets OMP_NUM_THREADS for its workers, in this process too."""
+    for_workers = dask.config.get("distributed.nanny.pre-spawn-environ.OMP_NUM_THREADS", None)
+    if os.environ.get("OMP_NUM_THREADS") == str(for_workers):
+        return _resources.usable_cores()
+    return _resources.available_cores()
 
 
 def worker_resources(n_jobs: int | None, cache_size: float | None, rows: int) -> tuple[int, int]:

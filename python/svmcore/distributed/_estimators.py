@@ -13,6 +13,18 @@ from ._prediction import LazyPrediction
 
 
 class _OnCluster(LazyPrediction):
+    """
+    Parameters
+    ----------
+    device : {"cpu"}, default="cpu"
+        A cluster trains on its CPUs only.
+
+    Attributes
+    ----------
+    traffic_ : Traffic or None
+        What the fit asked of the cluster; None if it spread the pairs.
+    """
+
     traffic_: Traffic | None
 
     def _train(self, X: Any, *arguments: Any, **options: Any) -> Fit:
@@ -38,14 +50,7 @@ class SVC(_OnCluster, local.SVC):
     The rows of a Dask array or data frame stay on the workers. Data in memory is sent to them: in
     shards for two classes, and whole for more, whose pairs are then spread over the workers.
     `n_jobs` and `cache_size` hold for each worker.
-
-    Attributes
-    ----------
-    traffic_ : Traffic or None
-        What the fit asked of the cluster; None if it spread the pairs.
     """
-
-    __module__ = "svmcore.distributed"
 
 
 class SVR(_OnCluster, local.SVR):
@@ -53,5 +58,3 @@ class SVR(_OnCluster, local.SVR):
 
     See `svmcore.distributed.SVC`.
     """
-
-    __module__ = "svmcore.distributed"

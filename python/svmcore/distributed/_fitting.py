@@ -77,9 +77,7 @@ def _with_last_model(loss: ClusterError, model: Model, gap: float) -> ClusterErr
         "had come is in this error's `model`, and in the estimator: with warm_start=True, the next "
         "fit goes on from it."
     )
-    parts = model._parts()
-    parts.update(report=report, sigmoids=None)
-    error.model = Model(**parts)
+    error.model = model._with(report=report, sigmoids=None)
     return error
 
 

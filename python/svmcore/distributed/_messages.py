@@ -1,8 +1,8 @@
 """What the client and a shard say to each other. Only `Members` and `Opening` grow with the data.
 
-Variables have their numbers in the whole problem, and rows their numbers in X. A row whose
-coefficient has ever moved is held by the client and by every shard, all of which number such rows
-alike, by their "place".
+Variables have their numbers in the whole problem, and rows their numbers in X. A row that has been
+an anchor, or whose coefficient has moved, is held by the client and by every shard, all of which
+number such rows alike, by their "place".
 """
 
 from dataclasses import dataclass, replace
@@ -34,45 +34,68 @@ class Opening:
     """A shard's part of the next problem. Its members are the shard's own."""
 
     part: PairStart
-    variables: np.ndarray  # rising
+    variables: np.ndarray  # their numbers in the whole problem
     tol: float
 
 
 @dataclass(frozen=True)
-class Changes:
-    """New values of variables, and the places and new coefficients of their rows."""
+class HeldVariables:
+    """Variables as every shard can find them at once."""
 
-    variables: np.ndarray
+    places: np.ndarray  # of their rows
+    copies: np.ndarray  # 0 for the first variable of a row, 1 for the second
+
+
+@dataclass(frozen=True)
+class Changes:
+    variables: HeldVariables
     values: np.ndarray
-    places: np.ndarray
-    coefficients: np.ndarray
+    coefficients: np.ndarray  # of their rows
+
+
+@dataclass(frozen=True, kw_only=True)
+class Query:
+    """What a survey asks. A shard multiplies the shares by its number of active rows."""
+
+    offered_share: float  # the length of each list
+    watched: HeldVariables
+    anchors: np.ndarray  # their places
+    neighbour_share: float
+    near_offered_share: float
 
 
 @dataclass(kw_only=True)
 class Request:
-    """Steps for a shard, in the order in which it takes them. It ends with a survey."""
+    """Steps for a shard, in the order in which it takes them."""
 
     held: Features | None = None  # the rows that take the next places
     error_scale: float = 0.0  # the largest of any shard
     opening: Opening | None = None
+    shrink: tuple[Levels, float] | None = None  # it spares the rows of the changes
     changes: Changes | None = None
-    shrink: tuple[Levels, float] | None = None
     restore: bool = False
     use_float64: bool = False
     audit: tuple[Levels, float] | None = None
     wants_sums: bool = False
-    offers_per_row: float = 0.0  # the length of each list, for each active row
-    kept: np.ndarray | None = None
+    wants_seconds_to_restore: bool = False
+    query: Query | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Survey:
+    candidates: Candidates  # list after list
+    edges: np.ndarray  # of the lists
+    watched: Candidates  # by their numbers in the query
+    offered: Features  # of the candidates that have no place
 
 
 @dataclass(frozen=True, kw_only=True)
 class Reply:
-    lists: list[Candidates]
-    kept: Candidates
-    offered: Features  # of the candidates that have no place
+    survey: Survey | None
     sums: tuple[np.ndarray, np.ndarray] | None  # rows of the problem, and K c on them
     active_rows: int
-    seconds_to_restore: float
+    relative_cost: float
+    seconds_to_restore: float | None
     computed: int  # since the last reply, like the next two
     reused: int
     seconds: float

@@ -15,7 +15,8 @@ from .. import _data
 from ..kernels import Kernel
 from ..kernels._samples import Names
 from ._cluster import ClusterError
-from ._tables import GrowingArray, GrowingTable, Layout
+from ._held_rows import HeldRows
+from ._tables import Layout
 
 
 @dataclass(frozen=True)
@@ -135,27 +136,6 @@ def _common_layout(facts: Sequence[Facts]) -> Layout:
     )
 
 
-class HeldRows:
-    """The rows of X that the client has, in the order of their arrival: their places."""
-
-    def __init__(self, layout: Layout, total: int) -> None:
-        self.place_of = np.full(total, -1)
-        self.rows = GrowingArray(np.empty(0, np.int64))
-        self._layout = layout
-        self._table = GrowingTable(_data.table(layout.empty()))
-
-    def __len__(self) -> int:
-        return len(self.rows.values)
-
-    def add(self, rows: np.ndarray, X: Any) -> None:
-        self.place_of[rows] = len(self) + np.arange(len(rows))
-        self.rows.append(rows)
-        self._table.append(_data.table(X))
-
-    def at(self, places: np.ndarray) -> Any:
-        return self._table.matrix(self._layout)[places]
-
-
 class PartitionedRows:
     """Stands for X in a `TrainingSet`. It keeps the recipe for each partition, to make it again."""
 
@@ -250,12 +230,12 @@ class PartitionedRows:
     def hold(self, rows: np.ndarray) -> None:
         missing = np.unique(rows[self.held.place_of[rows] < 0])
         if len(missing):
-            self.held.add(missing, self.fetch(missing))
+            self.held.borrow(missing, self.fetch(missing))
+            self.held.keep(missing)
 
     def __getitem__(self, rows: np.ndarray) -> Any:
-        places = self.held.place_of[rows]
-        if (places >= 0).all():
-            return self.held.at(places)
+        if (self.held.place_of[rows] >= 0).all():
+            return self.held.features(rows)
         distinct, order = np.unique(rows, return_inverse=True)
         return self.fetch(distinct)[order]
 

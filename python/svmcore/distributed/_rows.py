@@ -1,32 +1,52 @@
 """The seam of the outer loop, for rows that are spread over shards.
 
 The loop makes several calls a round. All but `survey` are put off and travel with the next survey,
-whose reply also has the features for the next tile. So a round costs one round trip.
+whose reply also has the features for the next tiles. So a round costs one round trip.
 """
 
 import dataclasses
-from collections.abc import Sequence
+import itertools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from .. import _core
-from .._seam import Backend, Candidates, Levels, PairStart
+from .._seam import Around, Backend, Candidates, Levels, PairStart
 from .._training_set import TrainingSet
-from ._cluster import ClusterError
-from ._messages import Changes, Features, Opening, Reply, Request, part_of
+from ._cluster import ClusterError, client_threads
+from ._messages import (
+    Changes,
+    Features,
+    HeldVariables,
+    Opening,
+    Query,
+    Reply,
+    Request,
+    Survey,
+    part_of,
+)
 from ._partitions import PartitionedRows
 from ._shards import Shard, Shards
 from ._tables import KernelTables
 
-# Each shard offers this multiple of its fair share of a working set. Any share leads to the same
-# optimum, because the worst violator of every shard is always among its offers.
-_SURPLUS = 1.0
+
+def _merged_lists(surveys: Sequence[Survey]) -> list[Candidates]:
+    by_shard = [
+        [(s.candidates[0][a:b], s.candidates[1][a:b]) for a, b in itertools.pairwise(s.edges)]
+        for s in surveys
+    ]
+    return [
+        (np.concatenate([p[0] for p in parts]), np.concatenate([p[1] for p in parts]))
+        for parts in zip(*by_shard, strict=True)
+    ]
 
 
 class ShardedBackend(Backend):
-    working_set = 1024
-    whole_tile = 1024
+    # A round trip costs as much as a large tile.
+    least_working_set = 512
+    working_set = 1536
+    whole_tile = 2048
+    shares_tiles = True
 
     def __init__(
         self, X: PartitionedRows, data: TrainingSet, kernel: KernelTables, shards: Shards
@@ -37,17 +57,28 @@ class ShardedBackend(Backend):
         self.kernel = kernel
         self.shards = shards
         self.suits_float32, self.fits_float32 = shards.suits_float32, shards.fits_float32
+        self.has_neighbourhoods = shards.know_neighbours
         self.tol = 0.0
         # After a loss that cannot be repaired, every problem ends where it stands.
         self.loss: ClusterError | None = None
         self.gap_at_loss = np.inf
 
-    def solve(self, settings: Any, *arguments: Any) -> dict[str, Any]:
+    def solve(
+        self,
+        settings: Any,
+        targets: np.ndarray,
+        weights: np.ndarray,
+        start: Any,
+        keep_kernel_sums: bool,
+        callback: Callable[..., object] | None,
+        _threads: int,
+        /,
+    ) -> dict[str, Any]:
         self.tol = settings.tol
-        start = arguments[2]
         if start is not None:
             self.X.hold(self.member_rows[start.support])
-        return super().solve(settings, *arguments)
+        threads = self.kernel.program.limit_threads(client_threads())
+        return super().solve(settings, targets, weights, start, keep_kernel_sums, callback, threads)
 
     def open(self, start: PairStart) -> "ShardedRows":
         return ShardedRows(self, start)
@@ -64,43 +95,45 @@ class ShardedRows:
         self._pending = Request()
         self._audit: tuple[Levels, float] | None = None  # asked for since the last change
         self._replies: list[Reply] = []
-        self._current = False
-        self._count = 0  # the longest survey of the last round
-        self._asked = 0
-        self._tile = Features(self._rows[:0], None)
-        self._tile_variables = self._rows[:0]
-        self._tile_memory = np.empty(0)
-        self._gradients = np.full(len(self._values), np.nan)  # of the variables that were kept
-        self._kept = self._rows[:0]
+        self._moved = self._rows[:0]  # variables, since the last exchange
+        self._lists: list[Candidates] = []
+        self._tile_sizes: list[int] = []  # since the last exchange; threads may append to a list
+        self._seconds_to_restore = 0.0
+        self.relative_cost = 1.0
         self._X.hold(self._rows_of(np.flatnonzero(self._values)))
         self._X.release()
 
     def _rows_of(self, variables: np.ndarray) -> np.ndarray:
         return self._rows[variables % len(self._rows)]
 
-    def survey(self, count: int, kept: np.ndarray) -> tuple[Sequence[Candidates], np.ndarray]:
-        if count > 1:
-            self._count = count
-        if not self._current or count > 2 * self._asked or np.isnan(self._gradients[kept]).any():
-            # The loop will next ask for a working set, and to keep free variables of the last.
-            last = self._tile_variables
-            values = self._values[last]
-            free = (self._start.lower[last] < values) & (values < self._start.upper[last])
-            self._exchange(max(count, self._count), np.union1d(kept, last[free]))
+    def survey(
+        self, count: int, watched: np.ndarray, around: Around | None
+    ) -> tuple[Sequence[Candidates], np.ndarray]:
+        """Each shard offers its fair share of a list, and so always its own worst violator."""
+        anchors, neighbours, near_count = around or (watched[:0], 0, 0)
+        self._X.held.keep(self._rows_of(np.concatenate([self._moved, watched, anchors])))
+        self._pending.query = Query(
+            offered_share=count / self._active,
+            watched=self._held(watched),
+            anchors=self._held(anchors).places,
+            neighbour_share=neighbours / self._active,
+            near_offered_share=near_count / self._active,
+        )
+        self._exchange()
+        gradients = np.zeros(len(watched))
         if self._backend.loss is not None:
-            return self._without_violators(), np.zeros(len(kept))
-        return self._lists(), self._gradients[kept]
-
-    def _lists(self) -> list[Candidates]:
-        by_list = zip(*(reply.lists for reply in self._replies), strict=True)
-        return [
-            (np.concatenate([p[0] for p in parts]), np.concatenate([p[1] for p in parts]))
-            for parts in by_list
-        ]
+            return self._without_violators() * (1 + len(anchors)), gradients
+        surveys = [reply.survey for reply in self._replies if reply.survey is not None]
+        for survey in surveys:
+            gradients[survey.watched[0]] = survey.watched[1]
+        self._lists = _merged_lists(surveys)
+        for survey in surveys:
+            self._X.held.borrow(survey.offered.rows, survey.offered.X)
+        return self._lists, gradients
 
     def _without_violators(self) -> list[Candidates]:
         """A survey that ends the loop at once, and gives it the last levels for its intercept."""
-        start, last, lists = self._start, self._lists(), []
+        start, last, lists = self._start, self._lists, []
         groups = np.zeros(len(self._values), int) if start.group is None else start.group
         for group in range(groups.max() + 1):
             level = 0.0
@@ -112,56 +145,26 @@ class ShardedRows:
                 lists.append((variable, np.full(len(variable), level)))
         return lists
 
-    def tile(self, variables: np.ndarray) -> np.ndarray:
-        rows = self._rows_of(variables)
-        self._tile, self._tile_variables = Features(rows, self._features(rows)), variables
-        size, kernel = len(rows), self._backend.kernel
-        if self._tile_memory.dtype != self._start.precision or len(self._tile_memory) < size**2:
-            self._tile_memory = np.empty(size**2, self._start.precision)
-        tile = self._tile_memory[: size**2].reshape(size, size)
-        _core.fill_tile(kernel.of(self._tile.X), kernel.program.code, tile)
-        self._backend.computed += size**2
-        return tile
+    def tile(self, variables: np.ndarray) -> tuple[Any, Any]:
+        self._tile_sizes.append(len(variables))
+        kernel = self._backend.kernel
+        return kernel.of(self._X.held.features(self._rows_of(variables))), kernel.program.code
 
-    def _features(self, rows: np.ndarray) -> Any:
-        """Each row is held, or came with the last survey."""
-        held = self._X.held
-        places = held.place_of[rows]
-        places = places[places >= 0]
-        parts = [Features(held.rows.values[places], held.at(places))]
-        parts += [reply.offered for reply in self._replies]
-        at_hand = np.concatenate([part.rows for part in parts])
-        order = np.argsort(at_hand)
-        found = order[np.searchsorted(at_hand, rows, sorter=order)]
-        if (at_hand[found] != rows).any():
-            raise RuntimeError("A tile has a variable that no survey offered.")
-        return self._X.layout.stack([part.X for part in parts])[found]
+    def _held(self, variables: np.ndarray) -> HeldVariables:
+        places = self._X.held.place_of[self._rows_of(variables)]
+        return HeldVariables(places, variables >= len(self._rows))
 
     def apply(self, variables: np.ndarray, values: np.ndarray) -> None:
         self._values[variables] = values
-        held, moved = self._X.held, self._rows_of(variables)
-        new, at, _ = np.intersect1d(
-            self._tile.rows, moved[held.place_of[moved] < 0], return_indices=True
-        )
-        if len(new):
-            held.add(new, self._tile.X[at])
-        if self._pending.changes is not None:
-            variables = np.union1d(self._pending.changes.variables, variables)
-        self._audit = None
-        self._put_off(changes=self._changes(variables))
+        self._moved, self._audit = variables, None
 
     def _changes(self, variables: np.ndarray) -> Changes:
         rows = variables % len(self._rows)
         coefficients = self._values.reshape(-1, len(self._rows))[:, rows].sum(axis=0)
-        places = self._X.held.place_of[self._rows[rows]]
-        return Changes(variables, self._values[variables], places, coefficients)
+        return Changes(self._held(variables), self._values[variables], coefficients)
 
-    def _put_off(self, **steps: Any) -> None:
-        vars(self._pending).update(steps)
-        self._current = False
-
-    def shrink(self, levels: Levels, slack: float) -> int:
-        """The shards shrink after the next change, so the last survey stays good."""
+    def shrink(self, levels: Levels, slack: float, _pinned: np.ndarray) -> int:
+        """The count is from the last survey, so it lags by a round."""
         self._pending.shrink = (levels, slack)
         # At least one row counts as gone, so that the loop cannot end without restoring.
         active = sum(reply.active_rows for reply in self._replies)
@@ -170,47 +173,52 @@ class ShardedRows:
 
     def restore(self) -> None:
         self._active = len(self._rows)
-        self._put_off(restore=True, shrink=None)
+        self._pending.restore = True
 
     def seconds_to_restore(self) -> float:
-        return max((reply.seconds_to_restore for reply in self._replies), default=0.0)
+        """As of the call before this one."""
+        self._pending.wants_seconds_to_restore = True
+        return self._seconds_to_restore
 
     def audit(self, levels: Levels, tolerance: float) -> None:
-        self._audit = (levels, tolerance)
-        self._put_off(audit=self._audit)
+        self._audit = self._pending.audit = (levels, tolerance)
 
     def use_float64(self) -> None:
         self._start = dataclasses.replace(self._start, precision="float64")
         self._active = len(self._rows)
-        self._put_off(use_float64=True, shrink=None)
+        self._pending.use_float64 = True
 
     def kernel_sums(self) -> np.ndarray:
-        self._put_off(wants_sums=True)
-        self._exchange(1, self._kept[:0])
+        self._X.held.keep(self._rows_of(self._moved))
+        self._pending.wants_sums = True
+        self._exchange()
         sums = np.zeros(len(self._rows))
         for rows, found in filter(None, (reply.sums for reply in self._replies)):
             sums[rows] = found
         return sums
 
-    def _exchange(self, count: int, kept: np.ndarray) -> None:
+    def _exchange(self) -> None:
         backend = self._backend
         request, self._pending = self._pending, Request()
-        request.offers_per_row, request.kept = _SURPLUS * count / self._active, kept
+        if len(self._moved):
+            request.changes, self._moved = self._changes(self._moved), self._moved[:0]
         request.error_scale = backend.shards.error_scale
-        self._current, self._asked = True, count
+        backend.computed += sum(size**2 for size in self._tile_sizes)
+        self._tile_sizes.clear()
         if backend.loss is not None:
             return
         try:
-            self._replies = self._replies_of_all(request)
+            replies = self._replies = self._replies_of_all(request)
         except ClusterError as error:
             backend.loss = error
             return
-        self._gradients[self._kept], self._kept = np.nan, kept
-        for reply in self._replies:
-            self._gradients[reply.kept[0]] = reply.kept[1]
+        for reply in replies:
             backend.computed += reply.computed
             backend.reused += reply.reused
-        backend.shards.traffic.seconds_working += max(reply.seconds for reply in self._replies)
+        if request.wants_seconds_to_restore:
+            self._seconds_to_restore = max(reply.seconds_to_restore or 0.0 for reply in replies)
+        self.relative_cost = float(np.mean([reply.relative_cost for reply in replies]))
+        backend.shards.traffic.seconds_working += max(reply.seconds for reply in replies)
         backend.shards.traffic.shared_rows = len(self._X.held)
 
     def _replies_of_all(self, request: Request) -> list[Reply]:
@@ -238,8 +246,8 @@ class ShardedRows:
             if not shard.takes_part:
                 continue
             if shard.places not in by_places:
-                places = np.arange(shard.places, len(held))
-                news = Features(held.rows.values[places], held.at(places))
+                rows = held.rows.values[shard.places :]
+                news = Features(rows, held.features(rows))
                 by_places[shard.places] = dataclasses.replace(request, held=news)
             requests[shard], shard.places = by_places[shard.places], len(held)
             if opening is not None:
@@ -247,6 +255,7 @@ class ShardedRows:
                     requests[shard],
                     opening=opening,
                     changes=self._changes(np.flatnonzero(self._values)),
+                    shrink=None,
                     use_float64=False,
                     audit=self._audit,
                 )

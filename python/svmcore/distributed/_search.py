@@ -107,13 +107,9 @@ class SVCCV(_TunerOnCluster, local.SVCCV):
     X must fit in the memory of the client and of each worker. The winner is refitted on the client.
     """
 
-    __module__ = "svmcore.distributed"
-
 
 class SVRCV(_TunerOnCluster, local.SVRCV):
     """`svmcore.SVRCV` with its kernels spread over a Dask cluster. The results are the same.
 
     X must fit in the memory of the client and of each worker. The winner is refitted on the client.
     """
-
-    __module__ = "svmcore.distributed"

@@ -89,7 +89,7 @@ class Shards:
     ) -> None:
         self.all: list[Shard] = []
         self.traffic = Traffic()
-        self.suits_float32 = self.fits_float32 = True
+        self.suits_float32 = self.fits_float32 = self.know_neighbours = True
         self.error_scale = 0.0
         self._X = X
         self._client = X.client
@@ -109,9 +109,10 @@ class Shards:
             new = self._submit(missing)
             requests = {shard: self._members_of(shard) for shard in new if self._await(shard)}
             replies = self.exchange(requests)
-            for suits, fits, error_scale in replies.values():
+            for suits, fits, error_scale, knows_neighbours in replies.values():
                 self.suits_float32 &= suits
                 self.fits_float32 &= fits
+                self.know_neighbours &= knows_neighbours
                 self.error_scale = max(self.error_scale, error_scale)
             self.discard([shard for shard in new if shard not in replies])
         self.traffic.rows_by_worker = dict(self._loads())
@@ -134,7 +135,7 @@ class Shards:
         )
         for worker, own in shares.items():
             future = self._client.submit(
-                _worker.Shard,
+                _worker.ShardActor,
                 [futures[number] for number in own],
                 self._X.starts[own],
                 *self._arguments,

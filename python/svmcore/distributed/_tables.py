@@ -49,6 +49,9 @@ class GrowingArray:
         self._room[used:needed] = more
         self.values = self._room[:needed]
 
+    def truncate(self, length: int) -> None:
+        self.values = self.values[:length]
+
 
 class GrowingTable:
     """A table in the form that the core reads: see `_data.table`."""
@@ -71,6 +74,15 @@ class GrowingTable:
         starts.append(table[2][1:] + np.int64(len(values.values)))
         values.append(table[0][:stored])
         indices.append(table[1][:stored])
+
+    def truncate(self, rows: int) -> None:
+        if self._columns is None:
+            self._arrays[0].truncate(rows)
+            return
+        values, indices, starts = self._arrays
+        starts.truncate(rows + 1)
+        values.truncate(starts.values[-1])
+        indices.truncate(starts.values[-1])
 
     @property
     def table(self) -> Any:

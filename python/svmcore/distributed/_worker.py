@@ -10,22 +10,27 @@ from typing import Any
 import numpy as np
 
 from .. import _core
+from .._seam import Levels
 from ._cluster import worker_resources
-from ._messages import Changes, Features, Members, Opening, Reply, Request, part_of
+from ._messages import (
+    Changes,
+    Features,
+    HeldVariables,
+    Members,
+    Opening,
+    Query,
+    Reply,
+    Request,
+    Survey,
+    part_of,
+)
 from ._partitions import Partition
 from ._tables import GrowingArray, GrowingRows, KernelTables
 
 _FEWEST_OFFERS = 8
 
 
-def _find(rising: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Which of `wanted` are in `rising`, and where those are."""
-    at = np.minimum(np.searchsorted(rising, wanted), len(rising) - 1)
-    found = rising[at] == wanted
-    return found, at[found]
-
-
-class Shard:
+class ShardActor:
     def __init__(
         self,
         partitions: Sequence[Partition],
@@ -43,7 +48,7 @@ class Shard:
             [first + np.arange(X.shape[0]) for first, X in zip(first_rows, blocks, strict=True)]
         )
         self._has_place = np.zeros(len(self._own_rows), bool)
-        self._guest_at_place = GrowingArray(np.empty(0, np.int64))  # -1 for an own row
+        self._member_at_place = GrowingArray(np.empty(0, np.int64))  # guests follow the members
         self._guests = 0
         self._code = kernel.program.code
         threads, self._cache = worker_resources(n_jobs, cache_size, len(self._own_rows))
@@ -69,8 +74,10 @@ class Shard:
             self._core.abandon()
         vars(self).clear()  # the traceback of a failed step may keep this object for long
 
-    def _build(self, members: Members) -> tuple[bool, bool, float]:
+    def _build(self, members: Members) -> tuple[bool, bool, float, bool]:
         self._position_of_member = np.searchsorted(self._own_rows, members.rows)
+        self._member_at_position = np.full(len(self._own_rows), -1)
+        self._member_at_position[self._position_of_member] = np.arange(len(members.rows))
         self._core = _core.Shard(
             self._table.tables(),
             self._code,
@@ -88,23 +95,36 @@ class Shard:
         if request.opening is not None:
             self._open(core, request.opening)
         if request.changes is not None:
-            self._apply(core, request.changes)
-        if request.shrink is not None:
-            core.shrink(*request.shrink)
+            self._apply(core, request.changes, request.shrink)
         if request.use_float64:
             core.use_float64()
         if request.restore:
             core.restore()
         if request.audit is not None:
             core.audit(*request.audit)
-        return self._survey(core, request, began)
+        before, self._work = self._work, core.work()
+        rows = len(self._position_of_row)
+        return Reply(
+            survey=None if request.query is None else self._survey(core, request.query),
+            sums=(self._variables[:rows], core.kernel_sums()) if request.wants_sums else None,
+            active_rows=core.active_rows(),
+            relative_cost=core.relative_cost(),
+            seconds_to_restore=core.seconds_to_restore()
+            if request.wants_seconds_to_restore
+            else None,
+            computed=self._work[0] - before[0],
+            reused=self._work[1] - before[1],
+            seconds=time.perf_counter() - began,
+        )
 
     def _admit(self, core: _core.Shard, held: Features, error_scale: float) -> None:
-        own, positions = _find(self._own_rows, held.rows)
-        self._has_place[positions] = True
-        self._guest_at_place.append(np.where(own, -1, self._guests + np.cumsum(~own) - 1))
+        positions = np.minimum(np.searchsorted(self._own_rows, held.rows), len(self._own_rows) - 1)
+        own = self._own_rows[positions] == held.rows
+        self._has_place[positions[own]] = True
+        guests = len(self._position_of_member) + self._guests + np.cumsum(~own) - 1
+        self._member_at_place.append(np.where(own, self._member_at_position[positions], guests))
         if not own.all():
-            self._guests += len(own) - len(positions)
+            self._guests += np.count_nonzero(~own)
             self._table.append(held.X[np.flatnonzero(~own)])
             core.admit(self._table.tables(), error_scale)
 
@@ -114,36 +134,44 @@ class Shard:
         rows = np.searchsorted(part.members, members)
         order = np.concatenate([rows, rows + len(rows)])[: len(part.values)]
         core.open(dataclasses.replace(part_of(part, order), members=members), opening.tol)
-        self._rising_variables = opening.variables
-        self._local_variables = np.argsort(order)
         self._variables = opening.variables[order]
         self._position_of_row = self._position_of_member[members]
+        self._row_of_member = np.full(len(self._position_of_member), -1)
+        self._row_of_member[members] = np.arange(len(members))
 
-    def _apply(self, core: _core.Shard, changes: Changes) -> None:
-        own, at = _find(self._rising_variables, changes.variables)
-        guests = self._guest_at_place.values[changes.places[~own]]
-        core.apply(
-            self._local_variables[at], changes.values[own], guests, changes.coefficients[~own]
+    def _find(self, held: HeldVariables) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Which of these are this shard's, its numbers for those, and the guests of the others."""
+        members = self._member_at_place.values[held.places]
+        own = members < len(self._position_of_member)
+        variables = self._row_of_member[members[own]]
+        variables += held.copies[own] * np.int64(len(self._position_of_row))
+        return own, variables, members[~own] - len(self._position_of_member)
+
+    def _apply(
+        self, core: _core.Shard, changes: Changes, shrink: tuple[Levels, float] | None
+    ) -> None:
+        own, variables, guests = self._find(changes.variables)
+        if shrink is not None:
+            core.shrink(*shrink, variables)
+        core.apply(variables, changes.values[own], guests, changes.coefficients[~own])
+
+    def _survey(self, core: _core.Shard, query: Query) -> Survey:
+        def rows_for(share: float) -> int:
+            return math.ceil(share * core.active_rows()) + _FEWEST_OFFERS
+
+        own, watched, _ = self._find(query.watched)
+        variables, gradients, edges, watched_gradients = core.survey(
+            rows_for(query.offered_share),
+            watched,
+            self._member_at_place.values[query.anchors],
+            rows_for(query.neighbour_share),
+            rows_for(query.near_offered_share),
         )
-
-    def _survey(self, core: _core.Shard, request: Request, began: float) -> Reply:
-        asked = np.empty(0, np.int64) if request.kept is None else request.kept
-        own, at = _find(self._rising_variables, asked)
-        count = math.ceil(request.offers_per_row * core.active_rows()) + _FEWEST_OFFERS
-        lists, gradients = core.survey(count, self._local_variables[at])
-        rows = len(self._position_of_row)
-        offered = np.concatenate([variables for variables, _ in lists]) % rows
-        positions = self._position_of_row[offered]
+        positions = self._position_of_row[variables % len(self._position_of_row)]
         positions = np.unique(positions[~self._has_place[positions]])
-        before, self._work = self._work, core.work()
-        return Reply(
-            lists=[(self._variables[variables], found) for variables, found in lists],
-            kept=(asked[own], gradients),
+        return Survey(
+            candidates=(self._variables[variables], gradients),
+            edges=edges,
+            watched=(np.flatnonzero(own), watched_gradients),
             offered=Features(self._own_rows[positions], self._table.take(positions)),
-            sums=(self._variables[:rows], core.kernel_sums()) if request.wants_sums else None,
-            active_rows=core.active_rows(),
-            seconds_to_restore=core.seconds_to_restore(),
-            computed=self._work[0] - before[0],
-            reused=self._work[1] - before[1],
-            seconds=time.perf_counter() - began,
         )

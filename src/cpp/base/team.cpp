@@ -114,6 +114,7 @@ void Team::share(Loop& loop) {
     } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads will do
     }
     open_loops_.push_back(&loop);
+    resting_ = false;
     ++loops_opened_;
     anyone_asleep = sleepers_ > 0;
   }
@@ -175,7 +176,8 @@ void Team::serve() {
     if (help(0)) continue;
     const auto news = [&] { return loops_opened_.load() != seen || closing_.load(); };
     const auto give_up = Clock::now() + kSpinBeforeSleep;
-    for (Index spins = 0; !news() && (spins % 64 != 0 || Clock::now() < give_up); ++spins) {
+    for (Index spins = 0;
+         !news() && !resting_.load() && (spins % 64 != 0 || Clock::now() < give_up); ++spins) {
       relax(spins);
     }
     if (news()) continue;

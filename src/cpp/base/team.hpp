@@ -40,6 +40,10 @@ class Team {
   // Throws if the call is being abandoned. Long serial loops call it every few milliseconds.
   void checkpoint();
 
+  // Says that no loop will follow soon, so that idle threads sleep at once and leave the cores
+  // free.
+  void rest() { resting_ = true; }
+
   // Seconds that the calling thread has spent inside loops large enough to share out.
   double shareable_seconds() const { return shareable_seconds_; }
 
@@ -67,6 +71,7 @@ class Team {
   Index sleepers_ = 0;
   std::atomic<std::uint64_t> loops_opened_{0};
   std::atomic<bool> failed_{false};
+  std::atomic<bool> resting_{false};
   std::atomic<bool> closing_{false};
 };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <numeric>
@@ -10,7 +12,8 @@
 
 namespace svmcore {
 
-using Index = std::int64_t;
+using Index = std::ptrdiff_t;
+static_assert(sizeof(Index) == 8);
 using Indices = std::span<const Index>;
 using Doubles = std::span<const double>;
 

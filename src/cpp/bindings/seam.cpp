@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "bindings/training.hpp"
+#include "product/training_rows.hpp"
 
 namespace svmcore::bindings {
 namespace {
@@ -59,36 +60,57 @@ std::vector<double> finite_values(const py::object& value, Index length, const c
 // Each method takes the GIL for itself, so that other threads run while the inner solver does.
 class PythonRows final : public Rows {
  public:
-  PythonRows(py::handle rows, const PairStart& start)
+  PythonRows(py::handle rows, const PairStart& start, bool has_neighbourhoods, Team& team)
       : rows_(rows),
         problem_(start.problem),
+        team_(team),
         values_(start.values),
         precision_(start.precision),
-        active_(problem_.rows) {}
+        active_(problem_.rows),
+        has_neighbourhoods_(has_neighbourhoods) {}
 
-  Survey survey(Index count, Indices kept) override {
+  Survey survey(const Query& query) override {
     constexpr auto kShape = "Rows.survey must return two lists for each group, and the gradients";
+    team_.rest();
     const py::gil_scoped_acquire acquire;
-    const auto answer = sequence_of(rows_.attr("survey")(count, copy_to_numpy(kept)), 2, kShape);
-    const auto lists = sequence_of(answer[0], Index{2} * problem_.groups(), kShape);
-    Survey survey;
-    for (int group = 0; group < problem_.groups(); ++group) {
-      const auto first = std::size_t{2} * group;
-      survey.rising[group] = worst_of(lists[first], group, 1, count);
-      survey.falling[group] = worst_of(lists[first + 1], group, -1, count);
+    py::object around = py::none();
+    if (!query.anchors.empty()) {
+      around = py::make_tuple(copy_to_numpy(query.anchors), query.neighbours, query.near_count);
     }
-    survey.kept_gradients = finite_values(
-        answer[1], std::ssize(kept), "Rows.survey must return a gradient for each kept variable");
+    const auto answer = sequence_of(
+        rows_.attr("survey")(query.count, copy_to_numpy(query.watched), around), 2, kShape);
+    Survey survey{.near = std::vector<Violators>(query.anchors.size())};
+    const auto lists = sequence_of(
+        answer[0], Index{2} * problem_.groups() * (1 + std::ssize(survey.near)), kShape);
+    std::size_t next = 0;
+    const auto read = [&](Violators& violators, Index count) {
+      for (int group = 0; group < problem_.groups(); ++group) {
+        violators.rising[group] = worst_of(lists[next++], group, 1, count);
+        violators.falling[group] = worst_of(lists[next++], group, -1, count);
+      }
+    };
+    read(survey.worst, query.count);
+    for (Violators& near : survey.near) read(near, query.near_count);
+    survey.watched_gradients =
+        finite_values(answer[1], std::ssize(query.watched),
+                      "Rows.survey must return a gradient for each watched variable");
+    if (has_neighbourhoods_) {
+      relative_cost_ = py::float_(rows_.attr("relative_cost"));
+      require(relative_cost_ >= 0 && relative_cost_ <= 1, "Rows.relative_cost must be a share");
+    }
     return survey;
   }
 
+  bool has_neighbourhoods() override { return has_neighbourhoods_; }
+  double relative_cost() override { return relative_cost_; }
+
   void fill_tile(Indices variables, Tile& tile) override {
     const py::gil_scoped_acquire acquire;
-    const py::object matrix = rows_.attr("tile")(copy_to_numpy(variables));
+    const py::object answer = rows_.attr("tile")(copy_to_numpy(variables));
     if (precision_ == Precision::float32) {
-      copy_tile<float>(matrix, std::ssize(variables), tile);
+      read_tile<float>(answer, std::ssize(variables), tile);
     } else {
-      copy_tile<double>(matrix, std::ssize(variables), tile);
+      read_tile<double>(answer, std::ssize(variables), tile);
     }
   }
 
@@ -100,9 +122,9 @@ class PythonRows final : public Rows {
 
   Index active_rows() override { return active_; }
 
-  void shrink(const Extremes& extremes, double slack) override {
+  void shrink(const Extremes& extremes, double slack, Indices pinned) override {
     const py::gil_scoped_acquire acquire;
-    const py::object left = rows_.attr("shrink")(levels_of(extremes), slack);
+    const py::object left = rows_.attr("shrink")(levels_of(extremes), slack, copy_to_numpy(pinned));
     const Index active = PyIndex_Check(left.ptr()) != 0 ? left.cast<Index>() : 0;
     require(active > 0 && active <= active_,
             "Rows.shrink must return how many rows stay active: at least one, and no new ones");
@@ -153,27 +175,42 @@ class PythonRows final : public Rows {
     const auto variables = array_of<Index>(parts[0], 1, kShape);
     const auto gradients = array_of<double>(parts[1], 1, kShape);
     require(variables.size() == gradients.size(), kShape);
+    const Indices offered = span_of(variables);
+    const Doubles slopes = span_of(gradients);
     std::vector<Candidate> candidates;
-    for (Index k = 0; k < variables.size(); ++k) {
-      const Index v = span_of(variables)[k];
-      if (sign * span_of(gradients)[k] == kInfinity) continue;
-      require_finite(span_of(gradients).subspan(k, 1));
+    candidates.reserve(offered.size());
+    for (Index k = 0; k < std::ssize(offered); ++k) {
+      const Index v = offered[k];
+      if (sign * slopes[k] == kInfinity) continue;
+      require_finite(slopes.subspan(k, 1));
       require(v >= 0 && v < problem_.variables() && problem_.group_of(v) == group &&
                   (sign > 0 ? values_[v] < problem_.upper[v] : values_[v] > problem_.lower[v]),
               "Rows.survey offered a variable that does not exist in its group, or cannot move");
-      candidates.push_back({v, span_of(gradients)[k]});
+      candidates.push_back({v, slopes[k]});
     }
-    std::ranges::sort(candidates, {}, [&](const Candidate& candidate) {
-      return std::pair(sign * candidate.gradient, scramble(candidate.variable));
+    std::ranges::stable_sort(candidates, [&](const Candidate& a, const Candidate& b) {
+      if (a.gradient != b.gradient) return sign * a.gradient < sign * b.gradient;
+      return scramble(a.variable) < scramble(b.variable);
     });
     candidates.resize(std::min(count, std::ssize(candidates)));
     return candidates;
   }
 
   template <class T>
-  static void copy_tile(const py::object& matrix, Index size, Tile& tile) {
+  void read_tile(const py::object& answer, Index size, Tile& tile) {
     constexpr auto kShape = "Rows.tile must return a NumPy matrix with a row for each variable";
-    const auto array = array_of<T>(matrix, 2, kShape);
+    if (py::isinstance<py::tuple>(answer)) {
+      const auto recipe = sequence_of(answer, 2, kShape);
+      const py::tuple tables = recipe[0];
+      Inputs inputs = inputs_of(tables);
+      require(inputs[0].matrix.rows == size, kShape);
+      const std::vector<Index> all = index_range(0, size);
+      const TrainingRows data(std::move(inputs), expression_of(recipe[1]), all);
+      const py::gil_scoped_release release;
+      data.compute_tile<T>(all, tile, team_);
+      return;
+    }
+    const auto array = array_of<T>(answer, 2, kShape);
     require(array.shape(0) == size && array.shape(1) == size, kShape);
     require_finite(span_of(array));
     T* out = tile.reshape<T>(size);
@@ -184,9 +221,12 @@ class PythonRows final : public Rows {
 
   py::handle rows_;
   const Problem& problem_;
+  Team& team_;
   std::vector<double> values_;
   Precision precision_;
   Index active_;
+  bool has_neighbourhoods_;
+  double relative_cost_ = 1;
 };
 
 // It is made and destroyed with the GIL held.
@@ -197,10 +237,14 @@ class PythonBackend final : public Backend {
         starts_(class_starts_of(backend.attr("class_starts").cast<Array<Index>>(), members)),
         suits_float32_(backend.attr("suits_float32").cast<bool>()),
         fits_float32_(backend.attr("fits_float32").cast<bool>()),
-        working_set_(backend.attr("working_set").cast<Index>()),
-        whole_tile_(backend.attr("whole_tile").cast<Index>()) {
-    require(working_set_ >= 128 && whole_tile_ >= 1 && std::max(working_set_, whole_tile_) <= 16384,
-            "a backend needs 128 <= working_set <= 16384 and 1 <= whole_tile <= 16384");
+        has_neighbourhoods_(backend.attr("has_neighbourhoods").cast<bool>()),
+        tiles_{.least = backend.attr("least_working_set").cast<Index>(),
+               .most = backend.attr("working_set").cast<Index>(),
+               .whole = backend.attr("whole_tile").cast<Index>()} {
+    require(tiles_.least >= 128 && tiles_.most >= tiles_.least && tiles_.whole >= 1 &&
+                std::max(tiles_.most, tiles_.whole) <= 16384,
+            "a backend needs 128 <= least_working_set <= working_set <= 16384 and 1 <= whole_tile "
+            "<= 16384");
   }
 
   const std::vector<Index>& class_starts() const override { return starts_; }
@@ -210,10 +254,9 @@ class PythonBackend final : public Backend {
   Solved solve_from(PairStart start, const SolverOptions& options, Monitor& monitor,
                     Team& team) override {
     open(start);
-    PythonRows rows(rows_, start);
+    PythonRows rows(rows_, start, has_neighbourhoods_, team);
     SolverOptions own = options;
-    own.working_set = working_set_;
-    own.whole_tile = whole_tile_;
+    own.tiles = tiles_;
     return solve(start.problem, std::move(start.values), rows, own, monitor, team);
   }
 
@@ -244,17 +287,16 @@ class PythonBackend final : public Backend {
   std::vector<Index> starts_;
   bool suits_float32_;
   bool fits_float32_;
-  Index working_set_;
-  Index whole_tile_;
+  bool has_neighbourhoods_;
+  TileLimits tiles_;
 };
 
-// With one thread, every call into Python is made on the caller's, where its device is current.
 py::dict solve_behind_seam(const py::object& backend, const py::object& settings,
                            const Array<double>& targets, const Array<double>& weights,
                            const py::object& start, bool keep_kernel_sums,
-                           const py::object& callback) {
+                           const py::object& callback, Index threads) {
   PythonBackend wrapped(backend, weights.size());
-  return solve_on(wrapped, settings, targets, weights, start, keep_kernel_sums, callback, 1);
+  return solve_on(wrapped, settings, targets, weights, start, keep_kernel_sums, callback, threads);
 }
 
 }  // namespace

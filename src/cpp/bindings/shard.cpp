@@ -1,4 +1,4 @@
-// What a cluster needs: the rows of one worker, and the tile that the client solves.
+// The rows of one worker of a cluster.
 
 #include "training/shard.hpp"
 
@@ -44,14 +44,6 @@ Problem problem_of(const py::object& start, Index rows) {
   return problem;
 }
 
-py::tuple list_to_python(const std::vector<Candidate>& list) {
-  std::vector<Index> variables(list.size());
-  std::vector<double> gradients(list.size());
-  std::ranges::transform(list, variables.begin(), &Candidate::variable);
-  std::ranges::transform(list, gradients.begin(), &Candidate::gradient);
-  return py::make_tuple(to_numpy(std::move(variables)), to_numpy(std::move(gradients)));
-}
-
 // A store, and the problem that is open on it. From `open` on, all calls but `abandon` come from
 // one thread, to which the team belongs.
 class Shard {
@@ -73,7 +65,7 @@ class Shard {
 
   py::tuple scales() const {
     return py::make_tuple(store_->suits_float32(), store_->fits_float32(),
-                          store_->largest_error_scale());
+                          store_->largest_error_scale(), store_->strategy() == Strategy::nearby);
   }
   py::tuple work() const {
     const WorkCounts& counts = store_->data().counts;
@@ -119,25 +111,43 @@ class Shard {
     opened().apply(moved, span_of(values), visiting, span_of(coefficients));
   }
 
-  py::tuple survey(Index count, const Array<Index>& kept) {
-    require(count > 0, "a survey asks for at least one candidate");
-    const std::vector<Index> variables = active_variables(kept);
+  // `anchors` are members of the store, or guests.
+  py::tuple survey(Index count, const Array<Index>& watched, const Array<Index>& anchors,
+                   Index neighbours, Index near_count) {
+    require(count > 0 && neighbours > 0 && near_count > 0,
+            "a survey asks for at least one candidate");
+    const Query query{.count = count,
+                      .watched = active_variables(watched),
+                      .neighbours = neighbours,
+                      .near_count = near_count};
+    const std::vector<Index> members = rows_of(anchors, std::ssize(store_->data().rows));
     Survey found = [&] {
       const py::gil_scoped_release release;
-      return rows().survey(count, variables);
+      return rows().survey(query, members);
     }();
-    py::list lists;
-    for (int group = 0; group < opened().problem().groups(); ++group) {
-      lists.append(list_to_python(found.rising[group]));
-      lists.append(list_to_python(found.falling[group]));
+    found.near.insert(found.near.begin(), std::move(found.worst));
+    std::vector<Index> variables;
+    std::vector<double> gradients;
+    std::vector<Index> edges{0};
+    for (const Violators& violators : found.near) {
+      for (int list = 0; list < 2 * opened().problem().groups(); ++list) {
+        for (const Candidate& candidate :
+             (list % 2 == 0 ? violators.rising : violators.falling)[list / 2]) {
+          variables.push_back(candidate.variable);
+          gradients.push_back(candidate.gradient);
+        }
+        edges.push_back(std::ssize(variables));
+      }
     }
-    return py::make_tuple(lists, to_numpy(std::move(found.kept_gradients)));
+    return py::make_tuple(to_numpy(std::move(variables)), to_numpy(std::move(gradients)),
+                          to_numpy(std::move(edges)), to_numpy(std::move(found.watched_gradients)));
   }
 
-  void shrink(const py::tuple& levels, double slack) {
+  void shrink(const py::tuple& levels, double slack, const Array<Index>& pinned) {
     const Extremes extremes = extremes_at(levels);
+    const std::vector<Index> variables = active_variables(pinned);
     const py::gil_scoped_release release;
-    rows().shrink(extremes, slack);
+    rows().shrink(extremes, slack, variables);
   }
 
   void audit(const py::tuple& levels, double tolerance) {
@@ -152,7 +162,7 @@ class Shard {
     return to_numpy(rows().kernel_sums());
   }
 
-  Rows& rows() { return opened().rows(); }
+  LocalRows& rows() { return opened().rows(); }
   void abandon() { abandoned_ = true; }
 
  private:
@@ -176,22 +186,6 @@ class Shard {
   std::optional<ShardRows> open_;
 };
 
-template <class T>
-void fill_tile(const py::tuple& tables, const py::tuple& program,
-               py::array_t<T, py::array::c_style> out) {
-  Inputs inputs = inputs_of(tables);
-  const Index size = inputs[0].matrix.rows;
-  require(out.ndim() == 2 && out.shape(0) == size && out.shape(1) == size,
-          "the tile must have a row and a column for each row of the tables");
-  const std::vector<Index> all = index_range(0, size);
-  const TrainingRows data(std::move(inputs), expression_of(program), all);
-  T* values = out.mutable_data();
-  without_gil(1, [&](Team& team) {
-    const Panels<T> panels = data.panels<T>(all, team);
-    Gram<T>(data.plan).fill(panels.points, panels, values, size, team);
-  });
-}
-
 }  // namespace
 
 void bind_shard(py::module_& module) {
@@ -211,12 +205,11 @@ void bind_shard(py::module_& module) {
       .def("kernel_sums", &Shard::kernel_sums)
       .def("abandon", &Shard::abandon)
       .def("active_rows", [](Shard& self) { return self.rows().active_rows(); })
+      .def("relative_cost", [](Shard& self) { return self.rows().relative_cost(); })
       .def("seconds_to_restore", [](Shard& self) { return self.rows().seconds_to_restore(); })
       .def(
           "restore", [](Shard& self) { self.rows().restore(); }, released)
       .def("use_float64", [](Shard& self) { self.rows().use_float64(); }, released);
-  module.def("fill_tile", &fill_tile<float>, py::arg(), py::arg(), py::arg().noconvert());
-  module.def("fill_tile", &fill_tile<double>, py::arg(), py::arg(), py::arg().noconvert());
 }
 
 }  // namespace svmcore::bindings

@@ -1,6 +1,7 @@
 #include "bindings/training.hpp"
 
 #include "base/class_pairs.hpp"
+#include "training/local_backend.hpp"
 #include "training/pairwise.hpp"
 
 namespace svmcore::bindings {
@@ -74,7 +75,7 @@ py::dict solve_store(Store& self, const py::object& settings, const Array<double
 
 }  // namespace
 
-py::dict solve_on(Backend& store, const py::object& settings, const Array<double>& targets,
+py::dict solve_on(Backend& backend, const py::object& settings, const Array<double>& targets,
                   const Array<double>& weights, const py::object& start, bool keep_kernel_sums,
                   const py::object& callback, Index threads) {
   const TrainingRequest request{
@@ -90,20 +91,20 @@ py::dict solve_on(Backend& store, const py::object& settings, const Array<double
   Monitor monitor(observer_of(callback));
   double serial_seconds = 0;
   const auto work = [&](Team& team) {
-    Solution solved = train(store, request, monitor, team);
+    Solution solved = train(backend, request, monitor, team);
     serial_seconds = monitor.seconds() - team.shareable_seconds();
     return solved;
   };
   Solution solution = without_gil(threads, work, &monitor);
 
-  const Index slots = ClassPairs{std::ssize(store.class_starts()) - 1}.slots();
+  const Index slots = ClassPairs{std::ssize(backend.class_starts()) - 1}.slots();
   Coefficients& found = solution.coefficients;
   py::dict result;
   result["values"] = to_numpy(std::move(found.values), {slots, std::ssize(found.support)});
   result["support"] = to_numpy(std::move(found.support));
   result["kernel_sums"] = py::none();
   if (keep_kernel_sums) {
-    result["kernel_sums"] = to_numpy(std::move(found.kernel_sums), {slots, store.size()});
+    result["kernel_sums"] = to_numpy(std::move(found.kernel_sums), {slots, backend.size()});
   }
   result["intercepts"] = to_numpy(std::move(solution.intercepts));
   result["boxes"] = to_numpy(std::move(solution.boxes));

@@ -68,8 +68,7 @@ struct Matrix {
   Index rows = 0;
   Index columns = 0;
   std::variant<DenseView<float>, DenseView<double>, CsrView<float, std::int32_t>,
-               CsrView<double, std::int32_t>, CsrView<float, std::int64_t>,
-               CsrView<double, std::int64_t>>
+               CsrView<double, std::int32_t>, CsrView<float, Index>, CsrView<double, Index>>
       view;
 
   // Calls visit(the view), so that loops are compiled for each form. Keep loops inside it.

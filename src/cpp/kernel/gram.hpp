@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernel/panels.hpp"
+#include "simd/dispatch.hpp"
 
 namespace svmcore {
 
@@ -20,10 +21,7 @@ struct Block {
 
   // out[column][row - origin] = the value at that row and column of the whole scan.
   void write_transposed(Index origin, T* const* out) const {
-    for (Index c = 0; c < columns; ++c) {
-      T* line = out[first_column + c] + (first_row - origin);
-      for (Index r = 0; r < shape.rows; ++r) line[r] = row(r)[c];
-    }
+    simd::routines<T>().transpose(values, shape, columns, out + first_column, first_row - origin);
   }
 };
 

@@ -123,20 +123,19 @@ void KernelStore::arrange(std::vector<Index>& members) const {
 }
 
 template <class T>
-std::unique_ptr<Product> KernelStore::make_product(Strategy strategy, bool once) {
-  if (strategy == Strategy::cached) return std::make_unique<CachedProduct<T>>(data_, shared_, once);
+std::unique_ptr<Product> KernelStore::make_product(bool cached, bool once) {
+  if (cached) return std::make_unique<CachedProduct<T>>(data_, shared_, once);
   if (tree_) return std::make_unique<NearbyProduct<T>>(data_, *tree_);
   return std::make_unique<StreamedProduct<T>>(data_);
 }
 
-std::unique_ptr<Product> KernelStore::make_product(Strategy strategy, Precision precision,
-                                                   bool once) {
-  return precision == Precision::float32 ? make_product<float>(strategy, once)
-                                         : make_product<double>(strategy, once);
+std::unique_ptr<Product> KernelStore::make_product(bool cached, Precision precision, bool once) {
+  return precision == Precision::float32 ? make_product<float>(cached, once)
+                                         : make_product<double>(cached, once);
 }
 
 std::unique_ptr<Product> KernelStore::product(Precision precision) {
-  return make_product(strategy_, precision, false);
+  return make_product(strategy_ == Strategy::cached, precision, false);
 }
 
 std::unique_ptr<Product> KernelStore::product_for(Indices members, Precision precision,
@@ -157,8 +156,7 @@ void KernelStore::add_once(Indices targets, Indices sources, Doubles coefficient
                            Team& team) {
   if (sources.empty()) return;
   const bool cached = strategy_ == Strategy::cached && purpose == Purpose::update;
-  const auto product =
-      make_product(cached ? Strategy::cached : Strategy::streamed, precision, true);
+  const auto product = make_product(cached, precision, true);
   const auto affordable = static_cast<Index>(kOneVisitBytes / 8 / data_.plan.elements_per_row());
   const Index batch = cached ? size() : std::max<Index>(affordable, 2048);
   for (Index first = 0; first < std::ssize(targets); first += batch) {

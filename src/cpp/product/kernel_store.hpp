@@ -61,8 +61,8 @@ class KernelStore {
  private:
   double measure_scales(Team& team);
   template <class T>
-  std::unique_ptr<Product> make_product(Strategy strategy, bool once);
-  std::unique_ptr<Product> make_product(Strategy strategy, Precision precision, bool once);
+  std::unique_ptr<Product> make_product(bool cached, bool once);
+  std::unique_ptr<Product> make_product(bool cached, Precision precision, bool once);
 
   TrainingRows data_;
   std::vector<Index> class_starts_;

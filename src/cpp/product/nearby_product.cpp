@@ -13,6 +13,8 @@ constexpr Index kClusterRows = 512;
 constexpr Index kBlockTargets = 128;
 constexpr Index kRegionRows = 4096;
 constexpr Index kRegionsWanted = 24;
+constexpr Index kGroupSources = 16;
+constexpr Index kSearchedPerNeighbour = 2;
 // Terms are added in the working precision this many at a time, and then in float64.
 constexpr Index kBlockSources = 2 * simd::kRowGroup;
 
@@ -24,6 +26,9 @@ struct NearbyProduct<T>::Sources {
   Buffer<T> points;
   Buffer<T> weights;
   Buffer<T> reach;  // the squared distance beyond which a source's term is negligible
+  // Sources that follow each other tend to be neighbours, which one test can rule out together.
+  std::vector<Box> group_boxes;
+  std::vector<T> group_reach;
 };
 
 template <class T>
@@ -168,6 +173,47 @@ void NearbyProduct<T>::add_to_cluster(const Cluster& cluster, const Sources& sou
 }
 
 template <class T>
+void NearbyProduct<T>::enclose_group(Sources& sources, Index group) const {
+  const Index first = group * kGroupSources;
+  const Index last = std::min(first + kGroupSources, sources.count);
+  std::vector<double> low(matrix_.columns, kInfinity);
+  std::vector<double> high(matrix_.columns, -kInfinity);
+  for (Index s = first; s < last; ++s) {
+    const T* point = sources.points.data() + s * padded_width_;
+    for (Index k = 0; k < matrix_.columns; ++k) {
+      low[k] = std::min<double>(low[k], point[k]);
+      high[k] = std::max<double>(high[k], point[k]);
+    }
+  }
+  sources.group_boxes[group] = enclose(low, high);
+  sources.group_reach[group] =
+      *std::max_element(sources.reach.data() + first, sources.reach.data() + last);
+}
+
+// Two boxes are as far apart as the centre of one is from the other, widened by its size.
+template <class T>
+Index NearbyProduct<T>::groups_within_reach(const Box& box, const Sources& sources,
+                                            Scratch& scratch) const {
+  const simd::Routines<T>& routines = simd::routines<T>();
+  const simd::Shape shape{1, padded_width_ / routines.lanes, padded_width_};
+  Buffer<T> widened(padded_width_);
+  Index count = 0;
+  for (Index group = 0; group < std::ssize(sources.group_boxes); ++group) {
+    const Box& own = sources.group_boxes[group];
+    routines.add(box.half_width.data(), own.half_width.data(), shape, widened.data());
+    std::int32_t only = 0;
+    if (routines.within_reach(own.centre.data(), &sources.group_reach[group], &only, 1,
+                              box.centre.data(), widened.data(), shape.vectors, &only,
+                              scratch.to_centre.data()) == 0)
+      continue;
+    const Index last = std::min((group + 1) * kGroupSources, sources.count);
+    for (Index s = group * kGroupSources; s < last; ++s)
+      scratch.in_region[count++] = static_cast<std::int32_t>(s);
+  }
+  return count;
+}
+
+template <class T>
 Index NearbyProduct<T>::add_to_region(const Region& region, const Sources& sources,
                                       double* sums) const {
   const simd::Routines<T>& routines = simd::routines<T>();
@@ -179,8 +225,7 @@ Index NearbyProduct<T>::add_to_region(const Region& region, const Sources& sourc
                                  padded_width_ / routines.lanes, kept.data(),
                                  scratch.to_centre.data());
   };
-  std::iota(scratch.in_region.begin(), scratch.in_region.begin() + sources.count, 0);
-  Index near_region = sources.count;
+  Index near_region = groups_within_reach(region.box, sources, scratch);
   if (region.clusters.size() > 1) {
     near_region = filter(region.box, scratch.in_region, near_region, scratch.in_region);
   }
@@ -201,23 +246,91 @@ void NearbyProduct<T>::add(Indices sources, Doubles coefficients, double negligi
   for_each_source_batch(sources, coefficients, [&](Indices batch, Doubles factors) {
     const Index count = std::ssize(batch);
     const std::vector<Index> rows = take(data_.rows, batch);
-    Sources prepared{count, Buffer<T>(count * padded_width_, T{0}), Buffer<T>(count),
-                     Buffer<T>(count)};
-    team.split(count, data_.plan.cycles_per_row() + 60, 1, [&](Index begin, Index end) {
-      for (Index s = begin; s < end; ++s) {
-        matrix_.prefetch_ahead(rows, s);
-        centre_row(matrix_, rows[s], origin_.data(), scale_,
-                   prepared.points.data() + s * padded_width_);
-        prepared.weights[s] = static_cast<T>(factors[s]);
-        prepared.reach[s] = static_cast<T>(2 * std::log2(std::abs(factors[s]) / negligible_term));
-      }
-    });
+    const Index groups = ceil_div(count, kGroupSources);
+    Sources prepared{count,
+                     Buffer<T>(count * padded_width_, T{0}),
+                     Buffer<T>(count),
+                     Buffer<T>(count),
+                     std::vector<Box>(groups),
+                     std::vector<T>(groups)};
+    team.split(count, 2 * data_.plan.cycles_per_row() + 60, kGroupSources,
+               [&](Index begin, Index end) {
+                 for (Index s = begin; s < end; ++s) {
+                   matrix_.prefetch_ahead(rows, s);
+                   centre_row(matrix_, rows[s], origin_.data(), scale_,
+                              prepared.points.data() + s * padded_width_);
+                   prepared.weights[s] = static_cast<T>(factors[s]);
+                   prepared.reach[s] =
+                       static_cast<T>(2 * std::log2(std::abs(factors[s]) / negligible_term));
+                 }
+                 for (Index s = begin; s < end; s += kGroupSources)
+                   enclose_group(prepared, s / kGroupSources);
+               });
     team.run(std::ssize(regions_),
              [&](Index index) { computed += add_to_region(regions_[index], prepared, sums); });
   });
   data_.counts.computed += computed;
   const auto pairs = static_cast<double>(targets_ * std::ssize(sources));
   if (pairs > 0) share_computed_ += (static_cast<double>(computed) / pairs - share_computed_) / 2;
+}
+
+// Clusters are searched in the order of their boxes' distances, until they hold the rows wanted
+// several times over.
+template <class T>
+std::vector<Index> NearbyProduct<T>::nearest(Index member, Index count) const {
+  const simd::Routines<T>& routines = simd::routines<T>();
+  Buffer<T> point(matrix_.columns);
+  centre_row(matrix_, data_.rows[member], origin_.data(), scale_, point.data());
+  struct Visit {
+    double to_box;
+    double to_centre;
+    const Cluster* cluster;
+  };
+  std::vector<Visit> visits;
+  for (const Region& region : regions_) {
+    for (const Cluster& cluster : region.clusters) {
+      Visit visit{0, 0, &cluster};
+      const T* centre = cluster.box.centre.data();
+      const T* half_width = cluster.box.half_width.data();
+      for (Index k = 0; k < matrix_.columns; ++k) {
+        const T offset = std::abs(point[k] - centre[k]);
+        const T outside = std::max(offset - half_width[k], T{0});
+        visit.to_box += outside * outside;
+        visit.to_centre += offset * offset;
+      }
+      visits.push_back(visit);
+    }
+  }
+  std::ranges::stable_sort(visits, {},
+                           [](const Visit& v) { return std::pair(v.to_box, v.to_centre); });
+
+  std::vector<Index> positions;
+  std::vector<T> distances;
+  Buffer<T> offsets(matrix_.columns);
+  Buffer<T> dots(simd::kRowGroup * kClusterRows);
+  for (const auto& [to_box, to_centre, cluster] : visits) {
+    if (std::ssize(positions) >= kSearchedPerNeighbour * count) break;
+    T* offset = offsets.data();
+    for (const Index k : cluster->varying) *offset++ = point[k] - cluster->box.centre[k];
+    const Index depth = std::ssize(cluster->varying);
+    const Index vectors = ceil_div(cluster->count, routines.lanes);
+    routines.dense_measure[0](offsets.data(), depth, cluster->panel.data(), depth,
+                              {1, vectors, kClusterRows}, dots.data());
+    for (Index t = 0; t < cluster->count; ++t) {
+      positions.push_back(cluster->first + t);
+      distances.push_back(static_cast<T>(to_centre) - 2 * (dots[t] + cluster->bias[t]));
+    }
+  }
+  if (std::ssize(positions) <= count) return positions;
+  std::vector<T> ordered = distances;
+  std::ranges::nth_element(ordered, ordered.begin() + count - 1);
+  Index kept = 0;
+  for (Index k = 0; k < std::ssize(distances); ++k) {
+    positions[kept] = positions[k];
+    kept += distances[k] <= ordered[count - 1] ? 1 : 0;
+  }
+  positions.resize(kept);
+  return positions;
 }
 
 template class NearbyProduct<float>;

@@ -24,6 +24,8 @@ class NearbyProduct final : public Product {
     data_.compute_tile<T>(members, tile, team);
   }
   double relative_cost() const override { return share_computed_; }
+  bool has_neighbourhoods() const override { return true; }
+  std::vector<Index> nearest(Index member, Index count) const override;
 
  private:
   struct Box {
@@ -49,6 +51,8 @@ class NearbyProduct final : public Product {
   Box enclose(const std::vector<double>& low, const std::vector<double>& high) const;
   Cluster make_cluster(Indices rows, std::vector<double>& region_low,
                        std::vector<double>& region_high) const;
+  void enclose_group(Sources& sources, Index group) const;
+  Index groups_within_reach(const Box& box, const Sources& sources, Scratch& scratch) const;
   Index add_to_region(const Region& region, const Sources& sources, double* sums) const;
   void add_to_cluster(const Cluster& cluster, const Sources& sources, Index count, Scratch& scratch,
                       double* sums) const;

@@ -20,6 +20,11 @@ struct Tile {
     return reinterpret_cast<T*>(memory.data());
   }
 
+  double at(Index row, Index column) {
+    const Index place = row * stride + column;
+    return precision == Precision::float32 ? values<float>()[place] : values<double>()[place];
+  }
+
   template <class T>
   T* reshape(Index new_size) {
     precision = std::is_same_v<T, float> ? Precision::float32 : Precision::float64;
@@ -59,6 +64,12 @@ class Product {
   // What one pair costs in `add`, beside one value of a tile. It must not depend on timing or on
   // the state of the cache, because it steers the solver.
   virtual double relative_cost() const { return 1; }
+
+  // Whether this product knows which rows are near each other. Only then may `nearest` be called,
+  // and it and `fill_tile` by several threads at once.
+  virtual bool has_neighbourhoods() const { return false; }
+  // About the `count` targets that are nearest to a member, by their positions.
+  virtual std::vector<Index> nearest(Index /*member*/, Index /*count*/) const { return {}; }
 };
 
 }  // namespace svmcore

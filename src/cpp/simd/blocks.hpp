@@ -138,6 +138,43 @@ void scale_both_ways(const T* in, const T* row_scale, const T* column_scale, Sha
   });
 }
 
+// In squares of four, which every instruction set can shuffle.
+template <class T>
+void transpose(const T* in, Shape shape, Count columns, T* const* out, Count offset) {
+  typedef T Four __attribute__((
+      vector_size(4 * sizeof(T)), aligned(sizeof(T)),
+      may_alias));  // NOLINT(modernize-use-using): an alias would drop the attributes
+  const auto four_at = [&](Count r, Count c) {
+    return *reinterpret_cast<const Four*>(in + r * shape.stride + c);
+  };
+  const Count whole_rows = shape.rows / 4 * 4;
+  const Count whole_columns = columns / 4 * 4;
+  for (Count c = 0; c < whole_columns; c += 4) {
+    T* const lines[4] = {out[c] + offset, out[c + 1] + offset, out[c + 2] + offset,
+                         out[c + 3] + offset};
+    for (Count r = 0; r < whole_rows; r += 4) {
+      const Four rows[4] = {four_at(r, c), four_at(r + 1, c), four_at(r + 2, c), four_at(r + 3, c)};
+      const Four upper_left = __builtin_shufflevector(rows[0], rows[1], 0, 4, 1, 5);
+      const Four upper_right = __builtin_shufflevector(rows[0], rows[1], 2, 6, 3, 7);
+      const Four lower_left = __builtin_shufflevector(rows[2], rows[3], 0, 4, 1, 5);
+      const Four lower_right = __builtin_shufflevector(rows[2], rows[3], 2, 6, 3, 7);
+      *reinterpret_cast<Four*>(lines[0] + r) =
+          __builtin_shufflevector(upper_left, lower_left, 0, 1, 4, 5);
+      *reinterpret_cast<Four*>(lines[1] + r) =
+          __builtin_shufflevector(upper_left, lower_left, 2, 3, 6, 7);
+      *reinterpret_cast<Four*>(lines[2] + r) =
+          __builtin_shufflevector(upper_right, lower_right, 0, 1, 4, 5);
+      *reinterpret_cast<Four*>(lines[3] + r) =
+          __builtin_shufflevector(upper_right, lower_right, 2, 3, 6, 7);
+    }
+  }
+  for (Count c = 0; c < columns; ++c) {
+    for (Count r = c < whole_columns ? whole_rows : 0; r < shape.rows; ++r) {
+      out[c][offset + r] = in[r * shape.stride + c];
+    }
+  }
+}
+
 template <class T>
 void project(const T* in, const T* weights, Shape shape, double* sums) {
   for (Count r = 0; r < shape.rows; ++r) {

@@ -33,6 +33,7 @@ constexpr Routines<T> kRoutines = {
     .add = add<T>,
     .multiply = multiply<T>,
     .scale_both_ways = scale_both_ways<T>,
+    .transpose = transpose<T>,
     .project = project<T>,
     .combine_rows = combine_rows<T>,
     .combine_exp2 = combine_exp2<T>,

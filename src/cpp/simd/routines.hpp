@@ -4,11 +4,12 @@
 // on, so it holds no inline function and no standard-library template: the linker could hand
 // baseline code an AVX copy of one.
 
+#include <cstddef>
 #include <cstdint>
 
 namespace svmcore::simd {
 
-using Count = std::int64_t;
+using Count = std::ptrdiff_t;
 
 // Arrays handed to these routines are padded to a multiple of this many elements, unless stated.
 inline constexpr Count kPadding = 16;
@@ -89,6 +90,9 @@ struct Routines {
   void (*multiply)(const T* left, const T* right, Shape shape, T* out);
   void (*scale_both_ways)(const T* in, const T* row_scale, const T* column_scale, Shape shape,
                           T* out);
+
+  // out[c][offset + r] = in[r][c], for the first `columns` columns. `out` has no padding.
+  void (*transpose)(const T* in, Shape shape, Count columns, T* const* out, Count offset);
 
   // sums[r] += sum over c of in[r][c] weights[c].
   void (*project)(const T* in, const T* weights, Shape shape, double* sums);

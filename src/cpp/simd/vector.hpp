@@ -39,7 +39,6 @@ template <>
 struct Traits<float> {
   using Vector = float __attribute__((vector_size(kBytes)));
   using Bits = std::uint32_t __attribute__((vector_size(kBytes)));
-  using Integers = std::int32_t __attribute__((vector_size(kBytes)));
   static constexpr int kMantissa = 23;
   static constexpr float kLowestExponent = -60;  // far from subnormals, which can be slow
   static constexpr float kHighestExponent = 127;
@@ -53,7 +52,6 @@ template <>
 struct Traits<double> {
   using Vector = double __attribute__((vector_size(kBytes)));
   using Bits = std::uint64_t __attribute__((vector_size(kBytes)));
-  using Integers = std::int64_t __attribute__((vector_size(kBytes)));
   static constexpr int kMantissa = 52;
   static constexpr double kLowestExponent = -900;
   static constexpr double kHighestExponent = 1023;

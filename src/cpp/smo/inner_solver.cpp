@@ -160,8 +160,8 @@ class TileSolver {
   Index size_;
   Index stride_;
   Index vectors_;
-  double
-      unit_;  // of the gradients: a power of two near the gap, so that their squares stay in range
+  // Of the gradients: a power of two near the gap, so that their squares stay in range.
+  double unit_;
   T* matrix_;
   std::vector<double> values_;
   std::vector<double> lower_;

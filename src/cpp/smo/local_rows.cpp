@@ -8,10 +8,6 @@ namespace {
 // Compaction copies the rows that stay, so it waits until this share can leave.
 constexpr double kWorthShrinking = 0.2;
 
-constexpr double kMostlySkipped = 0.3;
-constexpr Index kFewestForNeighbourhood = 16;
-constexpr Index kNearPerFar = 10;
-
 // An audit recomputes the rows that come this many tolerances near to violating, a sample of the
 // others, and then every row that this multiple of the worst error found could make a violator.
 constexpr double kAuditBand = 4;
@@ -68,75 +64,82 @@ Index LocalRows::variable_at(Index position, int group, bool rising) const {
   return is_first ? first : first + problem_.rows;
 }
 
-// Where most kernel values are negligible, the worst violators are strangers to each other, and a
-// tile of them gains nothing over single steps. So most candidates come from the rows around one
-// worst violator, in the order of the locality tree. The range is empty where that does not apply.
-Range LocalRows::neighbourhood(Index count, Indices kept) {
-  constexpr Index kStep = RunningSums::kPadding;
-  const Index active = active_rows();
-  const auto reached = static_cast<Index>(relative_cost() * static_cast<double>(active));
-  const Index length = round_up(std::max(reached / 2, 2 * count), kStep);
-  const bool scattered = store_.strategy() == Strategy::nearby && relative_cost() < kMostlySkipped;
-  if (!scattered || count < kFewestForNeighbourhood || 3 * length > active) return {0, 0};
-
-  const std::uint64_t coin = scramble(active + std::ssize(kept) + (kept.empty() ? 0 : kept[0]));
-  const Offsets& offsets = offsets_[coin / 2 % offsets_.size()];
-  const bool rising = coin % 2 == 0;
-  const std::vector<Index> worst =
-      least_scores(sums_.active_sums(), (rising ? offsets.rise : offsets.fall).data(),
-                   rising ? 1 : -1, active, 1, team_);
-  if (worst.empty()) return {0, 0};
-  const Index begin = std::clamp<Index>(worst[0] - length / 2, 0, active - length) / kStep * kStep;
-  return {begin, begin + 2 * length > active ? active : begin + length};
+std::vector<std::vector<Index>> LocalRows::neighbourhoods(Indices anchors, Index size) {
+  if (anchors.empty()) return {};
+  const Product& product = sums_.product();
+  std::vector<std::vector<Index>> found(anchors.size());
+  team_.run(std::ssize(anchors), [&](Index k) { found[k] = product.nearest(anchors[k], size); });
+  std::vector<bool> taken(active_rows(), false);
+  for (std::vector<Index>& positions : found) {
+    std::erase_if(positions, [&](Index at) { return taken[at]; });
+    for (const Index at : positions) taken[at] = true;
+  }
+  return found;
 }
 
-std::vector<Candidate> LocalRows::worst_violators(int group, bool rising, Index count, Range near) {
+// `among` has positions. If it is null, all active rows take part.
+std::vector<Candidate> LocalRows::worst_violators(int group, bool rising, Index count,
+                                                  const std::vector<Index>* among) const {
   const double sign = rising ? 1 : -1;
   const double* sums = sums_.active_sums();
   const double* offsets = (rising ? offsets_[group].rise : offsets_[group].fall).data();
-  const Index from_all = near.size() > 0 ? count / kNearPerFar : count;
-  std::vector<Index> worst = least_scores(sums, offsets, sign, active_rows(), from_all, team_);
-  if (near.size() > 0) {
-    std::erase_if(worst, [&](Index at) { return at >= near.begin && at < near.end; });
-    const Index far = std::ssize(worst);
-    for (const Index at : least_scores(sums + near.begin, offsets + near.begin, sign, near.size(),
-                                       count - far, team_)) {
-      worst.push_back(near.begin + at);
+  std::vector<Index> worst;
+  if (among == nullptr) {
+    worst = least_scores(sums, offsets, sign, std::ssize(sums_.active()), count, team_);
+  } else {
+    const Index length = std::ssize(*among);
+    std::vector<double> near_sums(round_up(length, RunningSums::kPadding), 0.0);
+    std::vector<double> near_offsets(near_sums.size(), sign * kInfinity);
+    for (Index k = 0; k < length; ++k) {
+      near_sums[k] = sums[(*among)[k]];
+      near_offsets[k] = offsets[(*among)[k]];
     }
-    std::ranges::inplace_merge(worst, worst.begin() + far, {},
-                               [&](Index at) { return sign * (sums[at] + offsets[at]); });
+    worst = take(*among,
+                 least_scores(near_sums.data(), near_offsets.data(), sign, length, count, team_));
   }
   std::vector<Candidate> candidates;
   candidates.reserve(worst.size());
-  for (const Index at : worst)
+  for (const Index at : worst) {
     candidates.push_back({variable_at(at, group, rising), sums[at] + offsets[at]});
+  }
   return candidates;
 }
 
-Survey LocalRows::survey(Index count, Indices kept) {
-  const double* sums = sums_.active_sums();
-  const Range near = neighbourhood(count, kept);
-  Survey survey;
-  const auto find = [&](Index list) {
-    const int group = static_cast<int>(list / 2);
-    const bool rising = list % 2 == 0;
-    (rising ? survey.rising : survey.falling)[group] = worst_violators(group, rising, count, near);
+std::vector<Index> LocalRows::members_of(Indices variables) const {
+  std::vector<Index> members(variables.size());
+  std::ranges::transform(variables, members.begin(),
+                         [&](Index v) { return sums_.member_of(problem_.row_of(v)); });
+  return members;
+}
+
+Survey LocalRows::survey(const Query& query) { return survey(query, members_of(query.anchors)); }
+
+Survey LocalRows::survey(const Query& query, Indices anchors) {
+  const std::vector<std::vector<Index>> near = neighbourhoods(anchors, query.neighbours);
+  Survey survey{.near = std::vector<Violators>(near.size())};
+  const Index lists = Index{2} * problem_.groups();
+  const auto find = [&](Index task) {
+    const Index anchor = task / lists - 1;
+    const int group = static_cast<int>(task % lists / 2);
+    const bool rising = task % 2 == 0;
+    Violators& found = anchor < 0 ? survey.worst : survey.near[anchor];
+    (rising ? found.rising : found.falling)[group] =
+        anchor < 0 ? worst_violators(group, rising, query.count, nullptr)
+                   : worst_violators(group, rising, query.near_count, &near[anchor]);
   };
-  const auto cycles = static_cast<double>(active_rows() + 200 * count);
-  team_.split(Index{2} * problem_.groups(), cycles, 1, [&](Index begin, Index end) {
-    for (Index list = begin; list < end; ++list) find(list);
+  const auto cycles = static_cast<double>(active_rows() + 200 * query.count);
+  team_.split(lists * (1 + std::ssize(near)), cycles, 1, [&](Index begin, Index end) {
+    for (Index task = begin; task < end; ++task) find(task);
   });
-  for (const Index v : kept) {
-    survey.kept_gradients.push_back(sums[sums_.position_of(problem_.row_of(v))] +
-                                    problem_.offset(v, values_[v]));
+  for (const Index v : query.watched) {
+    survey.watched_gradients.push_back(sums_.active_sums()[sums_.position_of(problem_.row_of(v))] +
+                                       problem_.offset(v, values_[v]));
   }
   return survey;
 }
 
 void LocalRows::fill_tile(Indices variables, Tile& tile) {
-  std::vector<Index> rows(variables.size());
-  std::ranges::transform(variables, rows.begin(), [&](Index v) { return problem_.row_of(v); });
-  sums_.fill_tile(rows, tile);
+  sums_.product().fill_tile(members_of(variables), tile, team_);
 }
 
 void LocalRows::apply(Indices variables, Doubles values) {
@@ -164,7 +167,7 @@ double LocalRows::safety(Index position, const std::array<double, 2>& levels) co
   return least;
 }
 
-void LocalRows::shrink(const Extremes& extremes, double slack) {
+void LocalRows::shrink(const Extremes& extremes, double slack, Indices pinned) {
   const std::array levels{extremes.level(0), extremes.level(1)};
   const Index active = active_rows();
   // A sample says whether the full pass is worth making.
@@ -173,9 +176,11 @@ void LocalRows::shrink(const Extremes& extremes, double slack) {
   for (Index at = 0; at < active; at += step) safe += safety(at, levels) > slack ? 1 : 0;
   if (static_cast<double>(safe * step) < kWorthShrinking * static_cast<double>(active)) return;
 
+  std::vector<bool> is_pinned(active, false);
+  for (const Index v : pinned) is_pinned[sums_.position_of(problem_.row_of(v))] = true;
   std::vector<Index> staying;
   for (Index at = 0; at < active; ++at) {
-    if (!(safety(at, levels) > slack)) staying.push_back(at);
+    if (is_pinned[at] || !(safety(at, levels) > slack)) staying.push_back(at);
   }
   if (staying.empty()) return;
   sums_.keep_only(staying);

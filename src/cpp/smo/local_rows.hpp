@@ -12,12 +12,15 @@ class LocalRows final : public Rows {
   LocalRows(const Problem& problem, std::vector<double> values, const KernelStore& store,
             RunningSums& sums, Team& team);
 
-  Survey survey(Index count, Indices kept) override;
+  Survey survey(const Query& query) override;
+  // The same, with anchors that are members of the store. They need not be among these rows.
+  Survey survey(const Query& query, Indices anchors);
+  bool has_neighbourhoods() override { return sums_.has_neighbourhoods(); }
   void fill_tile(Indices variables, Tile& tile) override;
   void apply(Indices variables, Doubles values) override;
   Index active_rows() override { return std::ssize(sums_.active()); }
   double relative_cost() override { return sums_.relative_cost(); }
-  void shrink(const Extremes& extremes, double slack) override;
+  void shrink(const Extremes& extremes, double slack, Indices pinned) override;
   bool restore() override;
   double seconds_to_restore() override { return sums_.seconds_to_restore(); }
   void audit(const Extremes& extremes, double tolerance) override;
@@ -35,9 +38,11 @@ class LocalRows final : public Rows {
 
   void refresh(Index position);
   void refresh_all();
+  std::vector<Index> members_of(Indices variables) const;
   Index variable_at(Index position, int group, bool rising) const;
-  Range neighbourhood(Index count, Indices kept);
-  std::vector<Candidate> worst_violators(int group, bool rising, Index count, Range near);
+  std::vector<std::vector<Index>> neighbourhoods(Indices anchors, Index size);
+  std::vector<Candidate> worst_violators(int group, bool rising, Index count,
+                                         const std::vector<Index>* among) const;
   double safety(Index position, const std::array<double, 2>& levels) const;
 
   const Problem& problem_;

@@ -16,14 +16,15 @@ constexpr double kNearlyDone = 10;
 constexpr Index kAuditsInFloat32 = 5;
 constexpr Index kMostAudits = 16;
 
-constexpr Index kSmallTile = 256;  // this few rows always form one tile
-constexpr double kWholeTileRent = 2;
-constexpr Index kSmallestWorkingSet = 128;
-constexpr double kRowsPerVariable = 3.5;
-constexpr double kVariablesPerMove = 3;
-constexpr double kKeptShare = 0.3;        // of a working set, for free variables of the last one
-constexpr double kAskedShare = 0.75;      // of the new variables, from each list: the lists overlap
-constexpr double kRoundReduction = 0.15;  // solving a tile further would be undone by other rows
+// The gap to which a tile is solved. Going further would be undone by other rows, though less so in
+// a neighbourhood. A tile that just reached the target would be pushed back over it by the next.
+struct Depth {
+  double of_gap;
+  double of_target;
+};
+constexpr Depth kUsualDepth{0.15, 0.65};
+constexpr Depth kNeighbourhoodDepth{0.03, 0.4};
+
 constexpr double kShrinkSlack = 0.5;  // of the gap: exactly the rows that are in no violating pair
 
 class OuterLoop {
@@ -36,7 +37,7 @@ class OuterLoop {
         monitor_(monitor),
         team_(team),
         values_(std::move(start)),
-        chosen_(values_.size(), false),
+        sets_(problem, values_, rows, options.tiles),
         step_limit_(options.max_iter >= 0 ? options.max_iter : 10'000'000 + 200 * problem.rows) {
     for (const double value : values_) count_value(value, 1);
     for (const double p : problem.linear) largest_linear_ = std::max(largest_linear_, std::abs(p));
@@ -56,6 +57,8 @@ class OuterLoop {
   }
 
  private:
+  using Kind = WorkingSets::Kind;
+
   double gap() const { return extremes_.gap(); }
 
   double tolerance() const {
@@ -81,37 +84,8 @@ class OuterLoop {
     return gap() + noise() <= tolerance() ? Status::optimal : Status::rounding;
   }
 
-  // One tile for all active rows makes steps cheap, but costs its area. It is bought when rounds on
-  // these rows have already cost more than that.
-  void plan_round() {
-    const Index active = rows_.active_rows();
-    if (active > active_) work_on_active_ = 0;
-    active_ = active;
-    // A float64 tile gets the same bytes as a float32 one.
-    const double scale = rows_.precision() == Precision::float32 ? 1 : 0.71;
-    const auto scaled = [scale](Index size) { return static_cast<double>(size) * scale; };
-    const auto rows = static_cast<double>(active);
-    whole_ =
-        active <= std::min(kSmallTile, options_.whole_tile) ||
-        (rows <= scaled(options_.whole_tile) && work_on_active_ >= kWholeTileRent * rows * rows);
-
-    // A larger working set needs fewer passes, until its tile costs as much as it saves, or most of
-    // its variables stay where they are.
-    const double cost = rows_.relative_cost();
-    const double worthwhile =
-        std::min({cost * rows / kRowsPerVariable, scaled(options_.working_set),
-                  kVariablesPerMove * std::max(cost, 1.0) * recently_moved_});
-    const Index least = std::min(kSmallestWorkingSet, options_.working_set);
-    tile_size_ = whole_ ? 2 * active : std::max(static_cast<Index>(worthwhile), least);
-  }
-
   void look() {
-    plan_round();
-    const auto size = static_cast<double>(tile_size_);
-    kept_.resize(whole_ ? 0 : std::min(kept_.size(), static_cast<std::size_t>(size * kKeptShare)));
-    const auto asked = static_cast<Index>((size - static_cast<double>(kept_.size())) * kAskedShare);
-    survey_ = rows_.survey(whole_ ? tile_size_ : std::max<Index>(asked, 2), kept_);
-    extremes_ = survey_.extremes();
+    extremes_ = sets_.look();
     if (gap() < 0.9 * best_gap_) {
       best_gap_ = gap();
       best_round_ = report_.rounds;
@@ -181,87 +155,82 @@ class OuterLoop {
     return true;
   }
 
-  // The variables kept from the last round, then the worst violators of each list in turn.
-  WorkingSet choose_working_set() {
-    WorkingSet set;
-    const auto admit = [&](Index variable, double gradient) {
-      if (chosen_[variable]) return;
-      chosen_[variable] = true;
-      set.variables.push_back(variable);
-      set.gradients.push_back(gradient);
-    };
-    const Index size = tile_size_;
-    for (const Index v : kept_) chosen_[v] = true;
-    const Index fresh = size - std::ssize(kept_);
-    for (Index rank = 0, offered = 1; offered > 0 && std::ssize(set.variables) < fresh; ++rank) {
-      offered = 0;
-      for (const auto* lists : {&survey_.rising, &survey_.falling}) {
-        for (const std::vector<Candidate>& list : *lists) {
-          if (rank >= std::ssize(list)) continue;
-          admit(list[rank].variable, list[rank].gradient);
-          ++offered;
-        }
-      }
-    }
-    set.variables.insert(set.variables.end(), kept_.begin(), kept_.end());
-    set.gradients.insert(set.gradients.end(), survey_.kept_gradients.begin(),
-                         survey_.kept_gradients.end());
-    for (const Index v : set.variables) chosen_[v] = false;
-    return set;
-  }
-
   void count_value(double value, double sign) {
     mass_ += sign * std::abs(value);
     squares_ += sign * value * value;
     if (value != 0) nonzeros_ += static_cast<Index>(sign);
   }
 
-  // One round. Returns false if no variable could move.
-  bool improve() {
-    const WorkingSet set = choose_working_set();
-    rows_.fill_tile(set.variables, tile_);
+  // Tiles are dealt to lanes, each of which has the memory for one.
+  std::vector<InnerResult> solve_tiles(const std::vector<WorkingSet>& sets, double inner_target) {
+    const Index count = std::ssize(sets);
+    const Index lanes = std::min(count, team_.size());
+    if (std::ssize(tiles_) < lanes) tiles_.resize(lanes);
+    const Index steps_left = step_limit_ - report_.iterations;
+    std::vector<InnerResult> results(count);
+    std::atomic<Index> next{0};
+    team_.run(lanes, [&](Index lane) {
+      Tile& tile = tiles_[lane];
+      for (Index k = next++; k < count; k = next++) {
+        rows_.fill_tile(sets[k].variables, tile);
+        const Index most_steps =
+            std::min((sets_.kind() == Kind::all_active_rows ? 100 : 10) * tile.size + 1000,
+                     (steps_left + k) / count);
+        results[k] = solve_tile(problem_, values_, sets[k], extremes_, tile, inner_target,
+                                most_steps, team_);
+      }
+    });
+    return results;
+  }
 
-    const double resolved = tile_.precision == Precision::float32 ? 1e-5 : 1e-12;
-    const bool unit_unknown = problem_.relative_to_margin && gap() > extremes_.margin();
-    const double reduction = whole_ && !unit_unknown ? resolved : kRoundReduction;
-    const double inner_target = std::max(reduction * gap(), 0.98 * kHeadroom * target());
-    const Index most_steps =
-        std::min((whole_ ? 100 : 10) * tile_.size + 1000, step_limit_ - report_.iterations);
-    const InnerResult result =
-        solve_tile(problem_, values_, set, extremes_, tile_, inner_target, most_steps, team_);
+  void adopt(const WorkingSet& set, const InnerResult& result, Moves& moves) {
     largest_kernel_value_ = std::max(largest_kernel_value_, result.largest_kernel_value);
-
-    std::vector<Index> moved;
-    kept_.clear();
-    for (Index k = 0; k < tile_.size; ++k) {
+    report_.iterations += result.steps;
+    for (Index k = 0; k < std::ssize(set.variables); ++k) {
       const Index v = set.variables[k];
       const double value = result.values[k];
       require(std::isfinite(value * largest_kernel_value_),
               "the fit overflows float64: scale the features and targets, or lower C");
-      if (value > problem_.lower[v] && value < problem_.upper[v]) kept_.push_back(v);
       if (value == values_[v]) continue;
+      moves.variables.push_back(v);
+      moves.values.push_back(values_[v]);
+      moves.gradients.push_back(set.gradients[k]);
       count_value(values_[v], -1);
       count_value(value, 1);
       values_[v] = value;
-      moved.push_back(v);
     }
-    report_.iterations += result.steps;
-    ++report_.rounds;
-    if (moved.empty()) return false;
-    recently_moved_ += (static_cast<double>(moved.size()) - recently_moved_) / 3;
-    rows_.apply(moved, take(values_, moved));
-    work_on_active_ +=
-        std::min(rows_.relative_cost(), 1.0) * static_cast<double>(std::ssize(moved) * active_) +
-        static_cast<double>(tile_.size * tile_.size) / 2;
-    audited_ = false;
-    publish_progress(result.steps);
-    if (options_.shrinking && active_ > std::min(kSmallTile, options_.whole_tile)) shrink();
-    return true;
   }
 
-  void shrink() {
-    const Extremes now = rows_.survey(1, {}).extremes();
-    rows_.shrink(now, kShrinkSlack * now.gap());
+  double target_for_tiles() {
+    const bool unit_unknown = problem_.relative_to_margin && gap() > extremes_.margin();
+    if (sets_.kind() == Kind::all_active_rows && !unit_unknown) {
+      const double resolved = rows_.precision() == Precision::float32 ? 1e-5 : 1e-12;
+      return std::max(resolved * gap(), 0.98 * kHeadroom * target());
+    }
+    const Depth depth = sets_.kind() == Kind::neighbourhoods ? kNeighbourhoodDepth : kUsualDepth;
+    return std::max(depth.of_gap * gap(), depth.of_target * target());
+  }
+
+  // One round. Returns false if no variable could move.
+  bool improve() {
+    const double inner_target = target_for_tiles();
+    const std::vector<WorkingSet> sets =
+        sets_.choose(inner_target, step_limit_ - report_.iterations);
+    const std::vector<InnerResult> results = solve_tiles(sets, inner_target);
+    const Index steps_before = report_.iterations;
+    Moves moves;
+    for (Index k = 0; k < std::ssize(sets); ++k) adopt(sets[k], results[k], moves);
+    ++report_.rounds;
+    if (moves.variables.empty()) return false;
+    // The gradients are still those of the survey, so they go with its extremes.
+    if (options_.shrinking && sets_.may_shrink()) {
+      rows_.shrink(extremes_, kShrinkSlack * gap(), moves.variables);
+    }
+    rows_.apply(moves.variables, take(values_, moves.variables));
+    sets_.record(sets, std::move(moves));
+    audited_ = false;
+    publish_progress(report_.iterations - steps_before);
+    return true;
   }
 
   // The gap falls roughly geometrically, so its logarithm measures the way that is left.
@@ -297,20 +266,12 @@ class OuterLoop {
   Team& team_;
 
   std::vector<double> values_;
-  std::vector<bool> chosen_;
-  std::vector<Index> kept_;
-  Survey survey_;
+  WorkingSets sets_;
   Extremes extremes_;
-  Tile tile_;
+  std::vector<Tile> tiles_;
   Report report_;
   Index step_limit_;
   double seconds_to_finish_ = 0;
-
-  Index active_ = 0;
-  Index tile_size_ = 0;
-  bool whole_ = false;
-  double work_on_active_ = 0;
-  double recently_moved_ = static_cast<double>(options_.working_set) / 6;
 
   bool audited_ = false;
   Index audits_ = 0;

@@ -2,7 +2,7 @@
 
 #include "base/monitor.hpp"
 #include "base/team.hpp"
-#include "smo/rows.hpp"
+#include "smo/working_sets.hpp"
 
 namespace svmcore {
 
@@ -12,9 +12,8 @@ struct SolverOptions {
   double deadline = kInfinity;  // on the monitor's clock
   bool shrinking = true;
   bool may_use_float64 = true;
-  bool audit = true;         // false for helper fits, whose gap is promised to nobody
-  Index working_set = 1536;  // the most variables in a usual tile
-  Index whole_tile = 2048;   // up to this many active rows may form one tile
+  bool audit = true;  // false for helper fits, whose gap is promised to nobody
+  TileLimits tiles;
 };
 
 struct Solved {

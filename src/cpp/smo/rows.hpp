@@ -10,11 +10,10 @@ struct Candidate {
   double gradient;
 };
 
-// The worst violators among the active rows, in each group, the worst first.
-struct Survey {
+// The worst violators among some rows, in each group, the worst first.
+struct Violators {
   std::array<std::vector<Candidate>, 2> rising;
   std::array<std::vector<Candidate>, 2> falling;
-  std::vector<double> kept_gradients;
 
   Extremes extremes() const {
     Extremes ends;
@@ -24,6 +23,36 @@ struct Survey {
     }
     return ends;
   }
+
+  // Shows the first of each list, then the second of each, and so on, while `visit` returns true.
+  template <class Visit>
+  void worst_first(Visit visit) const {
+    for (Index rank = 0, offered = 1; offered > 0; ++rank) {
+      offered = 0;
+      for (const auto* lists : {&rising, &falling}) {
+        for (const std::vector<Candidate>& list : *lists) {
+          if (rank >= std::ssize(list)) continue;
+          if (!visit(list[rank])) return;
+          ++offered;
+        }
+      }
+    }
+  }
+};
+
+struct Query {
+  Index count = 0;             // the most candidates in each list for all active rows
+  std::vector<Index> watched;  // variables whose gradients are wanted
+  // Around each of these variables, the nearest active rows that no earlier anchor has taken.
+  std::vector<Index> anchors;
+  Index neighbours = 0;
+  Index near_count = 0;  // the most candidates in each of their lists
+};
+
+struct Survey {
+  Violators worst;
+  std::vector<Violators> near;  // by anchor
+  std::vector<double> watched_gradients;
 };
 
 // The seam: all that the outer loop knows of the data. Whoever implements it keeps the features,
@@ -35,8 +64,9 @@ class Rows {
   Rows& operator=(const Rows&) = delete;
   virtual ~Rows() = default;
 
-  // Up to `count` candidates in each list, and the gradients of the `kept` variables.
-  virtual Survey survey(Index count, Indices kept) = 0;
+  virtual Survey survey(const Query& query) = 0;
+  // Whether a query may have anchors. If so, several threads may fill tiles at once.
+  virtual bool has_neighbourhoods() = 0;
 
   // The kernel matrix of the variables' rows, without D.
   virtual void fill_tile(Indices variables, Tile& tile) = 0;
@@ -46,11 +76,11 @@ class Rows {
 
   virtual Index active_rows() = 0;
   // What it costs to apply one change to one row, beside one value of a tile.
-  virtual double relative_cost() { return 1; }
+  virtual double relative_cost() = 0;
 
   // May set aside rows whose variables all sit at a bound, more than `slack` on the safe side of
-  // their group's level.
-  virtual void shrink(const Extremes& extremes, double slack) = 0;
+  // their group's level. The rows of the `pinned` variables stay.
+  virtual void shrink(const Extremes& extremes, double slack, Indices pinned) = 0;
 
   // Makes every row active and current again. Returns false if all were.
   virtual bool restore() = 0;

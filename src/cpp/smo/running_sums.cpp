@@ -56,10 +56,9 @@ void RunningSums::save_active_sums() {
 
 void RunningSums::add_to_active(const Changes& changes) {
   if (changes.sources.empty()) return;
-  if (!product_is_current_) product_->set_targets(take(members_, active_), team_);
-  product_is_current_ = true;
+  Product& current = product();
   const auto start = std::chrono::steady_clock::now();
-  product_->add(changes.sources, changes.amounts, negligible_, active_sums_.data(), team_);
+  current.add(changes.sources, changes.amounts, negligible_, active_sums_.data(), team_);
   seconds_updating_ +=
       std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   pairs_updated_ += static_cast<double>(changes.sources.size() * active_.size());
@@ -97,10 +96,12 @@ void RunningSums::add_guests(Indices members) {
   if (!exact_coefficients_.empty()) exact_coefficients_.resize(members_.size(), 0.0);
 }
 
-void RunningSums::fill_tile(Indices rows, Tile& tile) {
-  if (!product_is_current_) product_->set_targets(take(members_, active_), team_);
-  product_is_current_ = true;
-  product_->fill_tile(take(members_, rows), tile, team_);
+Product& RunningSums::product() {
+  if (!product_is_current_) {
+    product_->set_targets(take(members_, active_), team_);
+    product_is_current_ = true;
+  }
+  return *product_;
 }
 
 void RunningSums::keep_only(Indices positions) {

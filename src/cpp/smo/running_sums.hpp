@@ -29,7 +29,9 @@ class RunningSums {
   void stage_coefficients(Indices rows, Doubles coefficients);
   // Appends rows that have a coefficient, at first zero, and no sum: other machines keep those.
   void add_guests(Indices members);
-  void fill_tile(Indices rows, Tile& tile);
+  // The product, with the active rows as its targets.
+  Product& product();
+  bool has_neighbourhoods() const { return product_->has_neighbourhoods(); }
 
   void keep_only(Indices positions);
   bool restore();

@@ -21,12 +21,12 @@ struct Pair {
 
 class PairwiseTrainer {
  public:
-  PairwiseTrainer(Backend& store, const TrainingRequest& request, Monitor& monitor, Team& team)
-      : store_(store),
+  PairwiseTrainer(Backend& backend, const TrainingRequest& request, Monitor& monitor, Team& team)
+      : backend_(backend),
         request_(request),
         monitor_(monitor),
         team_(team),
-        starts_(store.class_starts()),
+        starts_(backend.class_starts()),
         layout_{std::ssize(starts_) - 1} {
     if (layout_.classes == 1) pairs_.emplace_back();
     for (Index first = 0; first < layout_.classes; ++first) {
@@ -34,9 +34,9 @@ class PairwiseTrainer {
         pairs_.push_back({.first = first, .second = second});
       }
     }
-    if (request.keep_kernel_sums) kernel_sums_.assign(layout_.slots() * store.size(), 0.0);
+    if (request.keep_kernel_sums) kernel_sums_.assign(layout_.slots() * backend.size(), 0.0);
     if (request.start.support.empty()) return;
-    start_position_.assign(store.size(), -1);
+    start_position_.assign(backend.size(), -1);
     for (Index k = 0; k < std::ssize(request.start.support); ++k) {
       start_position_[request.start.support[k]] = k;
     }
@@ -49,7 +49,7 @@ class PairwiseTrainer {
     waiting.reserve(pairs_.size());
     for (Pair& pair : pairs_) waiting.push_back(&pair);
     if (!request_.pairs.empty()) waiting = take(waiting, request_.pairs);
-    if (store_.band_of(0) < 0) {
+    if (backend_.band_of(0) < 0) {
       std::ranges::stable_sort(waiting, std::greater{}, [&](Pair* pair) { return rows_of(*pair); });
     }
     for (int pass = 0; pass < 3 && !waiting.empty(); ++pass) {
@@ -76,13 +76,13 @@ class PairwiseTrainer {
     const Index count = std::ssize(waiting);
     std::vector<Index> batches;  // where each begins
     for (Index k = 0; k < count; ++k) {
-      const Index band = store_.band_of(waiting[k]->second);
+      const Index band = backend_.band_of(waiting[k]->second);
       const bool continues = k > 0 && band >= 0 && waiting[k]->first == waiting[k - 1]->first &&
-                             band == store_.band_of(waiting[k - 1]->second);
+                             band == backend_.band_of(waiting[k - 1]->second);
       if (!continues) batches.push_back(k);
     }
     const Index lanes = std::min(
-        {team_.size(), std::ssize(batches), store_.concurrent_pairs(rows_of(*waiting[0]))});
+        {team_.size(), std::ssize(batches), backend_.concurrent_pairs(rows_of(*waiting[0]))});
     batches.push_back(count);
     std::atomic<Index> next{0};
     std::atomic<Index> unstarted{count};
@@ -107,7 +107,7 @@ class PairwiseTrainer {
     if (pair.second != pair.first) {
       for (Index m = starts_[pair.second]; m < starts_[pair.second + 1]; ++m) members.push_back(m);
     }
-    store_.arrange(members);
+    backend_.arrange(members);
     return members;
   }
 
@@ -143,7 +143,7 @@ class PairwiseTrainer {
     if (pair.attempted || start_position_.empty() || known.empty()) return {};
     std::vector<double> sums(members.size());
     std::ranges::transform(members, sums.begin(), [&](Index member) {
-      return known[slot_of(pair, member) * store_.size() + member];
+      return known[slot_of(pair, member) * backend_.size() + member];
     });
     return sums;
   }
@@ -156,13 +156,13 @@ class PairwiseTrainer {
       largest = std::max({largest, std::abs(problem.linear[v]), std::isinf(width) ? 0 : width});
     }
     if (request_.precision == PrecisionChoice::float32) {
-      require(store_.fits_float32() && largest < 1e25,
+      require(backend_.fits_float32() && largest < 1e25,
               "precision='float32' cannot hold the values of this fit; use precision='auto'");
       return Precision::float32;
     }
     const bool worthwhile = problem.rows > kSmallProblem &&
                             request_.options.tol * problem.tolerance_scale >= kTightTolerance;
-    const bool safe = store_.suits_float32() && largest < 1e10 && largest > 1e-10;
+    const bool safe = backend_.suits_float32() && largest < 1e10 && largest > 1e-10;
     return worthwhile && safe ? Precision::float32 : Precision::float64;
   }
 
@@ -190,13 +190,13 @@ class PairwiseTrainer {
     options.may_use_float64 = request_.precision != PrecisionChoice::float32;
     if (options.max_iter >= 0) options.max_iter -= pair.report.iterations;
     std::vector<double> earlier = earlier_coefficients(pair, members);
-    Solved solved = store_.solve_from({.problem = problem,
-                                       .members = members,
-                                       .values = starting_point(problem, earlier),
-                                       .earlier = std::move(earlier),
-                                       .known_sums = earlier_sums(pair, members),
-                                       .precision = choose_precision(problem)},
-                                      options, monitor_, team_);
+    Solved solved = backend_.solve_from({.problem = problem,
+                                         .members = members,
+                                         .values = starting_point(problem, earlier),
+                                         .earlier = std::move(earlier),
+                                         .known_sums = earlier_sums(pair, members),
+                                         .precision = choose_precision(problem)},
+                                        options, monitor_, team_);
     record(pair, members,
            read_solution(request_.formulation, problem, targets, weights, std::move(solved)));
   }
@@ -214,18 +214,18 @@ class PairwiseTrainer {
       if (fitted.coefficients[row] != 0)
         pair.support.emplace_back(member, fitted.coefficients[row]);
       if (kernel_sums_.empty()) continue;
-      kernel_sums_[slot_of(pair, member) * store_.size() + member] = fitted.kernel_sums[row];
+      kernel_sums_[slot_of(pair, member) * backend_.size() + member] = fitted.kernel_sums[row];
     }
   }
 
   Solution assemble() {
     Solution solution;
-    std::vector<Index> position(store_.size(), -1);
+    std::vector<Index> position(backend_.size(), -1);
     for (const Pair& pair : pairs_) {
       for (const auto& entry : pair.support) position[entry.first] = 0;
     }
     std::vector<Index>& support = solution.coefficients.support;
-    for (Index member = 0; member < store_.size(); ++member) {
+    for (Index member = 0; member < backend_.size(); ++member) {
       if (position[member] < 0) continue;
       position[member] = std::ssize(support);
       support.push_back(member);
@@ -244,7 +244,7 @@ class PairwiseTrainer {
     return solution;
   }
 
-  Backend& store_;
+  Backend& backend_;
   const TrainingRequest& request_;
   Monitor& monitor_;
   Team& team_;
@@ -257,25 +257,25 @@ class PairwiseTrainer {
 
 }  // namespace
 
-Solution train(Backend& store, const TrainingRequest& request, Monitor& monitor, Team& team) {
-  const ClassPairs layout{std::ssize(store.class_starts()) - 1};
+Solution train(Backend& backend, const TrainingRequest& request, Monitor& monitor, Team& team) {
+  const ClassPairs layout{std::ssize(backend.class_starts()) - 1};
   const Coefficients& start = request.start;
   require(request.formulation.classifies() == (layout.classes > 1),
           "classification needs two classes or more, and other tasks have none");
-  require(
-      std::ssize(request.weights) == store.size() && std::ssize(request.targets) == store.size(),
-      "there must be one target and one weight for each row");
+  require(std::ssize(request.weights) == backend.size() &&
+              std::ssize(request.targets) == backend.size(),
+          "there must be one target and one weight for each row");
   require(
       std::ssize(start.values) == layout.slots() * std::ssize(start.support) &&
           (start.kernel_sums.empty() ||
-           std::ssize(start.kernel_sums) == layout.slots() * store.size()) &&
-          std::ranges::all_of(start.support, [&](Index m) { return m >= 0 && m < store.size(); }),
+           std::ssize(start.kernel_sums) == layout.slots() * backend.size()) &&
+          std::ranges::all_of(start.support, [&](Index m) { return m >= 0 && m < backend.size(); }),
       "the starting point does not match the data");
   require(
       std::ranges::all_of(request.pairs, [&](Index p) { return p >= 0 && p < layout.count(); }) &&
           std::ranges::adjacent_find(request.pairs, std::greater_equal{}) == request.pairs.end(),
       "the chosen pairs must exist, and rise");
-  return PairwiseTrainer(store, request, monitor, team).run();
+  return PairwiseTrainer(backend, request, monitor, team).run();
 }
 
 }  // namespace svmcore

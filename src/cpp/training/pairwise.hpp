@@ -1,7 +1,7 @@
 #pragma once
 
 #include "formulation/formulation.hpp"
-#include "training/local_backend.hpp"
+#include "training/backend.hpp"
 
 namespace svmcore {
 
@@ -35,13 +35,7 @@ struct Solution {
   std::vector<Report> reports;
 };
 
-// Solves the problem of every pair of classes in the store, or its one problem.
-Solution train(Backend& store, const TrainingRequest& request, Monitor& monitor, Team& team);
-
-inline Solution train(KernelStore& store, const TrainingRequest& request, Monitor& monitor,
-                      Team& team) {
-  LocalBackend backend(store);
-  return train(backend, request, monitor, team);
-}
+// Solves the problem of every pair of classes on the backend, or its one problem.
+Solution train(Backend& backend, const TrainingRequest& request, Monitor& monitor, Team& team);
 
 }  // namespace svmcore

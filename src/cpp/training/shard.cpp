@@ -13,7 +13,9 @@ ShardRows::ShardRows(KernelStore& store, Problem part, std::vector<Index> member
       rows_(part_, std::move(values), store, sums_, team) {}
 
 bool ShardRows::is_active(Index variable) const {
-  return std::ranges::binary_search(sums_.active(), part_.row_of(variable));
+  const Index row = part_.row_of(variable);
+  const Index position = sums_.position_of(row);
+  return position < std::ssize(sums_.active()) && sums_.active()[position] == row;
 }
 
 void ShardRows::apply(Indices variables, Doubles values, Indices guests, Doubles coefficients) {

@@ -17,7 +17,7 @@ class ShardRows {
   // Rows::apply, and new coefficients for some guests, in one pass over the active rows.
   void apply(Indices variables, Doubles values, Indices guests, Doubles coefficients);
 
-  Rows& rows() { return rows_; }
+  LocalRows& rows() { return rows_; }
   const Problem& problem() const { return part_; }
   bool is_active(Index variable) const;
 

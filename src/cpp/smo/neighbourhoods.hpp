@@ -1,0 +1,45 @@
+#pragma once
+
+#include "smo/picker.hpp"
+
+namespace svmcore {
+
+// Working sets for problems with far more free variables than a tile can hold.
+//
+// The worst violators then lie all over the space, and a tile of them leaves out the neighbours
+// that would have to move with them. So each set is taken from the rows around an anchor. The
+// anchors lie far apart, and their tiles hardly interact and can be solved side by side.
+class Neighbourhoods {
+ public:
+  Neighbourhoods(const Problem& problem, Rows& rows) : problem_(problem), rows_(rows) {}
+
+  // Variables of the next round. There are none until `choose` has run.
+  const std::vector<Index>& anchors() const { return anchors_; }
+  void forget_anchors() { anchors_.clear(); }
+
+  // A set of about `size` for each anchor, from a survey around them. Then it picks the next
+  // anchors, among the variables that lie more than `settled` from their group's level.
+  std::vector<WorkingSet> choose(const Survey& survey, Index size, double settled, Picker& picker);
+
+  // `before` and `after` are the objective's slopes along the moves of a round of several tiles.
+  void judge(double before, double after);
+
+  // How many of the worst violators of all rows `choose` looks at.
+  static constexpr Index kLeaders = 96;
+
+ private:
+  void find_leaders(const Violators& worst);
+  double likeness(Index leader, Index other);
+  void deal_leaders(std::vector<WorkingSet>& sets, Picker& picker);
+  std::vector<Index> next_anchors(const Extremes& extremes, double settled);
+
+  const Problem& problem_;
+  Rows& rows_;
+  std::vector<Index> anchors_;
+  std::vector<Candidate> leaders_;  // the anchors, then the worst violators
+  Tile between_leaders_;
+  Index overshoots_ = 0;
+  Index rounds_with_one_anchor_ = 0;
+};
+
+}  // namespace svmcore

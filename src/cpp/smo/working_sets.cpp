@@ -1,0 +1,169 @@
+#include "smo/working_sets.hpp"
+
+namespace svmcore {
+namespace {
+
+constexpr Index kSmallTile = 256;  // this few rows always form one tile
+constexpr double kWholeTileRent = 2;
+constexpr double kRowsPerVariable = 3.5;
+constexpr double kVariablesPerMove = 3;
+constexpr double kKeptShare = 0.3;    // of a working set, for free variables of the last one
+constexpr double kAskedShare = 0.75;  // of the new variables, from each list: the lists overlap
+
+constexpr Index kLargestNeighbourhood = 1024;
+constexpr double kNeighboursPerMove = 6;
+constexpr Index kFreePerNeighbour = 2;
+// Where fewer of the active rows than this are free, a neighbourhood is searched more widely.
+constexpr double kUsuallyFree = 0.3;
+constexpr double kWidestSearch = 2;
+
+Index share_of(Index count, double share) {
+  return static_cast<Index>(static_cast<double>(count) * share);
+}
+
+}  // namespace
+
+WorkingSets::WorkingSets(const Problem& problem, Doubles values, Rows& rows,
+                         const TileLimits& limits)
+    : problem_(problem),
+      values_(values),
+      rows_(rows),
+      limits_(limits),
+      picker_(problem.variables()),
+      neighbourhoods_(problem, rows),
+      recently_moved_(static_cast<double>(limits.most) / 6) {
+  for (Index v = 0; v < problem.variables(); ++v) free_ += is_free(v, values[v]) ? 1 : 0;
+}
+
+bool WorkingSets::is_free(Index variable, double value) const {
+  return value > problem_.lower[variable] && value < problem_.upper[variable];
+}
+
+bool WorkingSets::may_shrink() const { return active_ > std::min(kSmallTile, limits_.whole); }
+
+void WorkingSets::plan() {
+  const Index active = rows_.active_rows();
+  if (active > active_) work_on_active_ = 0;
+  active_ = active;
+  // A float64 tile gets the same bytes as a float32 one.
+  const double scale = rows_.precision() == Precision::float32 ? 1 : 0.71;
+  const auto rows = static_cast<double>(active);
+  // A larger working set needs fewer passes, until its tile costs as much as it saves, or most of
+  // its variables stay where they are.
+  const double cost = rows_.relative_cost();
+  const auto worthwhile = [&](Index most, double per_move) {
+    const double size = std::min({cost * rows / kRowsPerVariable, static_cast<double>(most) * scale,
+                                  per_move * std::max(cost, 1.0) * recently_moved_});
+    return std::max(static_cast<Index>(size), limits_.least);
+  };
+  const Index near_size =
+      worthwhile(std::min(kLargestNeighbourhood, limits_.most), kNeighboursPerMove);
+
+  // One tile for all active rows makes steps cheap, but costs its area. It is bought when rounds on
+  // these rows have already cost more than that.
+  if (!may_shrink() || (active <= share_of(limits_.whole, scale) &&
+                        work_on_active_ >= kWholeTileRent * rows * rows)) {
+    kind_ = Kind::all_active_rows;
+    size_ = 2 * active;
+  } else if (rows_.has_neighbourhoods() && free_ > kFreePerNeighbour * near_size) {
+    kind_ = Kind::neighbourhoods;
+    size_ = near_size;
+  } else {
+    kind_ = Kind::worst_violators;
+    size_ = worthwhile(limits_.most, kVariablesPerMove);
+  }
+  if (kind_ != Kind::neighbourhoods) neighbourhoods_.forget_anchors();
+  const bool keeps = kind_ != Kind::all_active_rows && neighbourhoods_.anchors().empty();
+  kept_.resize(keeps ? std::min(std::ssize(kept_), share_of(size_, kKeptShare)) : 0);
+}
+
+Query WorkingSets::query() const {
+  Query query{.count = size_, .watched = kept_, .anchors = neighbourhoods_.anchors()};
+  query.watched.insert(query.watched.end(), unjudged_.variables.begin(), unjudged_.variables.end());
+  if (!query.anchors.empty()) {
+    const double width = kUsuallyFree * static_cast<double>(active_) / static_cast<double>(free_);
+    query.count = Neighbourhoods::kLeaders / 2;
+    query.neighbours = share_of(size_, std::clamp(width, 1.0, kWidestSearch));
+    query.near_count = size_ / 2;
+  } else if (kind_ != Kind::all_active_rows) {
+    query.count = std::max<Index>(share_of(size_ - std::ssize(kept_), kAskedShare), 2);
+  }
+  return query;
+}
+
+Extremes WorkingSets::look() {
+  plan();
+  survey_ = rows_.survey(query());
+  judge_last_round();
+  return survey_.worst.extremes();
+}
+
+void WorkingSets::judge_last_round() {
+  const Extremes extremes = survey_.worst.extremes();
+  double before = 0;
+  double after = 0;
+  for (Index k = 0; k < std::ssize(unjudged_.variables); ++k) {
+    const Index v = unjudged_.variables[k];
+    const double level = extremes.level(problem_.group_of(v));
+    const double move = values_[v] - unjudged_.values[k];
+    before += move * (unjudged_.gradients[k] - level);
+    after += move * (survey_.watched_gradients[std::ssize(kept_) + k] - level);
+  }
+  neighbourhoods_.judge(before, after);
+  unjudged_ = {};
+}
+
+WorkingSet WorkingSets::of_worst_violators() {
+  WorkingSet set;
+  for (Index k = 0; k < std::ssize(kept_); ++k) {
+    picker_.admit(set, {kept_[k], survey_.watched_gradients[k]});
+  }
+  picker_.fill(set, survey_.worst, size_);
+  picker_.release(set);
+  // The fresh variables go first, so that the next round keeps those.
+  std::ranges::rotate(set.variables, set.variables.begin() + std::ssize(kept_));
+  std::ranges::rotate(set.gradients, set.gradients.begin() + std::ssize(kept_));
+  return set;
+}
+
+double WorkingSets::gap_of(const WorkingSet& set) const {
+  Extremes ends;
+  for (Index k = 0; k < std::ssize(set.variables); ++k) {
+    const Index v = set.variables[k];
+    double& lowest = ends.lowest[problem_.group_of(v)];
+    double& highest = ends.highest[problem_.group_of(v)];
+    if (values_[v] < problem_.upper[v]) lowest = std::min(lowest, set.gradients[k]);
+    if (values_[v] > problem_.lower[v]) highest = std::max(highest, set.gradients[k]);
+  }
+  return ends.gap();
+}
+
+std::vector<WorkingSet> WorkingSets::choose(double target, Index most) {
+  if (kind_ == Kind::neighbourhoods) {
+    std::vector<WorkingSet> sets = neighbourhoods_.choose(survey_, size_, target / 2, picker_);
+    const double enough = (survey_.worst.extremes().gap() + target) / 2;
+    const auto gains = [&](const WorkingSet& set) { return gap_of(set) > enough; };
+    if (std::ssize(sets) <= most && std::ranges::any_of(sets, gains)) return sets;
+  }
+  return {of_worst_violators()};
+}
+
+void WorkingSets::record(const std::vector<WorkingSet>& sets, Moves moves) {
+  kept_.clear();
+  for (const Index v : sets[0].variables) {
+    if (is_free(v, values_[v])) kept_.push_back(v);
+  }
+  for (Index k = 0; k < std::ssize(moves.variables); ++k) {
+    const Index v = moves.variables[k];
+    free_ += (is_free(v, values_[v]) ? 1 : 0) - (is_free(v, moves.values[k]) ? 1 : 0);
+  }
+  const auto moved = static_cast<double>(moves.variables.size());
+  recently_moved_ += (moved / static_cast<double>(sets.size()) - recently_moved_) / 3;
+  work_on_active_ += std::min(rows_.relative_cost(), 1.0) * moved * static_cast<double>(active_);
+  for (const WorkingSet& set : sets) {
+    work_on_active_ += static_cast<double>(set.variables.size() * set.variables.size()) / 2;
+  }
+  if (sets.size() > 1) unjudged_ = std::move(moves);
+}
+
+}  // namespace svmcore

@@ -1,0 +1,107 @@
+// Rounds on the rows around several anchors.
+
+#include <set>
+
+#include "check.hpp"
+#include "reference.hpp"
+#include "smo/local_rows.hpp"
+#include "smo/working_sets.hpp"
+
+namespace svmcore::tests {
+namespace {
+
+constexpr Index kRows = 3000;
+
+// Every variable is free, and the gradients are random.
+struct Scene {
+  Scene() {
+    for (Index v = 0; v < kRows; ++v) values[v] = v % 2 == 0 ? 1e-3 : -1e-3;
+    store.arrange(members);
+    sums.emplace(store, members, values, std::vector<double>{}, Precision::float64, 0.0, team);
+    rows.emplace(problem, values, store, *sums, team);
+  }
+  double kernel_between(Index a, Index b) const {
+    return kernel.formula(table[members[a]], table[members[b]]);
+  }
+
+  Team team{3};
+  KernelCase kernel = rbf(30);
+  Table table{random_rows(kRows, 3, 3, 1), 3, Form::dense64};
+  std::vector<Index> members = index_range(0, kRows);
+  KernelStore store{
+      table.inputs(), kernel.expression, members, {0, kRows}, 0, Strategy::nearby, team};
+  Problem problem{.rows = kRows,
+                  .linear = Random(2).uniforms(kRows, -1, 1),
+                  .lower = std::vector(kRows, -1.0),
+                  .upper = std::vector(kRows, 1.0)};
+  std::vector<double> values = std::vector(kRows, 0.0);
+  std::optional<RunningSums> sums;
+  std::optional<LocalRows> rows;
+};
+
+TEST(neighbourhoods_hold_the_nearest_rows) {
+  Scene scene;
+  for (const Index anchor : {0, 1234, 2999}) {
+    std::vector<Index> order = index_range(0, kRows);
+    std::ranges::sort(order, std::greater{},
+                      [&](Index row) { return scene.kernel_between(anchor, row); });
+    // So many that every cluster is searched.
+    const std::vector<Index> half = scene.sums->product().nearest(scene.members[anchor], kRows / 2);
+    CHECK(std::set(half.begin(), half.end()) == std::set(order.begin(), order.begin() + kRows / 2));
+
+    const std::vector<Index> few = scene.sums->product().nearest(scene.members[anchor], 200);
+    CHECK(few.size() == 200);
+    const std::set close(order.begin(), order.begin() + 200);
+    CHECK(std::ranges::count_if(few, [&](Index row) { return close.contains(row); }) > 100);
+    CHECK(std::ranges::count(few, anchor) == 1);
+  }
+}
+
+TEST(neighbourhoods_give_disjoint_sets_with_true_gradients) {
+  Scene scene;
+  WorkingSets planner(scene.problem, scene.values, *scene.rows, {});
+  planner.look();
+  CHECK(planner.kind() == WorkingSets::Kind::neighbourhoods);
+  CHECK(planner.choose(1e-3, 100).size() == 1);  // the first anchors are picked in this round
+  planner.look();
+  const std::vector<WorkingSet> sets = planner.choose(1e-3, 100);
+  CHECK(sets.size() == 4);
+  std::set<Index> seen;
+  for (const WorkingSet& set : sets) {
+    for (Index k = 0; k < std::ssize(set.variables); ++k) {
+      const Index v = set.variables[k];
+      CHECK(seen.insert(v).second);
+      if (k % 20 != 0) continue;
+      double gradient = scene.problem.linear[v];
+      for (Index other = 0; other < kRows; ++other)
+        gradient += scene.values[other] * scene.kernel_between(v, other);
+      CHECK_NEAR(set.gradients[k], gradient, 1e-10);
+    }
+  }
+  planner.look();
+  CHECK(planner.choose(1e-3, 3).size() == 1);  // too few steps are left for four tiles
+}
+
+TEST(neighbourhoods_keep_to_one_anchor_for_longer_after_each_overshoot) {
+  Scene scene;
+  Picker picker(kRows);
+  Neighbourhoods neighbourhoods(scene.problem, *scene.rows);
+  const auto rounds_with_one_anchor = [&] {
+    for (Index rounds = 0; rounds < 100; ++rounds) {
+      const Query query{
+          .count = 48, .anchors = neighbourhoods.anchors(), .neighbours = 100, .near_count = 50};
+      neighbourhoods.choose(scene.rows->survey(query), 100, 0, picker);
+      if (neighbourhoods.anchors().size() > 1) return rounds;
+    }
+    return Index{-1};
+  };
+  neighbourhoods.judge(-1, 0.1);
+  CHECK(rounds_with_one_anchor() == 0);
+  for (const Index expected : {1, 2, 4}) {
+    neighbourhoods.judge(-1, 0.9);
+    CHECK(rounds_with_one_anchor() == expected);
+  }
+}
+
+}  // namespace
+}  // namespace svmcore::tests
