@@ -1,6 +1,7 @@
 """Files and pickles that earlier releases wrote still load, and predict what they did then.
 
-For a new version of the format, run this file as a script. Never rewrite an existing folder.
+For a new version of the format, run this file as a script with the oldest supported NumPy, whose
+pickles all later ones read. Never rewrite an existing folder.
 """
 
 import io
@@ -69,7 +70,7 @@ def write_samples(folder):
     files = {}
     for name, model in models.items():
         if name.endswith(".pickle"):
-            (folder / name).write_bytes(pickle.dumps(model, protocol=5))
+            (folder / name).write_bytes(pickle.dumps(model, protocol=4))
         else:
             model.save(folder / name)
         labels = None if "regression" in name else model.predict(rows).tolist()
