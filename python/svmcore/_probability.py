@@ -7,6 +7,7 @@ import numpy as np
 _LEAST_PROBABILITY = 1e-7  # keeps the coupling's equations regular
 _LEAST_SLOPE = 1e-6
 _NEWTON_STEPS = 60
+_ENTRIES_AT_ONCE = 2**17  # of the coupling's matrices, which then stay in the processor's cache
 
 
 def _logistic(z: np.ndarray) -> np.ndarray:
@@ -41,6 +42,12 @@ def couple(first_wins: np.ndarray, classes: int) -> np.ndarray:
 
     This is the second method of Wu, Lin and Weng (2004), solved as one linear system a row.
     """
+    step = max(_ENTRIES_AT_ONCE // classes**2, 1)
+    starts = range(0, len(first_wins), step)
+    return np.concatenate([_couple_block(first_wins[at : at + step], classes) for at in starts])
+
+
+def _couple_block(first_wins: np.ndarray, classes: int) -> np.ndarray:
     first, second = np.triu_indices(classes, 1)
     wins = np.clip(first_wins, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
     r = np.zeros((len(wins), classes, classes))

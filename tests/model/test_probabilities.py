@@ -131,3 +131,10 @@ def test_the_sigmoid_maximises_platts_likelihood(scale):
 
     slope, offset = fit_sigmoids(scale * f, positive, weights, np.zeros(200, int), 1)
     assert_allclose([scale * slope[0], offset[0]], minimize(loss, [0, 0]).x, atol=1e-4)
+
+
+def test_coupling_recovers_consistent_probabilities_of_many_classes():
+    p = np.random.default_rng(0).dirichlet(np.full(90, 5.0), 40)  # several blocks of rows
+    first, second = np.triu_indices(90, 1)
+    found = couple(p[:, first] / (p[:, first] + p[:, second]), 90)
+    np.testing.assert_allclose(found, p, atol=1e-12)

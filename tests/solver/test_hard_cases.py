@@ -80,7 +80,9 @@ def test_extreme_problems_are_solved_or_say_that_they_are_not(case, rows):
         messages = fit_and_listen(fitted, X, y)
         report = fitted.model_.report
         assert len(messages) == fitted.fit_status_ == (not report.converged)
-        if messages:
+        if report.status == "no_margin":
+            assert "margin" in messages[0] and "its gap" not in messages[0]
+        elif messages:
             assert f"its gap is {report.gap:.3g}" in messages[0]
         else:
             assert true_gap(fitted, X, y) <= fitted.tol, name
