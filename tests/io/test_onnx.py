@@ -2,13 +2,14 @@ import io
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 import scipy.sparse as sp
 
 import svmcore
 from svmcore import kernels as k
 from svmcore.io import read_csv, to_onnx
+
+onnxruntime = pytest.importorskip("onnxruntime", reason="it has no wheels for this Python")
 
 rng = np.random.default_rng(0)
 X, X_NEW = (rng.random((rows, 5)) * (rng.random((rows, 5)) < 0.7) for rows in (120, 30))
