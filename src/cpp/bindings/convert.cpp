@@ -1,7 +1,5 @@
 #include "bindings/convert.hpp"
 
-#include <array>
-
 namespace svmcore::bindings {
 namespace {
 
@@ -60,13 +58,14 @@ Matrix csr_matrix(const py::array& data, const py::array& indices, const py::arr
 
 Input::Callback callback_of(py::handle function) {
   return [function](Indices own, Indices other, double* out) {
-    const py::gil_scoped_acquire acquire;
-    const auto block = function(to_numpy(std::vector(own.begin(), own.end())),
-                                to_numpy(std::vector(other.begin(), other.end())))
-                           .cast<Array<double>>();
-    require(block.size() == std::ssize(own) * std::ssize(other),
-            "the kernel function returned a block of the wrong size");
-    std::copy_n(block.data(), block.size(), out);
+    with_gil([&] {
+      const auto block = function(to_numpy(std::vector(own.begin(), own.end())),
+                                  to_numpy(std::vector(other.begin(), other.end())))
+                             .cast<Array<double>>();
+      require(block.size() == std::ssize(own) * std::ssize(other),
+              "the kernel function returned a block of the wrong size");
+      std::copy_n(block.data(), block.size(), out);
+    });
   };
 }
 
@@ -139,17 +138,17 @@ std::vector<Index> class_starts_of(const Array<Index>& starts, Index total) {
 
 Monitor::Observer observer_of(const py::object& callback) {
   if (callback.is_none()) return {};
-  // Each call waits for the GIL. An observer with an `interval` is called only every so many
-  // seconds.
+  // Each call waits for the GIL. An observer with an `interval` is called only that often.
   const auto interval = py::getattr(callback, "interval", py::float_(0.0)).cast<double>();
   return [function = py::handle(callback), interval,
           next = interval](const Progress& progress) mutable {
     if (progress.seconds < next) return false;
     next = progress.seconds + interval;
-    const py::gil_scoped_acquire acquire;
-    return static_cast<bool>(py::bool_(
-        function(progress.problems, progress.problems_done, progress.fraction, progress.gap,
-                 progress.support_vectors, progress.iterations, progress.seconds)));
+    return with_gil([&] {
+      return static_cast<bool>(py::bool_(
+          function(progress.problems, progress.problems_done, progress.fraction, progress.gap,
+                   progress.support_vectors, progress.iterations, progress.seconds)));
+    });
   };
 }
 

@@ -8,11 +8,10 @@
 
 #include "base/monitor.hpp"
 #include "base/team.hpp"
+#include "bindings/gil.hpp"
 #include "kernel/expression.hpp"
 
 namespace svmcore::bindings {
-
-namespace py = pybind11;
 
 template <class T>
 using Array = py::array_t<T, py::array::c_style | py::array::forcecast>;
@@ -71,12 +70,9 @@ py::dict reports_to_python(const std::vector<Report>& reports);
 // shows `monitor`'s progress.
 template <class Work>
 auto without_gil(Index threads, Work work, Monitor* monitor = nullptr) {
-  const py::gil_scoped_release release;
-  Team team(threads, [monitor] {
-    {
-      const py::gil_scoped_acquire acquire;
-      if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-    }
+  const ReleasedGil released;
+  Team team(threads, [&released, monitor] {
+    released.check_signals();
     if (monitor != nullptr) monitor->notify();
   });
   return work(team);

@@ -10,7 +10,7 @@ void bind_text(py::module_& module) {
     for (const py::handle piece : pieces) {
       const auto bytes = piece.cast<py::bytes>();
       const std::string_view text = bytes;
-      const py::gil_scoped_release release;
+      const ReleasedGil released;
       parser.feed(text);
     }
     TextRows rows = parser.finish();
