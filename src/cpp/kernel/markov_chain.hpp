@@ -13,8 +13,6 @@ class MarkovChain {
   // `alphabet` is sorted. `positions` is 0 for a chain that is the same everywhere.
   MarkovChain(std::u32string alphabet, Index order, Index positions);
 
-  Index cells() const { return cells_; }
-
   // The weighted number of transitions in each cell.
   std::vector<double> count(const Sequences& strings, Doubles weights, Team& team) const;
 

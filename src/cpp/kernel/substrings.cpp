@@ -9,7 +9,7 @@ namespace {
 constexpr unsigned kLetterBits = 21;
 // Roots are numbered from here, above all other nodes: one for each position, if those matter.
 constexpr Index kRoot = Index{1} << 42U;
-constexpr Index kWordsPerCheckpoint = 1 << 16;
+constexpr Index kNodesPerCheckpoint = 1 << 16;
 
 std::uint64_t child(Index node, char32_t letter) {
   return static_cast<std::uint64_t>(node) << kLetterBits | letter;
@@ -49,9 +49,14 @@ class Walker {
   }
 
  private:
+  // Prefixes count too: a long word has very many, and some lead to no word at all.
+  Index visit(Nodes& nodes, Index parent, char32_t letter) {
+    if (++visits_ % kNodesPerCheckpoint == 0) team_.checkpoint();
+    return nodes.insert(child(parent, letter));
+  }
+
   Index add_word(Index node, char32_t letter, double value) {
-    if (++added_ % kWordsPerCheckpoint == 0) team_.checkpoint();
-    const Index word = words_.insert(child(node, letter));
+    const Index word = visit(words_, node, letter);
     add_(word, value);
     return word;
   }
@@ -71,7 +76,7 @@ class Walker {
     const bool any_letter = rule_.kind == SubstringRule::Kind::spectrum;
     for (; !rest.empty(); rest.remove_prefix(1)) {
       const auto step = [&](char32_t letter) {
-        return rest.size() == 1 ? add_word(node, letter, 1) : prefixes_.insert(child(node, letter));
+        return rest.size() == 1 ? add_word(node, letter, 1) : visit(prefixes_, node, letter);
       };
       if (budget > 0) {
         for (const char32_t letter : rule_.alphabet) {
@@ -88,7 +93,7 @@ class Walker {
   Nodes& words_;
   Add add_;
   Team& team_;
-  Index added_ = 0;
+  Index visits_ = 0;
 };
 
 }  // namespace

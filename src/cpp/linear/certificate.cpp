@@ -15,12 +15,6 @@
 namespace svmcore::linear {
 namespace {
 
-Assessment assess(const Problem& problem, const Certificate& made, Team& team) {
-  return sum_over(problem.design.rows(), problem.loss.rows_per_cut(), team, [&](Range rows) {
-    return problem.loss.assess(rows, made.values.data(), made.point.beta.data());
-  });
-}
-
 double relative_root(double part, double whole) { return part <= 0 ? 0 : std::sqrt(part / whole); }
 
 // Takes w from beta, and the bias from the middle of the most violating pair.
@@ -30,14 +24,14 @@ void certify_dual(const Problem& problem, Vector sums, Certificate& made, Team& 
   w = std::move(sums);
   w[0] = bias;
   problem.design.multiply(w, made.values, team);
-  const Assessment before = assess(problem, made, team);
+  const Assessment before = problem.assess(made.values, made.point.beta, team);
   made.gap = std::max(before.highest - before.lowest, 0.0);
   const double level = before.highest / 2 + before.lowest / 2;
   if (std::isfinite(level)) {
     w[0] -= level;
     for (double& value : made.values) value -= level;
   }
-  const Assessment after = assess(problem, made, team);
+  const Assessment after = problem.assess(made.values, made.point.beta, team);
   made.primal = problem.penalty_product(w, w) / 2 + after.loss;
   made.duality_gap = after.fenchel_gap;
 }
@@ -52,11 +46,10 @@ void certify_l1(const Problem& problem, Doubles sums, double imbalance, Certific
     const double slope = sums[j] / problem.penalty.weight(j);
     penalty += problem.penalty.weight(j) * std::abs(w[j]);
     excess = std::max(excess, std::abs(slope));
-    made.gap = std::max(
-        made.gap, w[j] == 0 ? std::abs(slope) - 1 : std::abs(slope - std::copysign(1.0, w[j])));
+    made.gap = std::max(made.gap, l1_violation(slope, w[j], 1));
   }
   for (double& value : made.point.beta) value /= excess;
-  const Assessment rows = assess(problem, made, team);
+  const Assessment rows = problem.assess(made.values, made.point.beta, team);
   made.primal = penalty + rows.loss;
   made.duality_gap = rows.fenchel_gap + std::max(penalty - dot(w, sums) / excess, 0.0);
 }
@@ -70,7 +63,7 @@ void certify_l2(const Problem& problem, Doubles sums, Certificate& made, Team& t
     const double residual = weight * w[at] - sums[at];
     mismatch += residual * residual / (2 * weight);
   }
-  const Assessment rows = assess(problem, made, team);
+  const Assessment rows = problem.assess(made.values, made.point.beta, team);
   made.primal = problem.penalty_product(w, w) / 2 + rows.loss;
   made.duality_gap = rows.fenchel_gap + mismatch;
   made.gap = relative_root(made.duality_gap, made.primal);

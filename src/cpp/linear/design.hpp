@@ -63,7 +63,6 @@ class Design {
   Index rows() const { return rows_; }
   Index columns() const { return std::ssize(origins_); }
   Index stored() const { return dense_ ? rows_ * columns() : starts_[rows_]; }
-  bool is_dense() const { return dense_; }
   Bias bias() const { return bias_; }
   // Of each row, without the bias.
   Doubles squared_lengths() const { return squared_lengths_; }

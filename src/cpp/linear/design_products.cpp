@@ -90,7 +90,7 @@ class DenseGram {
     }
     routines_.dense_measure[static_cast<int>(simd::Term::product)](
         weighted_.data() + band.begin * kGramDepth, kGramDepth, panel_.data(), kGramDepth,
-        {band.end - band.begin, ceil_div(band.end, routines_.lanes), padded_}, block);
+        {band.size(), ceil_div(band.end, routines_.lanes), padded_}, block);
     for (Index j = band.begin; j < band.end; ++j) {
       routines_.add_scaled(block + (j - band.begin) * padded_, 1, j + 1, sums_ + j * size_);
     }

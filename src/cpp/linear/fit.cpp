@@ -20,7 +20,7 @@ std::vector<Index> members_of(const Job& job) {
 
 Index count_members(const Job& job) {
   Index count = 0;
-  for (const Range range : job.members) count += range.end - range.begin;
+  for (const Range range : job.members) count += range.size();
   return count;
 }
 

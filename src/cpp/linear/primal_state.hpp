@@ -52,12 +52,6 @@ class PrimalState {
     derive(t);
   }
 
-  Assessment assess() const {
-    return sum_over(problem_.design.rows(), problem_.loss.rows_per_cut(), team_, [&](Range rows) {
-      return problem_.loss.assess(rows, values.data(), point_.beta.data());
-    });
-  }
-
   Vector values;     // f = X w
   Vector curvature;  // L''(f)
   Vector sums;       // X' beta, where beta = -L'(f)

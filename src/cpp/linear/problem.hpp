@@ -15,6 +15,11 @@ struct Penalty {
   double weight(Index column) const { return column == 0 ? bias_weight : 1; }
 };
 
+// How far `pull` lies outside the subdifferential of weight |w|; negative if it is well inside.
+inline double l1_violation(double pull, double w, double weight) {
+  return w == 0 ? std::abs(pull) - weight : std::abs(pull - std::copysign(weight, w));
+}
+
 // Every linear fit:   minimise R(w) + L(X w).
 //
 // Its dual has one coefficient for each row and function. At the optimum beta = -L'(X w), and
@@ -30,6 +35,11 @@ struct Problem {
   // Null unless the dual is a quadratic in a box.
   QuadraticLoss* quadratic() const { return dynamic_cast<QuadraticLoss*>(&loss); }
   bool has_kinks() const { return quadratic() != nullptr && quadratic()->has_kinks(); }
+
+  Assessment assess(Doubles values, Doubles beta, Team& team) const {
+    return sum_over(design.rows(), loss.rows_per_cut(), team,
+                    [&](Range rows) { return loss.assess(rows, values.data(), beta.data()); });
+  }
 
   // The squared penalty's left' R'' right, and out += R'' w.
   double penalty_product(Doubles left, Doubles right) const {
@@ -51,8 +61,7 @@ struct Options {
   double tol = 1e-4;
   Index max_iter = -1;
   double deadline = kInfinity;  // on the monitor's clock
-  // The answer is beta, not w, and its gap is that of the most violating pair, as in the SMO
-  // solver.
+  // The answer is beta, not w, and its gap is that of the most violating pair, as in SMO.
   bool dual_answer = false;
 };
 

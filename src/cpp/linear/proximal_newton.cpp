@@ -13,13 +13,8 @@ constexpr Index kLargestSet = 1500;
 constexpr Index kFewestNewcomers = 64;
 constexpr int kMostRounds = 100;
 constexpr int kSweepsPerRound = 5;
-constexpr int kPatience = 8;
+constexpr int kMostIdleSteps = 80;
 constexpr double kDamping = 1e-11;  // keeps the model regular when columns are dependent
-
-// The distance of `pull` from the subdifferential of weight |w|.
-double violation_of(double pull, double w, double weight) {
-  return w == 0 ? std::abs(pull) - weight : std::abs(pull - std::copysign(weight, w));
-}
 
 // Minimises -pull'(v - w) + 1/2 (v - w)'H(v - w) + sum of weight |v|, from v = w. Coordinate
 // descent finds the signs; exact solves for fixed signs get past bad conditioning.
@@ -61,7 +56,7 @@ class Lasso {
   double sweep() {
     double worst = 0;
     for (Index j = 0; j < size_; ++j) {
-      worst = std::max(worst, violation_of(pull_[j], v_[j], weights_[j]));
+      worst = std::max(worst, l1_violation(pull_[j], v_[j], weights_[j]));
       const double diagonal = hessian_[j * size_ + j];
       const double wanted = diagonal * v_[j] + pull_[j];
       move(j, (wanted - std::clamp(wanted, -weights_[j], weights_[j])) / diagonal);
@@ -160,7 +155,7 @@ void descend_by_proximal_newton(Run& run, Iterate& point) {
   for (int idle_steps = 0;;) {
     for (Index j = 0; j < std::ssize(violations); ++j) {
       const double weight = problem.penalty.weight(j);
-      violations[j] = violation_of(state.sums[j], point.w[j], weight) / (weight > 0 ? weight : 1);
+      violations[j] = l1_violation(state.sums[j], point.w[j], weight) / (weight > 0 ? weight : 1);
     }
     const double worst = std::max(std::ranges::max(violations), 0.0);
     require_finite(worst);
@@ -170,7 +165,7 @@ void descend_by_proximal_newton(Run& run, Iterate& point) {
     }
     idle_steps = worst < least ? 0 : idle_steps + 1;
     least = std::min(least, worst);
-    if (idle_steps > 10 * kPatience) return run.give_up(Status::rounding);
+    if (idle_steps > kMostIdleSteps) return run.give_up(Status::rounding);
     if (!run.may_step(worst, point.beta)) return;
 
     const std::vector<Index> columns = choose_columns(point.w, violations);

@@ -9,11 +9,6 @@ namespace svmcore::linear {
 
 using Vector = std::vector<double>;
 
-struct Range {
-  Index begin;
-  Index end;
-};
-
 inline double dot(const double* left, const double* right, Index length) {
   return simd::routines<double>().dot(left, right, length);
 }
@@ -24,8 +19,7 @@ inline void add_scaled(Doubles from, double factor, Vector& to) {
   simd::routines<double>().add_scaled(from.data(), factor, std::ssize(from), to.data());
 }
 
-// The sum of term(range) over [0, count). The cuts are fixed, so threads cannot change its
-// rounding.
+// The sum of term(range) over [0, count). The cuts are fixed, so threads cannot change it.
 template <class Term>
 auto sum_over(Index count, Index items_per_cut, Team& team, Term term) {
   using Sum = decltype(term(Range{}));
