@@ -4,6 +4,7 @@
 #include "check.hpp"
 #include "predict/predictor.hpp"
 #include "reference.hpp"
+#include "training/local_backend.hpp"
 #include "training/pairwise.hpp"
 
 namespace svmcore::tests {
