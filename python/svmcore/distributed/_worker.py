@@ -124,7 +124,7 @@ class ShardActor:
         guests = len(self._position_of_member) + self._guests + np.cumsum(~own) - 1
         self._member_at_place.append(np.where(own, self._member_at_position[positions], guests))
         if not own.all():
-            self._guests += np.count_nonzero(~own)
+            self._guests += int(np.count_nonzero(~own))
             self._table.append(held.X[np.flatnonzero(~own)])
             core.admit(self._table.tables(), error_scale)
 

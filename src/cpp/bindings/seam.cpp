@@ -72,99 +72,105 @@ class PythonRows final : public Rows {
   Survey survey(const Query& query) override {
     constexpr auto kShape = "Rows.survey must return two lists for each group, and the gradients";
     team_.rest();
-    const py::gil_scoped_acquire acquire;
-    py::object around = py::none();
-    if (!query.anchors.empty()) {
-      around = py::make_tuple(copy_to_numpy(query.anchors), query.neighbours, query.near_count);
-    }
-    const auto answer = sequence_of(
-        rows_.attr("survey")(query.count, copy_to_numpy(query.watched), around), 2, kShape);
-    Survey survey{.near = std::vector<Violators>(query.anchors.size())};
-    const auto lists = sequence_of(
-        answer[0], Index{2} * problem_.groups() * (1 + std::ssize(survey.near)), kShape);
-    std::size_t next = 0;
-    const auto read = [&](Violators& violators, Index count) {
-      for (int group = 0; group < problem_.groups(); ++group) {
-        violators.rising[group] = worst_of(lists[next++], group, 1, count);
-        violators.falling[group] = worst_of(lists[next++], group, -1, count);
+    return with_gil([&] {
+      py::object around = py::none();
+      if (!query.anchors.empty()) {
+        around = py::make_tuple(copy_to_numpy(query.anchors), query.neighbours, query.near_count);
       }
-    };
-    read(survey.worst, query.count);
-    for (Violators& near : survey.near) read(near, query.near_count);
-    survey.watched_gradients =
-        finite_values(answer[1], std::ssize(query.watched),
-                      "Rows.survey must return a gradient for each watched variable");
-    if (has_neighbourhoods_) {
-      relative_cost_ = py::float_(rows_.attr("relative_cost"));
-      require(relative_cost_ >= 0 && relative_cost_ <= 1, "Rows.relative_cost must be a share");
-    }
-    return survey;
+      const auto answer = sequence_of(
+          rows_.attr("survey")(query.count, copy_to_numpy(query.watched), around), 2, kShape);
+      Survey survey{.near = std::vector<Violators>(query.anchors.size())};
+      const auto lists = sequence_of(
+          answer[0], Index{2} * problem_.groups() * (1 + std::ssize(survey.near)), kShape);
+      std::size_t next = 0;
+      const auto read = [&](Violators& violators, Index count) {
+        for (int group = 0; group < problem_.groups(); ++group) {
+          violators.rising[group] = worst_of(lists[next++], group, 1, count);
+          violators.falling[group] = worst_of(lists[next++], group, -1, count);
+        }
+      };
+      read(survey.worst, query.count);
+      for (Violators& near : survey.near) read(near, query.near_count);
+      survey.watched_gradients =
+          finite_values(answer[1], std::ssize(query.watched),
+                        "Rows.survey must return a gradient for each watched variable");
+      if (has_neighbourhoods_) {
+        relative_cost_ = py::float_(rows_.attr("relative_cost"));
+        require(relative_cost_ >= 0 && relative_cost_ <= 1, "Rows.relative_cost must be a share");
+      }
+      return survey;
+    });
   }
 
   bool has_neighbourhoods() override { return has_neighbourhoods_; }
   double relative_cost() override { return relative_cost_; }
 
   void fill_tile(Indices variables, Tile& tile) override {
-    const py::gil_scoped_acquire acquire;
-    const py::object answer = rows_.attr("tile")(copy_to_numpy(variables));
-    if (precision_ == Precision::float32) {
-      read_tile<float>(answer, std::ssize(variables), tile);
-    } else {
-      read_tile<double>(answer, std::ssize(variables), tile);
-    }
+    with_gil([&] {
+      const py::object answer = rows_.attr("tile")(copy_to_numpy(variables));
+      if (precision_ == Precision::float32) {
+        read_tile<float>(answer, std::ssize(variables), tile);
+      } else {
+        read_tile<double>(answer, std::ssize(variables), tile);
+      }
+    });
   }
 
   void apply(Indices variables, Doubles values) override {
     for (Index k = 0; k < std::ssize(variables); ++k) values_[variables[k]] = values[k];
-    const py::gil_scoped_acquire acquire;
-    rows_.attr("apply")(copy_to_numpy(variables), copy_to_numpy(values));
+    with_gil([&] { rows_.attr("apply")(copy_to_numpy(variables), copy_to_numpy(values)); });
   }
 
   Index active_rows() override { return active_; }
 
   void shrink(const Extremes& extremes, double slack, Indices pinned) override {
-    const py::gil_scoped_acquire acquire;
-    const py::object left = rows_.attr("shrink")(levels_of(extremes), slack, copy_to_numpy(pinned));
-    const Index active = PyIndex_Check(left.ptr()) != 0 ? left.cast<Index>() : 0;
-    require(active > 0 && active <= active_,
-            "Rows.shrink must return how many rows stay active: at least one, and no new ones");
-    active_ = active;
+    with_gil([&] {
+      const py::object left =
+          rows_.attr("shrink")(levels_of(extremes), slack, copy_to_numpy(pinned));
+      const Index active = PyIndex_Check(left.ptr()) != 0 ? left.cast<Index>() : 0;
+      require(active > 0 && active <= active_,
+              "Rows.shrink must return how many rows stay active: at least one, and no new ones");
+      active_ = active;
+    });
   }
 
   bool restore() override {
     if (active_ == problem_.rows) return false;
-    const py::gil_scoped_acquire acquire;
-    rows_.attr("restore")();
-    active_ = problem_.rows;
-    return true;
+    return with_gil([&] {
+      rows_.attr("restore")();
+      active_ = problem_.rows;
+      return true;
+    });
   }
 
   double seconds_to_restore() override {
     if (active_ == problem_.rows) return 0;
-    const py::gil_scoped_acquire acquire;
-    const double seconds = py::float_(rows_.attr("seconds_to_restore")());
-    require(seconds >= 0, "Rows.seconds_to_restore must return a number that is at least zero");
-    return seconds;
+    return with_gil([&] {
+      const double seconds = py::float_(rows_.attr("seconds_to_restore")());
+      require(seconds >= 0, "Rows.seconds_to_restore must return a number that is at least zero");
+      return seconds;
+    });
   }
 
   void audit(const Extremes& extremes, double tolerance) override {
-    const py::gil_scoped_acquire acquire;
-    rows_.attr("audit")(levels_of(extremes), tolerance);
+    with_gil([&] { rows_.attr("audit")(levels_of(extremes), tolerance); });
   }
 
   Precision precision() override { return precision_; }
 
   void use_float64() override {
-    const py::gil_scoped_acquire acquire;
-    rows_.attr("use_float64")();
-    precision_ = Precision::float64;
-    active_ = problem_.rows;
+    with_gil([&] {
+      rows_.attr("use_float64")();
+      precision_ = Precision::float64;
+      active_ = problem_.rows;
+    });
   }
 
   std::vector<double> kernel_sums() override {
-    const py::gil_scoped_acquire acquire;
-    return finite_values(rows_.attr("kernel_sums")(), problem_.rows,
-                         "Rows.kernel_sums must return a NumPy array with a sum for each row");
+    return with_gil([&] {
+      return finite_values(rows_.attr("kernel_sums")(), problem_.rows,
+                           "Rows.kernel_sums must return a NumPy array with a sum for each row");
+    });
   }
 
  private:
@@ -206,7 +212,7 @@ class PythonRows final : public Rows {
       require(inputs[0].matrix.rows == size, kShape);
       const std::vector<Index> all = index_range(0, size);
       const TrainingRows data(std::move(inputs), expression_of(recipe[1]), all);
-      const py::gil_scoped_release release;
+      const ReleasedGil released;
       data.compute_tile<T>(all, tile, team_);
       return;
     }
@@ -262,24 +268,25 @@ class PythonBackend final : public Backend {
 
  private:
   void open(const PairStart& start) {
-    const py::gil_scoped_acquire acquire;
-    rows_ = py::none();  // the last pair's memory is free before the next asks for its own
-    const Problem& problem = start.problem;
-    py::dict fields;
-    fields["members"] = copy_to_numpy(start.members);
-    fields["linear"] = copy_to_numpy(problem.linear);
-    fields["lower"] = copy_to_numpy(problem.lower);
-    fields["upper"] = copy_to_numpy(problem.upper);
-    fields["ridge"] = numpy_or_none(problem.ridge);
-    fields["group"] = numpy_or_none(problem.group);
-    fields["values"] = copy_to_numpy(start.values);
-    fields["known"] = py::none();
-    if (!start.known_sums.empty()) {
-      fields["known"] =
-          py::make_tuple(copy_to_numpy(start.earlier), copy_to_numpy(start.known_sums));
-    }
-    fields["precision"] = name_of(start.precision);
-    rows_ = backend_.attr("_open")(fields);
+    with_gil([&] {
+      rows_ = py::none();  // the last pair's memory is free before the next asks for its own
+      const Problem& problem = start.problem;
+      py::dict fields;
+      fields["members"] = copy_to_numpy(start.members);
+      fields["linear"] = copy_to_numpy(problem.linear);
+      fields["lower"] = copy_to_numpy(problem.lower);
+      fields["upper"] = copy_to_numpy(problem.upper);
+      fields["ridge"] = numpy_or_none(problem.ridge);
+      fields["group"] = numpy_or_none(problem.group);
+      fields["values"] = copy_to_numpy(start.values);
+      fields["known"] = py::none();
+      if (!start.known_sums.empty()) {
+        fields["known"] =
+            py::make_tuple(copy_to_numpy(start.earlier), copy_to_numpy(start.known_sums));
+      }
+      fields["precision"] = name_of(start.precision);
+      rows_ = backend_.attr("_open")(fields);
+    });
   }
 
   py::handle backend_;

@@ -91,7 +91,7 @@ class Shard {
     Problem problem = problem_of(start, std::ssize(members));
     std::vector<double> values = field_of<double>(start, "values", problem.variables());
     const Precision precision = precision_named(start.attr("precision").cast<std::string>());
-    const py::gil_scoped_release release;
+    const ReleasedGil released;
     open_.reset();
     team_.emplace(threads_, [this] {
       if (abandoned_) throw std::runtime_error("the fit was abandoned");
@@ -107,7 +107,7 @@ class Shard {
     const std::vector<Index> moved = active_variables(variables);
     const std::vector<Index> visiting =
         rows_of(guests, std::ssize(store_->data().rows) - store_->size());
-    const py::gil_scoped_release release;
+    const ReleasedGil released;
     opened().apply(moved, span_of(values), visiting, span_of(coefficients));
   }
 
@@ -122,7 +122,7 @@ class Shard {
                       .near_count = near_count};
     const std::vector<Index> members = rows_of(anchors, std::ssize(store_->data().rows));
     Survey found = [&] {
-      const py::gil_scoped_release release;
+      const ReleasedGil released;
       return rows().survey(query, members);
     }();
     found.near.insert(found.near.begin(), std::move(found.worst));
@@ -146,13 +146,13 @@ class Shard {
   void shrink(const py::tuple& levels, double slack, const Array<Index>& pinned) {
     const Extremes extremes = extremes_at(levels);
     const std::vector<Index> variables = active_variables(pinned);
-    const py::gil_scoped_release release;
+    const ReleasedGil released;
     rows().shrink(extremes, slack, variables);
   }
 
   void audit(const py::tuple& levels, double tolerance) {
     const Extremes extremes = extremes_at(levels);
-    const py::gil_scoped_release release;
+    const ReleasedGil released;
     rows().restore();
     rows().audit(extremes, tolerance);
   }
@@ -189,7 +189,7 @@ class Shard {
 }  // namespace
 
 void bind_shard(py::module_& module) {
-  const py::call_guard<py::gil_scoped_release> released;
+  const py::call_guard<ReleasedGil> released;
   py::class_<Shard>(module, "Shard")
       .def(py::init<py::tuple, const py::tuple&, const Array<Index>&, const Array<Index>&, Index,
                     Index>())
