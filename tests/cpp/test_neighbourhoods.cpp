@@ -61,6 +61,10 @@ TEST(neighbourhoods_give_disjoint_sets_with_true_gradients) {
   Scene scene;
   WorkingSets planner(scene.problem, scene.values, *scene.rows, {});
   planner.look();
+  CHECK(planner.kind() == WorkingSets::Kind::worst_violators);
+  // As if every variable had just moved.
+  planner.record({WorkingSet{}}, {index_range(0, kRows), scene.values, scene.problem.linear});
+  planner.look();
   CHECK(planner.kind() == WorkingSets::Kind::neighbourhoods);
   CHECK(planner.choose(1e-3, 100).size() == 1);  // the first anchors are picked in this round
   planner.look();
@@ -85,7 +89,7 @@ TEST(neighbourhoods_give_disjoint_sets_with_true_gradients) {
 TEST(neighbourhoods_keep_to_one_anchor_for_longer_after_each_overshoot) {
   Scene scene;
   Picker picker(kRows);
-  Neighbourhoods neighbourhoods(scene.problem, *scene.rows);
+  Neighbourhoods neighbourhoods(*scene.rows);
   const auto rounds_with_one_anchor = [&] {
     for (Index rounds = 0; rounds < 100; ++rounds) {
       const Query query{

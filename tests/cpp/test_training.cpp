@@ -171,7 +171,6 @@ TEST(training_very_many_classes) { check_fits({.task = Task::c_svc}, 300, 40, 50
 // Most variables are free, so that rounds have several neighbourhoods.
 TEST(training_with_a_narrow_kernel) {
   check_fits({.task = Task::c_svc, .cost = 5}, 1500, 2, 4, 40);
-  check_fits({.task = Task::nu_svc, .nu = 0.2}, 1200, 2, 4, 40);
   check_fits({.task = Task::epsilon_svr, .cost = 5, .epsilon = 0.05}, 1200, 1, 4, 40);
 }
 TEST(training_nu_svc) { check_fits({.task = Task::nu_svc, .nu = 0.3}, 700, 2); }

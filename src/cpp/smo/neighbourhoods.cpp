@@ -45,14 +45,13 @@ void Neighbourhoods::deal_leaders(std::vector<WorkingSet>& sets, Picker& picker)
 
 // They are strangers to each other and, as far as can be, to this round's anchors, whose
 // surroundings are about to change. Picked a round ahead, they reach a cluster with the changes.
-std::vector<Index> Neighbourhoods::next_anchors(const Extremes& extremes, double settled) {
+std::vector<Index> Neighbourhoods::next_anchors(double level, double settled) {
   const Index present = std::ssize(anchors_);
   const Index wanted = rounds_with_one_anchor_ > 0 ? 1 : kMostAnchors;
   rounds_with_one_anchor_ = std::max<Index>(rounds_with_one_anchor_ - 1, 0);
   std::vector<Index> picked;
   for (const std::vector<Index>& avoided : {index_range(0, present), index_range(0, 0)}) {
     for (Index k = present; k < std::ssize(leaders_) && std::ssize(picked) < wanted; ++k) {
-      const double level = extremes.level(problem_.group_of(leaders_[k].variable));
       const auto is_near = [&](Index other) { return !(likeness(k, other) < kStrangers); };
       if (std::abs(leaders_[k].gradient - level) > settled &&
           std::ranges::none_of(picked, is_near) && std::ranges::none_of(avoided, is_near)) {
@@ -72,7 +71,7 @@ std::vector<WorkingSet> Neighbourhoods::choose(const Survey& survey, Index size,
   if (!sets.empty()) deal_leaders(sets, picker);
   for (const WorkingSet& set : sets) picker.release(set);
   std::erase_if(sets, [](const WorkingSet& set) { return set.variables.empty(); });
-  anchors_ = next_anchors(survey.worst.extremes(), settled);
+  anchors_ = next_anchors(survey.worst.extremes().level(0), settled);
   return sets;
 }
 

@@ -30,7 +30,7 @@ WorkingSets::WorkingSets(const Problem& problem, Doubles values, Rows& rows,
       rows_(rows),
       limits_(limits),
       picker_(problem.variables()),
-      neighbourhoods_(problem, rows),
+      neighbourhoods_(rows),
       recently_moved_(static_cast<double>(limits.most) / 6) {
   for (Index v = 0; v < problem.variables(); ++v) free_ += is_free(v, values[v]) ? 1 : 0;
 }
@@ -40,6 +40,13 @@ bool WorkingSets::is_free(Index variable, double value) const {
 }
 
 bool WorkingSets::may_shrink() const { return active_ > std::min(kSmallTile, limits_.whole); }
+
+// They pay once free variables have to move again, upset by their neighbours. With two groups they
+// do not: a neighbourhood could change its two sums only through the few variables from elsewhere.
+bool WorkingSets::wants_neighbourhoods(Index size) const {
+  return rows_.has_neighbourhoods() && problem_.groups() == 1 && free_ > kFreePerNeighbour * size &&
+         repeated_moves_ >= free_;
+}
 
 void WorkingSets::plan() {
   const Index active = rows_.active_rows();
@@ -65,7 +72,7 @@ void WorkingSets::plan() {
                         work_on_active_ >= kWholeTileRent * rows * rows)) {
     kind_ = Kind::all_active_rows;
     size_ = 2 * active;
-  } else if (rows_.has_neighbourhoods() && free_ > kFreePerNeighbour * near_size) {
+  } else if (wants_neighbourhoods(near_size)) {
     kind_ = Kind::neighbourhoods;
     size_ = near_size;
   } else {
@@ -99,12 +106,11 @@ Extremes WorkingSets::look() {
 }
 
 void WorkingSets::judge_last_round() {
-  const Extremes extremes = survey_.worst.extremes();
+  const double level = survey_.worst.extremes().level(0);
   double before = 0;
   double after = 0;
   for (Index k = 0; k < std::ssize(unjudged_.variables); ++k) {
     const Index v = unjudged_.variables[k];
-    const double level = extremes.level(problem_.group_of(v));
     const double move = values_[v] - unjudged_.values[k];
     before += move * (unjudged_.gradients[k] - level);
     after += move * (survey_.watched_gradients[std::ssize(kept_) + k] - level);
@@ -126,14 +132,14 @@ WorkingSet WorkingSets::of_worst_violators() {
   return set;
 }
 
+// For a problem with one group.
 double WorkingSets::gap_of(const WorkingSet& set) const {
   Extremes ends;
   for (Index k = 0; k < std::ssize(set.variables); ++k) {
     const Index v = set.variables[k];
-    double& lowest = ends.lowest[problem_.group_of(v)];
-    double& highest = ends.highest[problem_.group_of(v)];
-    if (values_[v] < problem_.upper[v]) lowest = std::min(lowest, set.gradients[k]);
-    if (values_[v] > problem_.lower[v]) highest = std::max(highest, set.gradients[k]);
+    if (values_[v] < problem_.upper[v]) ends.lowest[0] = std::min(ends.lowest[0], set.gradients[k]);
+    if (values_[v] > problem_.lower[v])
+      ends.highest[0] = std::max(ends.highest[0], set.gradients[k]);
   }
   return ends.gap();
 }
@@ -155,7 +161,9 @@ void WorkingSets::record(const std::vector<WorkingSet>& sets, Moves moves) {
   }
   for (Index k = 0; k < std::ssize(moves.variables); ++k) {
     const Index v = moves.variables[k];
-    free_ += (is_free(v, values_[v]) ? 1 : 0) - (is_free(v, moves.values[k]) ? 1 : 0);
+    const Index was_free = is_free(v, moves.values[k]) ? 1 : 0;
+    free_ += (is_free(v, values_[v]) ? 1 : 0) - was_free;
+    repeated_moves_ += was_free;
   }
   const auto moved = static_cast<double>(moves.variables.size());
   recently_moved_ += (moved / static_cast<double>(sets.size()) - recently_moved_) / 3;

@@ -37,6 +37,7 @@ class WorkingSets {
 
  private:
   bool is_free(Index variable, double value) const;
+  bool wants_neighbourhoods(Index size) const;
   void plan();
   Query query() const;
   void judge_last_round();
@@ -58,6 +59,7 @@ class WorkingSets {
 
   Index active_ = 0;
   Index free_ = 0;
+  Index repeated_moves_ = 0;  // of variables that were free already
   double work_on_active_ = 0;
   double recently_moved_;  // in one tile
 };
