@@ -85,12 +85,8 @@ def test_a_partition_that_comes_back_changed_is_refused(client, data, in_round, 
 def test_ctrl_c_frees_the_workers(data, in_round, wait_until_empty):
     X, y = data
     in_round(3, lambda: signal.raise_signal(signal.SIGINT))
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt) as kept:
-            SVC(**PARAMETERS).fit(da.from_array(X, (750, 3)), y)
-    finally:
-        signal.signal(signal.SIGINT, handler)
+    with pytest.raises(KeyboardInterrupt) as kept:
+        SVC(**PARAMETERS).fit(da.from_array(X, (750, 3)), y)
     wait_until_empty()
     assert kept.traceback
 

@@ -42,7 +42,7 @@ class StrictDevice(SmallDevice):
         return strict.asarray(np.array(array), device=self._place)
 
     def get(self, array):
-        return np.array(array.to_device(strict.Device("CPU_DEVICE")))
+        return np.array(array._array)  # to_device needs NumPy 2
 
     def empty(self, shape, dtype):
         return strict.full(shape, np.nan, dtype=dtype, device=self._place)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+import sklearn
 from sklearn import model_selection as ms
 from sklearn import svm
 from sklearn.datasets import make_classification, make_friedman1
@@ -100,6 +101,9 @@ def test_several_metrics():
     assert_same_results(search(**options).fit(X, y), theirs)
 
 
+@pytest.mark.skipif(
+    sklearn.__version__.startswith("1.6."), reason="its GridSearchCV scores without the weights"
+)
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("scoring", [None, "balanced_accuracy"])
 def test_weights_and_repeated_rows_in_sparse_input(classes, scoring):

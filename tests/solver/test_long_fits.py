@@ -34,7 +34,6 @@ def interrupt_inside(function_name, action):
         if not done.is_set():
             os.kill(os.getpid(), signal.SIGINT)
 
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     watcher = threading.Thread(target=press)
     watcher.start()
     try:
@@ -43,7 +42,6 @@ def interrupt_inside(function_name, action):
     finally:
         done.set()
         watcher.join()
-        signal.signal(signal.SIGINT, handler)
 
 
 # Left alone, these calls take minutes. The watcher's running also shows that the GIL is released.
