@@ -59,13 +59,14 @@ def _timed_fit(estimator: Any, X: Any, y: Any) -> float:
     return time.perf_counter() - began
 
 
-def measure(client: Any, X: np.ndarray, y: np.ndarray, *, judge: bool) -> Measured:
+def measure(
+    client: Any, X: np.ndarray, y: np.ndarray, *, judge: bool, repeats: int = 1
+) -> Measured:
     """The clock starts with the partitions on the workers, as it does with X in local memory."""
     import dask.array as da
 
     from svmcore.distributed import SVC
 
-    local_seconds = _timed_fit(svmcore.SVC(**PARAMETERS, n_jobs=WORKERS), X, y)
     blocks, workers = np.array_split(X, PARTITIONS), list(client.nthreads())
     futures = [
         client.scatter(block, workers=[workers[number % len(workers)]], hash=False)
@@ -74,8 +75,13 @@ def measure(client: Any, X: np.ndarray, y: np.ndarray, *, judge: bool) -> Measur
     partitioned = da.concatenate(
         [da.from_delayed(f, b.shape, dtype=b.dtype) for f, b in zip(futures, blocks, strict=True)]
     )
-    fitted = SVC(**PARAMETERS)
-    seconds = _timed_fit(fitted, partitioned, y)
+    local, on_cluster = [], []
+    for _ in range(repeats):  # in turns, so that the machine's drift hits both alike
+        local.append(_timed_fit(svmcore.SVC(**PARAMETERS, n_jobs=WORKERS), X, y))
+        fitted = SVC(**PARAMETERS)
+        on_cluster.append((_timed_fit(fitted, partitioned, y), fitted))
+    seconds, fitted = sorted(on_cluster, key=lambda run: run[0])[repeats // 2]
+    local_seconds = sorted(local)[repeats // 2]
     gap = referee.true_gap("SVC", fitted, X, y, PARAMETERS) if judge else None
     return Measured(len(y), local_seconds, seconds, fitted.traffic_, gap)
 
@@ -108,6 +114,12 @@ def projected_table(runs: Sequence[Measured]) -> str:
     for workers in PROJECTED_WORKERS:
         cells = (figure(run.projected(workers)) for run in runs)
         rows.append([f"{workers} workers, projected", *cells])
+    for workers in PROJECTED_WORKERS:
+        cells = (
+            figure(run.projected(workers) - run.traffic.seconds_working * WORKERS / workers)
+            for run in runs
+        )
+        rows.append([f"Of the time of {workers}, what does not divide", *cells])
     return markdown(["Seconds", *(f"{run.rows:,}" for run in runs)], rows)
 
 
@@ -115,13 +127,20 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser = runner.parser_with_data(__doc__)
     parser.add_argument("--rows", type=int, nargs="+", default=[50_000, 100_000, 200_000])
     parser.add_argument("--no-referee", action="store_true", help="it takes longer than the fits")
+    parser.add_argument("--repeats", type=int, default=3, help="the median counts")
     options = parser.parse_args(arguments)
     runner.require_data(parser, options.data)
     data = datasets.covtype(options.data, max(options.rows))
     with loopback_client(WORKERS) as client:
         measure(client, data.X[:2000], data.y[:2000], judge=False)  # the workers import svmcore
         runs = [
-            measure(client, data.X[:rows], data.y[:rows], judge=not options.no_referee)
+            measure(
+                client,
+                data.X[:rows],
+                data.y[:rows],
+                judge=not options.no_referee,
+                repeats=options.repeats,
+            )
             for rows in options.rows
         ]
     print(measured_table(runs), projected_table(runs), sep="\n")
