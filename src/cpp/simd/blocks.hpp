@@ -141,12 +141,13 @@ void scale_both_ways(const T* in, const T* row_scale, const T* column_scale, Sha
 // In squares of four, which every instruction set can shuffle.
 template <class T>
 void transpose(const T* in, Shape shape, Count columns, T* const* out, Count offset) {
-  typedef T Four __attribute__((
-      vector_size(4 * sizeof(T)), aligned(sizeof(T)),
-      may_alias));  // NOLINT(modernize-use-using): an alias would drop the attributes
+  using Four = typename Traits<T>::Four;
   const auto four_at = [&](Count r, Count c) {
-    return *reinterpret_cast<const Four*>(in + r * shape.stride + c);
+    Four four;
+    __builtin_memcpy(&four, in + r * shape.stride + c, sizeof(Four));
+    return four;
   };
+  const auto put = [](T* line, Four four) { __builtin_memcpy(line, &four, sizeof(Four)); };
   const Count whole_rows = shape.rows / 4 * 4;
   const Count whole_columns = columns / 4 * 4;
   for (Count c = 0; c < whole_columns; c += 4) {
@@ -158,14 +159,10 @@ void transpose(const T* in, Shape shape, Count columns, T* const* out, Count off
       const Four upper_right = __builtin_shufflevector(rows[0], rows[1], 2, 6, 3, 7);
       const Four lower_left = __builtin_shufflevector(rows[2], rows[3], 0, 4, 1, 5);
       const Four lower_right = __builtin_shufflevector(rows[2], rows[3], 2, 6, 3, 7);
-      *reinterpret_cast<Four*>(lines[0] + r) =
-          __builtin_shufflevector(upper_left, lower_left, 0, 1, 4, 5);
-      *reinterpret_cast<Four*>(lines[1] + r) =
-          __builtin_shufflevector(upper_left, lower_left, 2, 3, 6, 7);
-      *reinterpret_cast<Four*>(lines[2] + r) =
-          __builtin_shufflevector(upper_right, lower_right, 0, 1, 4, 5);
-      *reinterpret_cast<Four*>(lines[3] + r) =
-          __builtin_shufflevector(upper_right, lower_right, 2, 3, 6, 7);
+      put(lines[0] + r, __builtin_shufflevector(upper_left, lower_left, 0, 1, 4, 5));
+      put(lines[1] + r, __builtin_shufflevector(upper_left, lower_left, 2, 3, 6, 7));
+      put(lines[2] + r, __builtin_shufflevector(upper_right, lower_right, 0, 1, 4, 5));
+      put(lines[3] + r, __builtin_shufflevector(upper_right, lower_right, 2, 3, 6, 7));
     }
   }
   for (Count c = 0; c < columns; ++c) {

@@ -38,6 +38,7 @@ struct Traits;
 template <>
 struct Traits<float> {
   using Vector = float __attribute__((vector_size(kBytes)));
+  using Four = float __attribute__((vector_size(16)));
   using Bits = std::uint32_t __attribute__((vector_size(kBytes)));
   static constexpr int kMantissa = 23;
   static constexpr float kLowestExponent = -60;  // far from subnormals, which can be slow
@@ -51,6 +52,7 @@ struct Traits<float> {
 template <>
 struct Traits<double> {
   using Vector = double __attribute__((vector_size(kBytes)));
+  using Four = double __attribute__((vector_size(32)));
   using Bits = std::uint64_t __attribute__((vector_size(kBytes)));
   static constexpr int kMantissa = 52;
   static constexpr double kLowestExponent = -900;
