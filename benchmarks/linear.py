@@ -133,7 +133,7 @@ def kernel_ridges(folder: Path) -> Iterator[str]:
     yield _table("california, C=10, gamma=0.5", "Seconds", "Added MB", "Test R²")
     data = ds.california(folder)
     models = {
-        "svmcore.Ridge": svmcore.Ridge(10, kernel="rbf", gamma=0.5, cache_size=200),
+        "svmcore.Ridge": svmcore.Ridge(C=10, kernel="rbf", gamma=0.5, cache_size=200),
         "KernelRidge": kernel_ridge.KernelRidge(alpha=1 / 20, kernel="rbf", gamma=0.5),
     }
     for name, model in models.items():
