@@ -26,7 +26,8 @@ class Split:
 
 def _parse_once(path: Path, variant: object, parse: Callable[[], Any]) -> Any:
     stamp = path.stat()
-    copy = PARSED_COPIES / f"{path.name}-{variant}-{stamp.st_size}.pickle"
+    # An older NumPy cannot read the pickles of a newer one.
+    copy = PARSED_COPIES / f"{path.name}-{variant}-{stamp.st_size}-{np.__version__}.pickle"
     if copy.exists():
         return pickle.loads(copy.read_bytes())
     parsed = parse()

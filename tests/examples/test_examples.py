@@ -15,7 +15,8 @@ from sklearn.metrics import pairwise, r2_score
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLES = ROOT / "examples"
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+# A warning that old Matplotlib draws from new pyparsing is of both kinds.
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore::DeprecationWarning")
 
 
 @pytest.fixture
