@@ -95,7 +95,7 @@ class ShardedRows:
         self._pending = Request()
         self._audit: tuple[Levels, float] | None = None  # asked for since the last change
         self._replies: list[Reply] = []
-        self._moved = self._rows[:0]  # variables, since the last exchange
+        self._moved = self._rows[:0]  # variables, since the last survey
         self._lists: list[Candidates] = []
         self._tile_sizes: list[int] = []  # since the last exchange; threads may append to a list
         self._seconds_to_restore = 0.0
@@ -112,6 +112,8 @@ class ShardedRows:
         """Each shard offers its fair share of a list, and so always its own worst violator."""
         anchors, neighbours, near_count = around or (watched[:0], 0, 0)
         self._X.held.keep(self._rows_of(np.concatenate([self._moved, watched, anchors])))
+        if len(self._moved):
+            self._pending.changes, self._moved = self._changes(self._moved), self._moved[:0]
         self._pending.query = Query(
             offered_share=count / self._active,
             watched=self._held(watched),
@@ -126,9 +128,8 @@ class ShardedRows:
         surveys = [reply.survey for reply in self._replies if reply.survey is not None]
         for survey in surveys:
             gradients[survey.watched[0]] = survey.watched[1]
-        self._lists = _merged_lists(surveys)
-        for survey in surveys:
             self._X.held.borrow(survey.offered.rows, survey.offered.X)
+        self._lists = _merged_lists(surveys)
         return self._lists, gradients
 
     def _without_violators(self) -> list[Candidates]:
@@ -189,7 +190,6 @@ class ShardedRows:
         self._pending.use_float64 = True
 
     def kernel_sums(self) -> np.ndarray:
-        self._X.held.keep(self._rows_of(self._moved))
         self._pending.wants_sums = True
         self._exchange()
         sums = np.zeros(len(self._rows))
@@ -200,8 +200,6 @@ class ShardedRows:
     def _exchange(self) -> None:
         backend = self._backend
         request, self._pending = self._pending, Request()
-        if len(self._moved):
-            request.changes, self._moved = self._changes(self._moved), self._moved[:0]
         request.error_scale = backend.shards.error_scale
         backend.computed += sum(size**2 for size in self._tile_sizes)
         self._tile_sizes.clear()
