@@ -60,7 +60,7 @@ def megabytes(*arrays: Any) -> float:
 
 def watch_solver() -> dict[str, float]:
     """What svmcore's solver knows and its public report leaves out. A fit fills it in."""
-    from svmcore._solver import Solver
+    from svmcore._engines.solver import Solver
 
     facts = {"solver_seconds": 0.0, "serial_seconds": 0.0, "cache_held_mb": 0.0}
     solve = Solver.solve

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 import svmcore
-from svmcore import _gpu
+from svmcore import _device
 
 from .contestant import score
 from .datasets import Split
@@ -47,7 +47,7 @@ def timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any, str]:
 
 
 def describe(device: Any) -> str:
-    with _gpu.using(device) as opened:
+    with _device.using(device) as opened:
         assert opened is not None
         if opened.xp is np:
             return "NumPy on the host, which is no GPU"
@@ -95,7 +95,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--on-host", action="store_true", help="put NumPy in the GPU's place")
     parser.add_argument("--no-tests", action="store_true", help="only the workloads")
     options = parser.parse_args(arguments)
-    device = _gpu.Device() if options.on_host else "cuda"
+    device = _device.Device() if options.on_host else "cuda"
     try:
         hardware = describe(device)
     except (ImportError, RuntimeError) as error:  # otherwise all the tests would skip, and pass

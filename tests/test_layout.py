@@ -103,7 +103,7 @@ def faults(root):
 
 def test_each_layer_uses_only_those_beneath_it():
     assert (ROOT / "src/cpp/base").is_dir()
-    assert "numpy" in import_graph(ROOT / "python/svmcore")["svmcore._model"]
+    assert "numpy" in import_graph(ROOT / "python/svmcore")["svmcore._model.model"]
     assert faults(ROOT) == []
 
 

@@ -15,10 +15,11 @@ import numpy as np
 import pytest
 
 import svmcore
-from svmcore import _model_file, cli, kernels
-from svmcore._model_checks import OPTIONAL_PARTS, REQUIRED_PARTS
-from svmcore._report import IMPORTED, STATUSES
-from svmcore._settings import LOSS_TASKS, TASKS
+from svmcore import cli, kernels
+from svmcore._base._report import IMPORTED, STATUSES
+from svmcore._model import model_file
+from svmcore._model.model_checks import OPTIONAL_PARTS, REQUIRED_PARTS
+from svmcore._spec.options import LOSS_TASKS, TASKS
 from svmcore.kernels._base import stored_fields
 
 LISTING = Path(__file__).with_name("public_surface.txt")
@@ -122,7 +123,7 @@ def word_lines():
     combined = (2 * linear.on(0) * linear**2 + 1).normalized() + linear
     yield from sorted({f"get_params {name.split('__')[-1]}" for name in combined.get_params()})
     yield from (f"file part {part}" for part in sorted(REQUIRED_PARTS | OPTIONAL_PARTS))
-    for name, record in sorted((_model_file._RECORDS | kernels.Kernel._by_name).items()):
+    for name, record in sorted((model_file._RECORDS | kernels.Kernel._by_name).items()):
         yield f"file {name}"
         yield from (f"file {name}.{field}" for field in stored_fields(record))
 

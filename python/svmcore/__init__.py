@@ -6,12 +6,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from . import kernels
+from . import _moved, kernels  # noqa: F401
+from ._base._progress import Progress
+from ._base._public import publish
+from ._base._report import Report
+from ._base._resources import build_config
 from ._model import Model, load
-from ._progress import Progress
-from ._public import publish
-from ._report import Report
-from ._resources import build_config
 from ._train import train
 from ._version import __version__
 

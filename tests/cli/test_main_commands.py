@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import svmcore
-from svmcore._settings import CLASSIFYING, LOSS_TASKS, TASKS
+from svmcore._spec.options import CLASSIFYING, LOSS_TASKS, TASKS
 from svmcore.cli._kernel_text import VECTOR_KERNELS
 from svmcore.io import write_libsvm, write_libsvm_model
 

@@ -72,9 +72,9 @@ def test_a_warning_of_no_margin_quotes_no_gap():
 
 
 def test_probabilities_that_run_out_of_time_say_so(monkeypatch):
-    calibrate = svmcore._training.calibrate
+    calibrate = svmcore._train.fit.calibrate
     monkeypatch.setattr(
-        svmcore._training, "calibrate", lambda *a, **k: calibrate(*a, **k | {"deadline": 0})
+        svmcore._train.fit, "calibrate", lambda *a, **k: calibrate(*a, **k | {"deadline": 0})
     )
     with pytest.warns(svmcore.ConvergenceWarning, match="probabilities reached max_time"):
         assert svmcore.train(X, y, probability=True).report.converged

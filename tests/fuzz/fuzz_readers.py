@@ -21,7 +21,7 @@ import numpy as np
 import scipy.sparse as sp
 
 import svmcore
-from svmcore import _container, _model_file
+from svmcore._model import container, model_file
 from svmcore.io import read_csv, read_libsvm, read_libsvm_model, write_libsvm, write_libsvm_model
 from svmcore.kernels import RBF, Laplacian, Linear
 
@@ -63,7 +63,7 @@ def places(node):
 
 def damage_container(content, rng):
     """Changes the header or the arrays, and signs the result: a checksum stops only accidents."""
-    preamble = _container._PREAMBLE
+    preamble = container._PREAMBLE
     magic, version, size, _ = preamble.unpack_from(content)
     header = json.loads(content[preamble.size :][:size])
     body = bytearray(content[preamble.size + size : -32])
@@ -113,7 +113,7 @@ def try_libsvm_model(content):
 
 
 def try_model(content):
-    apply(svmcore.Model(**_model_file.from_bytes(content, [])))
+    apply(svmcore.Model(**model_file.from_bytes(content, [])))
 
 
 def targets():

@@ -4,7 +4,7 @@ import sys
 import pytest
 from gpu_stand_ins import SmallDevice, StrictDevice, host_cupy
 
-from svmcore._gpu.cuda import CudaDevice
+from svmcore._device.cuda import CudaDevice
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from types import ModuleType, SimpleNamespace
 import array_api_strict as strict
 import numpy as np
 
-from svmcore._gpu import Device
+from svmcore._device import Device
 
 
 class SmallDevice(Device):

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from benchmarks import datasets, gpu, workloads
-from svmcore._gpu import Device
+from svmcore._device import Device
 
 ARGUMENTS = ["--data", "missing", "--no-tests", "--workloads"]
 

@@ -8,9 +8,9 @@ import pytest
 import scipy.sparse as sp
 
 from svmcore import kernels
-from svmcore._gpu import Device, sources
-from svmcore._gpu.formula import TERMS, Formula
-from svmcore._gpu.gram import Gram
+from svmcore._device import Device, sources
+from svmcore._device.formula import TERMS, Formula
+from svmcore._device.gram import Gram
 from svmcore.kernels import RBF, Linear
 
 KERNELS = {

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import svmcore
 from benchmarks.referee import true_gap
-from svmcore._gpu.sums import RunningSums
+from svmcore._engines.gpu.sums import RunningSums
 from svmcore.kernels import RBF, Laplacian, Linear, Spectrum
 
 ESTIMATORS = {
@@ -204,7 +204,7 @@ def test_a_fit_stays_within_the_free_memory(rows, features, megabytes):
 @EVERY_DEVICE
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
 def test_prediction_in_many_batches_matches_the_cpu(device, kernel, monkeypatch):
-    monkeypatch.setattr("svmcore._gpu.prediction._LARGEST_BATCH", 37)
+    monkeypatch.setattr("svmcore._device.prediction._LARGEST_BATCH", 37)
     X, y = problem(100, classes=3)
     model = svmcore.train(X, y, kernel=kernel)
     values = model.decision_function(X, device=device)

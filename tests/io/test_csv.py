@@ -9,7 +9,7 @@ import pytest
 import scipy.sparse as sp
 
 import svmcore
-from svmcore._scaling import Scaling
+from svmcore._model.scaling import Scaling
 from svmcore.io import read_csv
 
 HEADER = "size,colour,price,kind\n"

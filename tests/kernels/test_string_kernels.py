@@ -226,7 +226,7 @@ def test_input_outside_the_domain_is_refused(use, message):
     "kernel", [Spectrum(12), Mismatch(9), WeightedDegree(9), Fisher(6)], ids=repr
 )
 def test_features_too_large_for_the_memory_are_refused(kernel, monkeypatch):
-    monkeypatch.setattr("svmcore._resources.available_memory", lambda: 10**7)
+    monkeypatch.setattr("svmcore._base._resources.available_memory", lambda: 10**7)
     with pytest.raises(ValueError, match=r"but 0\.01 GB are available\. Lower"):
         kernel(["ACGT" * 1000] * 400)
 

@@ -3,7 +3,7 @@ import pytest
 import scipy.sparse as sp
 
 import svmcore
-from svmcore._linear import least_squares
+from svmcore._engines import least_squares
 
 
 def shortest_solution(X, y, weights):

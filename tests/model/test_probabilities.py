@@ -12,7 +12,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import log_loss
 
 import svmcore
-from svmcore._probability import couple, fit_sigmoids
+from svmcore._model.probability import couple, fit_sigmoids
 
 
 @pytest.mark.parametrize("classes", [2, 4])

@@ -139,7 +139,7 @@ def contents_of(dataset):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         model = dataset.train()
-    facts = {"X": features, "y": dataset.y, "warnings": len(caught)}
+    facts = {"X": np.asarray(features, str), "y": dataset.y, "warnings": len(caught)}
     return facts | {"features": model.n_features, "classes": model.classes}
 
 

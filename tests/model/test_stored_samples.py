@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose
 
 import svmcore
 from svmcore import kernels as k
-from svmcore._container import VERSION
+from svmcore._model.container import VERSION
 from svmcore.io import read_csv
 from svmcore.kernels import RBF, Linear
 

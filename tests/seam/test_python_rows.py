@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import svmcore
-from svmcore._seam import Backend
-from svmcore._settings import Settings
-from svmcore._solver import Solver
-from svmcore._training_set import TrainingSet
+from svmcore._engines.seam import Backend
+from svmcore._engines.solver import Solver
+from svmcore._engines.training_set import TrainingSet
+from svmcore._spec.options import Settings
 from svmcore.kernels import RBF
 
 KERNEL = RBF(gamma=0.5)

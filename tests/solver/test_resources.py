@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 from problems import assert_same_bits, blobs
 
 import svmcore
-from svmcore import _resources
+from svmcore._base import _resources
 
 MB = 2**20
 

@@ -18,10 +18,10 @@ from problems import (
 )
 
 import svmcore
-from svmcore._report import summarise
-from svmcore._settings import Settings
-from svmcore._solver import Solver
-from svmcore._training_set import TrainingSet
+from svmcore._base._report import summarise
+from svmcore._engines.solver import Solver
+from svmcore._engines.training_set import TrainingSet
+from svmcore._spec.options import Settings
 from svmcore.kernels import RBF
 
 SHAPES = {

@@ -8,7 +8,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import column_or_1d, validate_data
 
-from .. import _checks, _data
+from .._base import _checks, _data
 from .._model import Model
 from ..kernels import Kernel
 from ..kernels._names import as_kernel

@@ -7,10 +7,10 @@ from sklearn.base import OutlierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
-from .. import _checks, _data
-from .._linear.settings import is_squared
-from .._settings import Settings
-from .._training import Fit, fit_kernel_model
+from .._base import _checks, _data
+from .._spec.loss_options import is_squared
+from .._spec.options import Settings
+from .._train.fit import Fit, fit_kernel_model
 from ..kernels._external import Function
 from .base import Classifier, WithProbabilities, WithSupportVectors
 

@@ -5,9 +5,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from .. import _checks
-from .._linear.settings import LossSettings
-from .._linear.training import fit_loss_model
+from .._base import _checks
+from .._spec.loss_options import LossSettings
+from .._train.loss_fit import fit_loss_model
 from .base import Classifier, ModelEstimator, WithProbabilities, WithSupportVectors
 
 _SETTINGS = (

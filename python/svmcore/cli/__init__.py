@@ -5,7 +5,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from .._advice import redirected_advice
+from .._base._advice import redirected_advice
 from .._version import __version__
 from . import _inspect, _libsvm_predict, _libsvm_scale, _libsvm_train, _predict, _train
 from ._console import Parser, UsageError, complain, warn

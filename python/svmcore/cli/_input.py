@@ -5,8 +5,7 @@ import codecs
 import dataclasses
 import re
 
-from .. import _container, _model_file
-from .._model import Model
+from .._model import Model, container, model_file
 from ..io import Dataset, read_csv
 from ..io._libsvm_data import as_dataset, read_rows
 from ..io._libsvm_model import ModelFile, parse_model
@@ -79,6 +78,6 @@ def read_model(file: str) -> Model | ModelFile:
     with reading(file) as source:
         if source.head.lstrip(codecs.BOM_UTF8).startswith(b"svm_type"):
             return parse_model(source)
-        is_ours = source.head.startswith(_container.MAGIC)
+        is_ours = source.head.startswith(container.MAGIC)
         content = source.stream.read() if is_ours else source.head
-    return Model(**_model_file.from_bytes(content, [], repr(source.name)))
+    return Model(**model_file.from_bytes(content, [], repr(source.name)))

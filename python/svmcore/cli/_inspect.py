@@ -3,9 +3,9 @@
 import argparse
 from typing import Any
 
+from .._base._report import IMPORTED
 from .._model import Model
-from .._preparation import Preparation
-from .._report import IMPORTED
+from .._model.preparation import Preparation
 from ..io._libsvm_model import ModelFile
 from ._console import write_facts
 from ._input import read_model

@@ -5,7 +5,7 @@ import operator
 from typing import Any
 
 from .. import kernels
-from .._preparation import Preparation
+from .._model.preparation import Preparation
 from ..io._limits import MOST_KERNEL_DEPTH
 from ..kernels import Kernel
 from ._console import UsageError

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._scaling import varying_columns
+from .._model.scaling import varying_columns
 from ..io._libsvm_data import read_rows, write_rows
 from ..io._limits import MOST_INDEX
 from ..io._streams import reading, writing

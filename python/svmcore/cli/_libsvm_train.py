@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import _data, _pairs
+from .._base import _data
 from .._model import Model
-from .._preparation import Layout, Preparation
-from .._settings import CLASSIFYING, USED_BY, Settings
-from .._training import Fit, fit_kernel_model
+from .._model.preparation import Layout, Preparation
+from .._spec import _pairs
+from .._spec.options import CLASSIFYING, USED_BY, Settings
+from .._train.fit import Fit, fit_kernel_model
 from ..io._libsvm_data import Rows, read_rows
 from ..io._libsvm_model import KERNELS, TASKS, make_kernel, swap_two, write_libsvm_model
 from ..io._limits import check_class_count

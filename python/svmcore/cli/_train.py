@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from .._model import Model
-from .._preparation import normal_text
-from .._settings import CLASSIFYING, LOSS_TASKS, TASKS, USED_BY
+from .._model.preparation import normal_text
+from .._spec.options import CLASSIFYING, LOSS_TASKS, TASKS, USED_BY
 from .._train import train
 from ..io._columns import looks_like_classes
 from ..io._dataset import Prepared

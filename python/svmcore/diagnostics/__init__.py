@@ -1,6 +1,6 @@
 """A view into a trained model and its kernel: margins, error bounds, positivity, explanations."""
 
-from .._public import publish
+from .._base._public import publish
 from ._bounds import Bounds, bounds
 from ._explain import Explanation, explain
 from ._gram import MercerCheck, alignment, check_mercer

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import _data, _pairs
+from .._base import _data
+from .._base._resources import Threads
 from .._model import Model
-from .._resources import Threads
+from .._spec import _pairs
 from ._margins import contest_margins, w_norms
 from ._space import FeatureSpace
 from ._subject import class_codes, require_support_vectors, unwrap

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks, _data, _pairs
+from .._base import _checks, _data
+from .._base._resources import Threads
 from .._model import Model
-from .._resources import Threads
+from .._spec import _pairs
 from ..kernels._external import Precomputed
 from ._subject import class_codes, require_support_vectors, unwrap
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks, _data
+from .._base import _checks, _data
+from .._base._resources import Threads
 from .._model import Model
-from .._resources import Threads
 from ..kernels._base import WeightedRows
 from ..kernels._external import Precomputed
 from ..kernels._names import as_kernel

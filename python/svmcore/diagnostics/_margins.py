@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks, _data, _pairs
+from .._base import _checks, _data
+from .._base._report import IMPORTED
+from .._base._resources import Threads
 from .._model import Model
-from .._report import IMPORTED
-from .._resources import Threads
-from .._settings import Settings
+from .._spec import _pairs
+from .._spec.options import Settings
 from ..kernels._base import WeightedRows
 from ..kernels._external import Precomputed
 from ._subject import class_codes, unwrap

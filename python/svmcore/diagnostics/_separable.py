@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import _data
-from .._resources import Threads
-from .._settings import Settings
-from .._training import fit_kernel_model
-from .._training_set import TrainingSet
+from .._base import _data
+from .._base._resources import Threads
+from .._engines.training_set import TrainingSet
+from .._spec.options import Settings
+from .._train.fit import fit_kernel_model
 from ..kernels import Kernel, Linear, Power
 from ..kernels._distance import _Decaying
 from ..kernels._names import as_kernel

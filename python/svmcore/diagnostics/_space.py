@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import _data
-from .._settings import Settings
-from .._solver import Solver
-from .._training_set import TrainingSet
+from .._base import _data
+from .._engines.solver import Solver
+from .._engines.training_set import TrainingSet
+from .._spec.options import Settings
 from ..kernels import Kernel, Linear
 from ..kernels._external import Precomputed
 

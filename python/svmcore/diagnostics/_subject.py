@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks, _data
+from .._base import _checks, _data
 from .._model import Model
 
 

@@ -7,7 +7,7 @@ except ModuleNotFoundError as error:
         'svmcore.distributed needs Dask: pip install "dask[array,distributed]"', name=error.name
     ) from error
 
-from .._public import publish
+from .._base._public import publish
 from ._cluster import ClusterError, Traffic
 from ._estimators import SVC, SVR
 from ._search import SVCCV, SVRCV

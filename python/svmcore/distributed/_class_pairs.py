@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._settings import Settings
+from .._spec.options import Settings
 from ..kernels._program import Program
 from ._cluster import worker_resources
 from ._tasks import Shared, cancellation, run_jobs

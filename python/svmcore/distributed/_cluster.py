@@ -9,7 +9,7 @@ import dask
 import distributed
 from dask.utils import parse_timedelta
 
-from .. import _resources
+from .._base import _resources
 from .._model import Model
 
 

@@ -6,7 +6,7 @@ import dask
 
 from .._estimators import kernel as local
 from .._model import Model
-from .._training import Fit
+from .._train.fit import Fit
 from ._cluster import ClusterError, Traffic
 from ._fitting import fit_on_cluster
 from ._prediction import LazyPrediction

@@ -8,11 +8,11 @@ from typing import Any
 import dask
 import numpy as np
 
-from .. import _data
+from .._base import _data
+from .._engines.training_set import TrainingSet, is_float_table
 from .._model import Model
-from .._settings import Settings
-from .._training import Fit, fit_kernel_model
-from .._training_set import TrainingSet, is_float_table
+from .._spec.options import Settings
+from .._train.fit import Fit, fit_kernel_model
 from ..kernels import Kernel
 from ..kernels._program import Program
 from ._class_pairs import SpreadPairs, StoreRecipe, runs_of_pairs

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _data
+from .._base import _data
 from ._tables import GrowingArray, GrowingTable, Layout
 
 

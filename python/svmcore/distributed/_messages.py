@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .._seam import Candidates, Levels, PairStart
+from .._engines.seam import Candidates, Levels, PairStart
 
 _BY_VARIABLE = ("linear", "lower", "upper", "ridge", "group", "values")
 

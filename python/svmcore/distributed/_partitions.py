@@ -11,7 +11,7 @@ import dask
 import numpy as np
 import scipy.sparse as sp
 
-from .. import _data
+from .._base import _data
 from ..kernels import Kernel
 from ..kernels._samples import Names
 from ._cluster import ClusterError

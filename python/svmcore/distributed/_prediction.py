@@ -7,7 +7,7 @@ import dask
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
-from .. import _data
+from .._base import _data
 from .._estimators.base import ModelEstimator
 from ._partitions import joined, row_blocks
 

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from .._seam import Around, Backend, Candidates, Levels, PairStart
-from .._training_set import TrainingSet
+from .._engines.seam import Around, Backend, Candidates, Levels, PairStart
+from .._engines.training_set import TrainingSet
 from ._cluster import ClusterError, client_threads
 from ._messages import (
     Changes,

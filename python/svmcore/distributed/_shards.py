@@ -13,7 +13,7 @@ import dask
 import distributed
 import numpy as np
 
-from .._training_set import TrainingSet
+from .._engines.training_set import TrainingSet
 from . import _worker
 from ._cluster import ClusterError, Traffic, workers_of
 from ._messages import Members

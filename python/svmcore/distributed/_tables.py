@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .. import _data
+from .._base import _data
 from ..kernels._program import Program, View
 
 

@@ -5,8 +5,9 @@ from typing import Any
 import dask
 import numpy as np
 
-from .. import _data, kernels
-from .._training_set import TrainingSet
+from .. import kernels
+from .._base import _data
+from .._engines.training_set import TrainingSet
 from ..kernels._base import Kernel, WeightedRows
 from ..kernels._external import Precomputed
 from ._partitions import PartitionedRows, index_checksum, joined, row_blocks

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._seam import Levels
+from .._engines.seam import Levels
 from ._cluster import worker_resources
 from ._messages import (
     Changes,

@@ -1,6 +1,6 @@
 """Data files, LIBSVM's model files and ONNX. See docs/file-formats.md."""
 
-from .._public import publish
+from .._base._public import publish
 from ._csv import read_csv
 from ._dataset import Dataset
 from ._libsvm_data import read_libsvm, write_libsvm

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from .._advice import Advice
-from .._preparation import normal_text
+from .._base._advice import Advice
+from .._model.preparation import normal_text
 from . import _cells
 from ._dataset import find_gaps, whole_if_possible
 from ._sheet import Sheet

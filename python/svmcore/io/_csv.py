@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks
-from .._preparation import Layout, Preparation, find_name, normal_text
+from .._base import _checks
+from .._model.preparation import Layout, Preparation, find_name, normal_text
 from . import _cells
 from ._columns import (
     Columns,

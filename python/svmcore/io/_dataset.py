@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks, _data
-from .._advice import Advice
+from .._base import _checks, _data
+from .._base._advice import Advice
 from .._model import Model
-from .._preparation import Preparation
-from .._scaling import Scaling
-from .._settings import CLASSIFYING
+from .._model.preparation import Preparation
+from .._model.scaling import Scaling
+from .._spec.options import CLASSIFYING
 from .._train import train
 from ..kernels import Kernel
 from ..kernels._samples import Reads

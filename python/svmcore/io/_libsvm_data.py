@@ -6,9 +6,10 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from .. import _checks, _core, _data
-from .._advice import Advice
-from .._preparation import Layout, Preparation
+from .. import _core
+from .._base import _checks, _data
+from .._base._advice import Advice
+from .._model.preparation import Layout, Preparation
 from ._dataset import Dataset, as_model
 from ._limits import MOST_INDEX, MOST_LINE_BYTES
 from ._streams import File, Source, reading, writing

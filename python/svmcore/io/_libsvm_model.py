@@ -11,13 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks, _data, _pairs
-from .._expansion import Expansion
+from .._base import _checks, _data
+from .._base._report import IMPORTED, Report
 from .._model import Model
-from .._preparation import Layout, Preparation
-from .._probability import Sigmoids
-from .._report import IMPORTED, Report
-from .._settings import CLASSIFYING
+from .._model.expansion import Expansion
+from .._model.preparation import Layout, Preparation
+from .._model.probability import Sigmoids
+from .._spec import _pairs
+from .._spec.options import CLASSIFYING
 from ..kernels import RBF, Kernel, Linear, Polynomial, Sigmoid
 from ..kernels._external import Precomputed
 from ._dataset import Dataset, as_model

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks, _pairs
+from .._base import _checks
 from .._model import Model
-from .._preparation import Preparation
-from .._probability import _LEAST_PROBABILITY, Sigmoids
+from .._model.preparation import Preparation
+from .._model.probability import _LEAST_PROBABILITY, Sigmoids
+from .._spec import _pairs
 from .._version import __version__
 from ._dataset import as_model
 from ._onnx_graph import Graph, kernel_values

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _data
+from .._base import _data
 from ..kernels import Kernel
 from ..kernels._program import Columns, View
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._preparation import normal_text
+from .._model.preparation import normal_text
 from ._cells import is_number, is_text, plain_table
 from ._limits import MOST_LINE_BYTES
 from ._streams import Source

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from .._files import atomic_write
+from .._base._files import atomic_write
 
 File = str | os.PathLike[str] | BinaryIO
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .. import _checks
+from .._base import _checks
 from ._base import Kernel, WeightedRows
 from ._external import Calls, Function, Precomputed
 from ._program import Program, View

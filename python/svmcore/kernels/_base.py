@@ -9,8 +9,8 @@ from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 
-from .. import _data
-from .._resources import Threads
+from .._base import _data
+from .._base._resources import Threads
 from ._program import Program, View
 from ._samples import Names, Reads, convert
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks, _data
+from .._base import _checks, _data
 from ._algebra import ATOM, _Wrapper, operand
 from ._base import Kernel, WeightedRows
 from ._program import Columns, Program, View

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks, _data
+from .._base import _checks, _data
 from ._base import Kernel, WeightedRows
 from ._program import Program, View
 from ._samples import Reads

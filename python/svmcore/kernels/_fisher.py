@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks, _core, _data
+from .. import _core
+from .._base import _checks, _data
 from ._base import Kernel, WeightedRows
 from ._program import View
 from ._samples import Names

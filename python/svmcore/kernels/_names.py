@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .. import _checks
+from .._base import _checks
 from ._base import Kernel
 from ._distance import RBF, ChiSquared, Laplacian
 from ._external import Function, Precomputed

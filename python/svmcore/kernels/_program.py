@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import _core, _data
+from .. import _core
+from .._base import _data
 from ._samples import take_columns
 
 _DIAGONAL_BLOCK = 32

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _data
+from .._base import _data
 
 Names = tuple[str, ...] | None
 

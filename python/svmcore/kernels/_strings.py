@@ -6,7 +6,8 @@ from abc import abstractmethod
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-from .. import _checks, _core, _resources
+from .. import _core
+from .._base import _checks, _resources
 from ._base import Kernel, WeightedRows
 from ._program import Program, View
 from ._samples import Names, Reads

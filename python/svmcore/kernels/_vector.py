@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any, Self
 
-from .. import _checks, _core, _data
+from .. import _core
+from .._base import _checks, _data
 from ._base import Kernel, WeightedRows
 from ._program import Program, View
 from ._samples import Names, check_not_negative

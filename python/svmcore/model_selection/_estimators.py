@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from .. import _checks
+from .._base import _checks
 from .._estimators.kernel import SVC, SVR, _KernelClassifier, _KernelRegressor
 from ._fold_fit import FoldFit
 from ._results import out_of_fold_sigmoids, out_of_fold_values

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from .. import _data, _pairs
-from .._calibration import calibrate, decision_values
+from .._base import _data
+from .._engines.solver import Solution, Solver
+from .._engines.training_set import TrainingSet
 from .._model import Model
-from .._settings import Settings
-from .._solver import Solution, Solver
-from .._training_set import TrainingSet
+from .._spec import _pairs
+from .._spec.options import Settings
+from .._train.calibration import calibrate, decision_values
 from ..kernels import Kernel
 from ..kernels._external import Precomputed
 

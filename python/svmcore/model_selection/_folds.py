@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import check_cv
 
-from .. import _checks, _data
-from .._advice import Advice
-from .._training_set import TrainingSet
+from .._base import _checks, _data
+from .._base._advice import Advice
+from .._engines.training_set import TrainingSet
 
 
 @dataclass(frozen=True)

@@ -20,10 +20,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import _pairs
-from .._advice import Advice
-from .._progress import progress_bar
-from .._resources import Threads
+from .._base._advice import Advice
+from .._base._progress import progress_bar
+from .._base._resources import Threads
+from .._spec import _pairs
 from ..kernels import Polynomial, Sigmoid
 from ..kernels._external import Function, Precomputed
 from ._fold_fit import FoldFit, kernel_block, solver_on

@@ -4,12 +4,12 @@ import dataclasses
 import time
 from typing import Any
 
-from .. import _checks
-from .._advice import advise
-from .._calibration import calibrate
+from .._base import _checks
+from .._base._progress import observing
+from .._base._resources import Threads
 from .._model import Model
-from .._progress import observing
-from .._resources import Threads
+from .._train.calibration import calibrate
+from .._train.diagnosis import advise
 from ._setup import plain_estimator, solver_for
 from ._space import as_list
 from ._warm_start import WarmStart

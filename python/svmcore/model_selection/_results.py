@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import _data, _pairs
-from .._calibration import can_be_validated, sigmoids_from
-from .._probability import Sigmoids
+from .._base import _data
+from .._model.probability import Sigmoids
+from .._spec import _pairs
+from .._train.calibration import can_be_validated, sigmoids_from
 from ._fold_fit import FoldFit
 from ._folds import reweighted, weights_of
 from ._search import Entry

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import check_scoring
 
-from .. import _checks, _data
-from .._advice import Advice
+from .._base import _checks, _data
+from .._base._advice import Advice
 from .._estimators.kernel import SVC, SVR
 from .._model import Model
 from ._fold_fit import FoldFit

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from .. import _checks
+from .._base import _checks
+from .._engines.solver import Solver
+from .._engines.training_set import TrainingSet
 from .._estimators.kernel import SVC, SVR
-from .._settings import Settings
-from .._solver import Solver
-from .._training_set import TrainingSet
+from .._spec.options import Settings
 
 
 def plain_estimator(estimator: Any) -> Any:

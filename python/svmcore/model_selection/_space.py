@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks
-from .._training_set import TrainingSet
+from .._base import _checks
+from .._engines.training_set import TrainingSet
 from ..kernels import Kernel, Polynomial
 from ..kernels._names import as_kernel
 from ._fold_fit import kernel_block

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from .._settings import Settings
-from .._solver import Solution
-from .._training_set import TrainingSet
+from .._engines.solver import Solution
+from .._engines.training_set import TrainingSet
+from .._spec.options import Settings
 from ..kernels import Kernel
 from ._folds import Fold, reweighted, weights_of
 from ._scoring import Scoring

@@ -16,10 +16,10 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 import numpy as np
 import sklearn
 
-from .. import _resources
-from .._report import STATUSES
-from .._settings import Settings
-from .._solver import Solution, Solver
+from .._base import _resources
+from .._base._report import STATUSES
+from .._engines.solver import Solution, Solver
+from .._spec.options import Settings
 from ..kernels._external import Function
 from ._fold_fit import FoldFit, solver_on
 from ._study import FoldResult, Study, Sweep, Trial, keep_best_solutions

@@ -9,15 +9,15 @@ from typing import Any, ClassVar, Self
 
 from sklearn.exceptions import NotFittedError
 
-from .. import _checks, _data
-from .._advice import Advice
+from .._base import _checks, _data
+from .._base._advice import Advice
+from .._base._progress import progress_bar
+from .._base._resources import Threads
+from .._engines.solver import Solver
+from .._engines.training_set import TrainingSet
 from .._estimators.kernel import _KernelEstimator
 from .._model import Model
-from .._progress import progress_bar
-from .._resources import Threads
-from .._settings import Settings
-from .._solver import Solver
-from .._training_set import TrainingSet
+from .._spec.options import Settings
 from ..kernels import Kernel
 from ..kernels._external import Precomputed
 from ._fold_fit import FoldFit, solver_on

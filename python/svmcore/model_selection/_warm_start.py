@@ -9,10 +9,10 @@ import math
 
 import numpy as np
 
-from .. import _pairs
-from .._settings import Settings
-from .._solver import Solution
-from .._training_set import Coefficients, TrainingSet
+from .._engines.solver import Solution
+from .._engines.training_set import Coefficients, TrainingSet
+from .._spec import _pairs
+from .._spec.options import Settings
 
 # Scaling kernel sums scales their errors. Beyond this factor in all they are computed afresh.
 _MOST_GROWTH = 256

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .. import _checks
+from .._base import _checks
 
 
 def axes(ax: Any) -> Any:

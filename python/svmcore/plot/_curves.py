@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks, diagnostics
+from .. import diagnostics
+from .._base import _checks
+from .._base._progress import Progress
 from .._model import Model
-from .._progress import Progress
 from ._axes import axes
 
 _PLACE_COLOURS = {"misclassified": "C3", "inside": "C1", "on": "C2", "outside": "C0"}

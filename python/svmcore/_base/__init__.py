@@ -1,0 +1,1 @@
+"""What every layer needs: checks, samples, threads, files, progress, reports and warnings."""

@@ -1,0 +1,71 @@
+"""Decision values on a device, in float64 and in batches."""
+
+from typing import Any
+
+import numpy as np
+
+from .._base import _data
+from .._model.expansion import Expansion
+from .._spec import _pairs
+from ..kernels import Linear
+from .device import Device
+from .formula import Array
+from .gram import Gram, Points
+
+_LARGEST_BATCH = 2**16
+
+
+class DevicePredictor:
+    """Holds a model's vectors on the device for one call. With `coef`, they are its rows of w."""
+
+    def __init__(
+        self,
+        device: Device,
+        expansion: Expansion | None,
+        coef: np.ndarray | None,
+        intercept: np.ndarray,
+    ) -> None:
+        self._device, self._intercept = device, intercept
+        self._functions = len(intercept)
+        self._expansion = expansion = expansion if coef is None else None
+        if expansion is None:
+            self._vectors, self._program, self._count = coef, Linear()._program(), self._functions
+        else:
+            self._vectors, self._program = expansion.vectors, expansion.kernel._program()
+            self._count = len(expansion.support)
+        if self._count > 0:
+            slots = 0 if expansion is None else len(expansion.dual_coef)
+            rows = np.arange(self._count)
+            self._gram = Gram(device, self._program, self._vectors, rows, 8 * slots)
+
+    def __call__(self, X: Any) -> np.ndarray:
+        """f(x) for checked samples, with a column for each function."""
+        rows = np.arange(_data.count_rows(X))
+        values = np.tile(self._intercept, (len(rows), 1))
+        if self._count == 0:
+            return values
+        gram, tables = self._gram, self._program.tables(X, self._vectors)
+        affordable = gram.spare_bytes // 2 // (gram.point_bytes + 32 * self._functions)
+        step = max(min(affordable, gram.widest_block, _LARGEST_BATCH), 1)
+        for first in range(0, len(rows), step):
+            batch = slice(first, first + step)
+            points = gram.prepare(gram.upload(tables, rows[batch]), "float64")
+            values[batch] += self._device.get(self._sums_on(points)).T
+        if not np.isfinite(values).all():
+            raise ValueError("The kernel overflows float64 on X: scale the features.")
+        return values
+
+    def _sums_on(self, targets: Points) -> Array:
+        device, gram, expansion = self._device, self._gram, self._expansion
+        sums = device.zeros(self._functions, len(targets))
+        counts = [self._count] if expansion is None else expansion.n_support.tolist()
+        pairs = _pairs.pair_in_slot(len(counts))
+        for own, members in enumerate(np.split(np.arange(self._count), np.cumsum(counts)[:-1])):
+            for part in gram.parts(len(members), len(targets)):
+                block = gram.block(gram.points(members[part], "float64"), targets)
+                if expansion is None:
+                    sums[part, :] = block
+                    continue
+                added = device.products(device.put(expansion.dual_coef.T[members[part]]), block)
+                device.scatter(sums, pairs[:, own], device.take(sums, pairs[:, own]) + added)
+        return sums

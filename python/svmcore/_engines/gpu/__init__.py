@@ -1,0 +1,1 @@
+"""Kernel rows and their sums on a GPU, behind the seam."""

@@ -1,0 +1,384 @@
+"""The one type of trained model."""
+
+import functools
+import os
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import numpy as np
+
+from .. import _core, _device
+from .._base import _data
+from .._base._report import Report
+from .._base._resources import Threads
+from .._spec import _pairs
+from ..kernels import Kernel, Linear
+from . import model_file
+from .expansion import Expansion
+from .preparation import Preparation
+from .probability import Sigmoids
+
+_VALUES_AT_ONCE = 2**21
+_LINEAR = Linear()
+_DOT_PRODUCT = _LINEAR._program().code
+
+
+def _freeze(*arrays: Any) -> None:
+    for array in arrays:
+        if isinstance(array, np.ndarray):
+            array.flags.writeable = False
+        elif _data.is_sparse(array):
+            _freeze(array.data, array.indices, array.indptr)
+
+
+def _softmax(values: np.ndarray) -> np.ndarray:
+    powers = np.exp(values - values.max(axis=1, keepdims=True))
+    return np.asarray(powers / powers.sum(axis=1, keepdims=True))
+
+
+def _times_w(X: Any, coef: np.ndarray, threads: int) -> np.ndarray:
+    """X @ coef.T, summed in an order that depends neither on the threads nor on the other rows."""
+    if isinstance(X, np.ndarray):
+        return _core.gram_matrix((X,), (coef,), _DOT_PRODUCT, threads)
+    if X.nnz < X.shape[1]:  # SciPy would copy all of coef, of which these rows need little
+        coef = coef[:, X.indices]
+        X = type(X)((X.data, np.arange(X.nnz), X.indptr), shape=(X.shape[0], X.nnz))
+    values = np.asarray(X @ coef.T)
+    if not np.isfinite(values).all():
+        raise ValueError("The kernel overflows float64 on X: scale the features.")
+    return values
+
+
+class Model:
+    """A trained model. It is immutable; `svmcore.train` and `svmcore.load` make one.
+
+    Each decision function is f(x) = Σ dual_coef·k(support vector, x) + intercept. With two
+    classes, a positive value means `classes[1]`. With more there is one function for each pair
+    (0, 1), (0, 2) ..., and a positive value means the pair's first class. Models that hold only w
+    have one function for each class instead: see `multiclass`.
+
+    Attributes
+    ----------
+    task : str
+        The formulation, as in `svmcore.train`.
+    classes : ndarray of shape (n_classes,), or None
+        The labels; None for regression and one-class.
+    n_features : int or None
+        The width of the samples; None if they are not rows of a table. If the model came from
+        `Dataset.train`, it counts the features after text columns are encoded.
+    feature_names : tuple of str, or None
+        The features' names, if the training data had any.
+    intercept : ndarray of shape (n_functions,)
+        b of each decision function.
+    report : Report
+        How the fit ended.
+    """
+
+    task: str
+    classes: np.ndarray | None
+    n_features: int | None
+    feature_names: tuple[str, ...] | None
+    intercept: np.ndarray
+    report: Report
+    _expansion: Expansion | None
+    _coef: np.ndarray | None  # w for each function; if present, predictions use it
+    _sigmoids: Sigmoids | None
+    _preparation: Preparation | None  # if present, samples come raw, and it makes the features
+    _libsvm_probability: np.ndarray | None  # regression's Laplace scale, or one-class marks
+
+    def __init__(
+        self,
+        *,
+        task: str,
+        classes: np.ndarray | None,
+        n_features: int | None,
+        feature_names: tuple[str, ...] | None,
+        intercept: np.ndarray,
+        report: Report,
+        expansion: Expansion | None = None,
+        coef: np.ndarray | None = None,
+        sigmoids: Sigmoids | None = None,
+        preparation: Preparation | None = None,
+        libsvm_probability: np.ndarray | None = None,
+    ) -> None:
+        vars(self).update(
+            task=task,
+            classes=classes,
+            n_features=n_features,
+            feature_names=feature_names,
+            intercept=intercept,
+            report=report,
+            _expansion=expansion,
+            _coef=coef,
+            _sigmoids=sigmoids,
+            _preparation=preparation,
+            _libsvm_probability=libsvm_probability,
+        )
+        _freeze(classes, intercept, coef)
+        for part in (expansion, sigmoids):
+            _freeze(*(vars(part).values() if part else ()))
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"A Model is immutable: {name!r} cannot be set.")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"A Model is immutable: {name!r} cannot be deleted.")
+
+    def __repr__(self) -> str:
+        facts = [self.task, repr(self.kernel)]
+        if self.classes is not None:
+            facts.append(f"{len(self.classes)} classes")
+        if self._expansion is not None:
+            facts.append(f"{len(self.support)} support vectors")
+        return f"<svmcore.Model: {', '.join(facts)}, {self.report.status}>"
+
+    @property
+    def _vectors(self) -> Expansion:
+        if self._expansion is None:
+            raise AttributeError("This model holds w itself, and has no support vectors.")
+        return self._expansion
+
+    @property
+    def kernel(self) -> Kernel:
+        """The kernel, with the values that its data-driven defaults came to."""
+        return _LINEAR if self._expansion is None else self._expansion.kernel
+
+    @property
+    def multiclass(self) -> str | None:
+        """What the functions stand for with more than two classes; otherwise None.
+
+        "ovo": one for each pair, and they vote. "ovr": one for each class against the rest, and the
+        largest wins. "multinomial": likewise, and their softmax gives the probabilities.
+        """
+        classes = 1 if self.classes is None else len(self.classes)
+        return _pairs.multiclass_scheme(self.task, classes, has_vectors=self._expansion is not None)
+
+    @property
+    def support(self) -> np.ndarray:
+        """Shape (n_SV,): the support vectors' rows in the training data, class after class.
+
+        A linear model that holds only w lacks it, `support_vectors`, `n_support` and `dual_coef`.
+        """
+        return self._vectors.support
+
+    @property
+    def support_vectors(self) -> Any:
+        """Shape (n_SV, n_features): those rows as the kernel reads them. Empty if precomputed."""
+        return self._vectors.vectors
+
+    @property
+    def n_support(self) -> np.ndarray:
+        """Shape (n_classes,), or (1,) without classes: the number of support vectors of each."""
+        return self._vectors.n_support
+
+    @property
+    def dual_coef(self) -> np.ndarray:
+        """Shape (max(n_classes - 1, 1), n_SV): the support vectors' coefficients.
+
+        A vector's column has its coefficient against each of the other classes, in their order.
+        """
+        return self._vectors.dual_coef
+
+    @property
+    def coef(self) -> np.ndarray:
+        """w, of shape (n_functions, n_features). Only a linear kernel has it."""
+        if self._coef is not None:
+            return self._coef
+        if not isinstance(self.kernel, Linear):
+            raise AttributeError("coef is only available when using a linear kernel.")
+        return self._vectors.linear_coef()
+
+    def _accept(self, X: Any, threads: int) -> Any:
+        X = _data.on_host(X)
+        if self._preparation is not None:
+            X = self._preparation.apply(X)
+        if self.feature_names is not None and (names := _data.feature_names(X)) is not None:
+            _data.check_same_columns(names, self.feature_names)
+        kernel = self.kernel
+        X = kernel._accept(X, "X", threads)
+        width = kernel._width(X)
+        if width != self.n_features and None not in (width, self.n_features):
+            raise ValueError(
+                f"X has {width} features, but the model is expecting {self.n_features} features "
+                "as input."
+            )
+        return X
+
+    def _values(self, X: Any, threads: int, *, signs_only: bool = False) -> np.ndarray:
+        if self._coef is None:
+            values = self._vectors.sums(X, threads, self.intercept if signs_only else None)
+        else:
+            values = _times_w(X, self._coef, threads)
+        values += self.intercept
+        return values
+
+    def _evaluate(
+        self,
+        X: Any,
+        n_jobs: int | None,
+        finish: Callable[[np.ndarray], np.ndarray],
+        device: str = "cpu",
+        *,
+        signs_only: bool = False,
+    ) -> np.ndarray:
+        """finish(decision values), in slices of X: many classes have very many pairs.
+
+        With `signs_only`, the caller promises that `finish` looks at nothing else.
+        """
+        if n_jobs is None and device == "cpu" and type(X) is np.ndarray and X.shape[:1] == (1,):
+            # One row needs one thread, and counting the free cores would take longer than it does.
+            return finish(self._values(self._accept(X, 1), 1, signs_only=signs_only))
+        with Threads(n_jobs) as threads, _device.using(device) as gpu:
+            X = self._accept(X, threads)
+            values: Callable[[Any], np.ndarray]
+            if gpu is None:
+                values = functools.partial(self._values, threads=threads, signs_only=signs_only)
+            else:
+                values = _device.DevicePredictor(gpu, self._expansion, self._coef, self.intercept)
+            rows = _data.count_rows(X)
+            step = max(_VALUES_AT_ONCE // len(self.intercept), 64)
+            if rows <= step:
+                return finish(values(X))
+            slices = (_data.take_rows(X, slice(at, at + step)) for at in range(0, rows, step))
+            return np.concatenate([finish(values(part)) for part in slices])
+
+    def _class_scores(self, values: np.ndarray) -> np.ndarray:
+        """Votes, plus less than a third for the summed margins, which only breaks ties."""
+        votes, margins = _core.vote(values, len(self.n_support))
+        return votes + margins / (3 * (np.abs(margins) + 1))
+
+    @property
+    def _is_regression(self) -> bool:
+        return self.classes is None and self.task != "one_class"
+
+    @property
+    def _has_probabilities(self) -> bool:
+        return self._sigmoids is not None or self.multiclass == "multinomial"
+
+    def _predictions(self, values: np.ndarray) -> np.ndarray:
+        if self.classes is None:
+            return values[:, 0] if self._is_regression else np.where(values[:, 0] > 0, 1, -1)
+        if self._sigmoids is not None:
+            winners = self._sigmoids.probabilities(values).argmax(axis=1)
+        elif len(self.classes) == 2:
+            winners = (values[:, 0] > 0).view(np.int8)
+        elif self.multiclass != "ovo":
+            winners = values.argmax(axis=1)
+        else:
+            winners = _core.vote(values, len(self.classes))[0].argmax(axis=1)
+        return self.classes.take(winners)
+
+    def decision_function(
+        self, X: Any, *, n_jobs: int | None = None, device: str = "cpu"
+    ) -> np.ndarray:
+        """The value f(x) of each decision function.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Samples of the kind that the model was trained on. With a precomputed kernel, their
+            kernel values against the training rows.
+        n_jobs : int, optional
+            Threads; by default all available cores. The result does not depend on it.
+        device : {"cpu", "cuda", "cuda:N"}
+            Where the kernel is computed.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,), or (n_samples, n_functions) with more than two classes
+        """
+        return self._evaluate(X, n_jobs, lambda f: f[:, 0] if f.shape[1] == 1 else f, device)
+
+    def predict(self, X: Any, *, n_jobs: int | None = None, device: str = "cpu") -> np.ndarray:
+        """The prediction for each sample. If the model has probabilities, the most probable class.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Samples of the kind that the model was trained on. With a precomputed kernel, their
+            kernel values against the training rows.
+        n_jobs : int, optional
+            Threads; by default all available cores. The result does not depend on it.
+        device : {"cpu", "cuda", "cuda:N"}
+            Where the kernel is computed.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Labels; numbers for regression; or +1 for inliers and -1 for outliers.
+        """
+        by_signs = self._sigmoids is None and not self._is_regression
+        return self._evaluate(X, n_jobs, self._predictions, device, signs_only=by_signs)
+
+    def predict_proba(
+        self, X: Any, *, n_jobs: int | None = None, device: str = "cpu"
+    ) -> np.ndarray:
+        """The probability of each class, for the task "logistic" or after `probability=True`.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Samples of the kind that the model was trained on. With a precomputed kernel, their
+            kernel values against the training rows.
+        n_jobs : int, optional
+            Threads; by default all available cores. The result does not depend on it.
+        device : {"cpu", "cuda", "cuda:N"}
+            Where the kernel is computed.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The columns are in the order of `classes`.
+        """
+        if self.multiclass == "multinomial":
+            return self._evaluate(X, n_jobs, _softmax, device)
+        if self._sigmoids is None:
+            raise ValueError("This model has no probabilities: train it with probability=True.")
+        return self._evaluate(X, n_jobs, self._sigmoids.probabilities, device)
+
+    def _parts(self) -> dict[str, Any]:
+        return {name.lstrip("_"): value for name, value in vars(self).items()}
+
+    def _with(self, **changes: Any) -> "Model":
+        return Model(**self._parts() | changes)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to a file, atomically. `svmcore.load` reads it back exactly.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write or replace.
+
+        Raises
+        ------
+        ValueError
+            If the kernel is a Python function, or a label is an object that only a pickle holds.
+        """
+        model_file.save(self._parts(), path)
+
+    def __getstate__(self) -> tuple[bytes, list[Any]]:
+        return model_file.to_pickle(self._parts())
+
+    def __setstate__(self, state: tuple[bytes, list[Any]]) -> None:
+        vars(self).update(vars(Model(**model_file.from_bytes(*state))))
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Read a model that `Model.save` wrote. No code in the file is run, and none of it is trusted.
+
+    Parameters
+    ----------
+    path : str or path
+        The model file.
+
+    Returns
+    -------
+    Model
+
+    Raises
+    ------
+    ValueError
+        If the file is not a model, is damaged, or is of a newer format.
+    """
+    return Model(**model_file.load(path))

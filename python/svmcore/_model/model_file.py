@@ -1,0 +1,171 @@
+"""The parts of a Model as the JSON and arrays of a model file, and back. See docs/model-file.md."""
+
+import math
+import os
+from typing import Any
+
+import numpy as np
+
+from .._base import _data
+from .._base._files import atomic_write
+from .._base._report import Report
+from ..kernels import Kernel
+from ..kernels._base import stored_fields
+from ..kernels._external import Function
+from . import container
+from .container import FormatError
+from .expansion import Expansion
+from .model_checks import check_parts, from_a_later_release
+from .preparation import Layout, Preparation
+from .probability import Sigmoids
+from .scaling import Scaling
+
+# The only classes that a file can name, besides kernels. A name, once used, never changes.
+_RECORDS: dict[str, type] = {"Expansion": Expansion, "Report": Report, "Sigmoids": Sigmoids}
+_RECORDS |= {"Layout": Layout, "Preparation": Preparation, "Scaling": Scaling}
+_DEEPEST = 100
+
+
+class _Encoder:
+    """Values become JSON. Whatever JSON lacks becomes an object with one key, which says its kind.
+
+    A pickle, unlike a file, may carry any object as an attachment.
+    """
+
+    def __init__(self, *, attach: bool) -> None:
+        self.arrays: list[np.ndarray] = []
+        self.attachments: list[Any] = []
+        self._attach = attach
+
+    def fields(self, values: dict[str, Any]) -> dict[str, Any]:
+        return {name: self.encode(value) for name, value in values.items()}
+
+    def encode(self, value: Any) -> Any:
+        if value is None or type(value) in (bool, int, str):
+            return value
+        if type(value) is float:
+            return value if math.isfinite(value) else {"float": repr(value)}
+        if type(value) in (tuple, list):
+            return {type(value).__name__: [self.encode(item) for item in value]}
+        if isinstance(value, np.generic) and container.can_hold(value.dtype):
+            return {"scalar": self.encode(np.array([value]))}
+        if isinstance(value, np.ndarray) and container.can_hold(value.dtype):
+            self.arrays.append(value)
+            return {"array": len(self.arrays) - 1}
+        if isinstance(value, np.ndarray) and value.dtype.kind in "OT" and value.ndim == 1:
+            kind = "objects" if value.dtype.kind == "O" else "strings"
+            return {kind: [self.encode(item) for item in value]}
+        if _data.is_sparse(value):
+            parts = (value.data, value.indices, value.indptr, int(value.shape[1]))
+            return {type(value).__name__: self.encode(parts)}
+        name = type(value).__name__
+        if (_RECORDS | Kernel._by_name).get(name) is type(value):
+            if isinstance(value, Function) and not self._attach:
+                raise ValueError(
+                    "This model cannot be saved: its kernel is a Python function, and a model file "
+                    "holds no code. Use a kernel from svmcore.kernels, or pickle the model."
+                )
+            return {name: self.fields({key: getattr(value, key) for key in stored_fields(value)})}
+        if not self._attach:
+            raise ValueError(
+                f"This model cannot be saved: it holds a {name}, and a model file holds only "
+                "numbers, strings and NumPy dates. Use such labels, or pickle the model."
+            )
+        self.attachments.append(value)
+        return {"attachment": len(self.attachments) - 1}
+
+
+def _item(items: list[Any], position: Any) -> Any:
+    if type(position) is not int or not 0 <= position < len(items):
+        raise FormatError("is damaged: it refers to a part that it does not have")
+    return items[position]
+
+
+def _sparse(kind: str, data: Any, indices: Any, starts: Any, columns: int) -> Any:
+    import scipy.sparse as sp
+
+    if indices.dtype.kind != "i" or starts.dtype.kind != "i" or data.dtype.kind != "f":
+        raise FormatError("is damaged: a sparse matrix has arrays of the wrong type")
+    return getattr(sp, kind)((data, indices, starts), shape=(len(starts) - 1, columns))
+
+
+class _Decoder:
+    def __init__(self, arrays: list[np.ndarray], attachments: list[Any]) -> None:
+        self._arrays = arrays
+        self._attachments = attachments
+
+    def fields(self, encoded: Any, depth: int = 0) -> dict[str, Any]:
+        return {name: self.decode(value, depth + 1) for name, value in encoded.items()}
+
+    def decode(self, encoded: Any, depth: int) -> Any:
+        if not isinstance(encoded, dict | list):
+            return encoded
+        if depth > _DEEPEST or isinstance(encoded, list):
+            raise FormatError("is damaged: its header is nested wrongly or too deeply")
+        ((kind, body),) = encoded.items()
+        match kind:
+            case "float":
+                return float(body)
+            case "array":
+                return _item(self._arrays, body)
+            case "attachment":
+                return _item(self._attachments, body)
+            case "scalar":
+                return self.decode(body, depth + 1)[0]
+            case "strings":
+                return np.array([str(item) for item in body], "T")
+            case "tuple" | "list" | "objects":
+                items = [self.decode(item, depth + 1) for item in body]
+                if kind == "objects":
+                    return np.fromiter(items, object, len(items))
+                return items if kind == "list" else tuple(items)
+            case "csr_matrix" | "csr_array":
+                return _sparse(kind, *self.decode(body, depth + 1))
+        record = (_RECORDS | Kernel._by_name).get(kind)
+        if record is None:
+            raise from_a_later_release(f"a {kind!r}")
+        if unknown := sorted(body.keys() - stored_fields(record)):
+            raise from_a_later_release(f"a {kind} with the fields {unknown}")
+        return record(**self.fields(body, depth))
+
+
+def from_bytes(
+    data: bytes, attachments: list[Any], name: str = "The pickled model"
+) -> dict[str, Any]:
+    try:
+        content, arrays = container.parse(data)
+        parts = _Decoder(arrays, attachments).fields(content)
+        check_parts(parts)
+    except FormatError as error:
+        raise ValueError(f"{name} {error}.") from None
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        RecursionError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise ValueError(f"{name} is damaged: {error}") from error
+    return parts
+
+
+def load(path: str | os.PathLike[str]) -> dict[str, Any]:
+    with open(path, "rb") as stream:
+        data = stream.read(len(container.MAGIC))
+        if data == container.MAGIC:  # anything else is refused without reading on
+            data += stream.read()
+    return from_bytes(data, [], repr(os.fspath(path)))
+
+
+def save(parts: dict[str, Any], path: str | os.PathLike[str]) -> None:
+    encoder = _Encoder(attach=False)
+    content = encoder.fields(parts)
+    with atomic_write(path) as stream:
+        stream.writelines(container.pieces(content, encoder.arrays))
+
+
+def to_pickle(parts: dict[str, Any]) -> tuple[bytes, list[Any]]:
+    encoder = _Encoder(attach=True)
+    content = encoder.fields(parts)
+    return b"".join(container.pieces(content, encoder.arrays)), encoder.attachments

@@ -1,0 +1,1 @@
+"""What can be asked for: the tasks, their options, and the schemes for many classes."""

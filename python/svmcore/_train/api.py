@@ -1,0 +1,190 @@
+"""`train`: checks the options against the task, and hands them to that task's fit."""
+
+from collections.abc import Callable
+from typing import Any
+
+from .._base import _checks
+from .._base._progress import Progress
+from .._model import Model
+from .._spec.loss_options import LossSettings, is_squared, refuse_linear_options
+from .._spec.options import LOSS_TASKS, TASKS, USED_BY, Settings
+from ..kernels._names import as_kernel
+from .fit import fit_kernel_model
+from .loss_fit import fit_loss_model
+
+
+def train(
+    X: Any,
+    y: Any = None,
+    *,
+    task: str = "svc",
+    kernel: Any = None,
+    loss: str | None = None,
+    penalty: str = "l2",
+    C: float = 1.0,
+    nu: float = 0.5,
+    epsilon: float | None = None,
+    gamma: float | str = "scale",
+    degree: int = 3,
+    coef0: float = 0.0,
+    fit_intercept: bool = True,
+    intercept_scaling: float | None = None,
+    sample_weight: Any = None,
+    class_weight: Any = None,
+    probability: bool = False,
+    random_state: Any = None,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    max_time: float | None = None,
+    warm_start: Model | None = None,
+    precision: str = "auto",
+    shrinking: bool = True,
+    cache_size: float | None = None,
+    n_jobs: int | None = None,
+    device: str = "cpu",
+    verbose: bool = False,
+    callback: Callable[[Progress], object] | None = None,
+) -> Model:
+    """Train a support vector machine.
+
+    The result meets `tol` when its gap is recomputed in float64, or a `ConvergenceWarning` says
+    that it does not, and why. An option that the task has no use for is refused.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        With `kernel="precomputed"`, the kernel matrix. With a string kernel or a function, a
+        sequence of samples.
+    y : array-like of shape (n_samples,)
+        Labels of any sortable type, or numbers for regression. The one-class task ignores it.
+    task : str
+        The formulation. "svc", "nu_svc", "svr", "nu_svr" and "one_class" are the kernel machines,
+        which train many classes one against one. "linear_svc", "linear_svr", "logistic", "ridge"
+        and "least_squares" are the models of `LinearSVC`, `LinearSVR`, `LogisticRegression`,
+        `Ridge` and `LeastSquares`.
+    kernel : str, Kernel or function, optional
+        "linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine" or "precomputed"; an
+        object from `svmcore.kernels`; or a function that takes two blocks of samples and returns
+        their kernel values. By default "rbf" for the kernel machines and "linear" for the rest.
+    loss : str, optional
+        "hinge" or "squared_hinge" for "svc" and "linear_svc"; "epsilon_insensitive" or
+        "squared_epsilon_insensitive" for "svr" and "linear_svr". Only "linear_svc" is squared by
+        default.
+    penalty : {"l2", "l1"}
+        "l1" puts ‖w‖₁ in place of ½‖w‖², for a linear model with a smooth loss.
+    C : float
+        The factor of the summed loss beside ½‖w‖². `inf` gives the hard margin.
+    nu : float
+        For the nu tasks and one-class: at most this share of the rows are errors, and at least
+        this share are support vectors.
+    epsilon : float, optional
+        Errors up to this size cost nothing. By default 0.1 for "svr" and 0 for "linear_svr".
+    gamma : float, "scale" or "auto"
+        For a kernel given by name. "auto" is 1 / n_features. "scale" is taken from the data: for
+        "rbf", "poly" and "sigmoid" it is 1 / (n_features · variance of X).
+    degree : int
+        The degree of `kernel="poly"`.
+    coef0 : float
+        The constant in `kernel="poly"` and `kernel="sigmoid"`.
+    fit_intercept : bool
+        False holds the intercept of a linear model at zero.
+    intercept_scaling : float, optional
+        Penalise a linear model's intercept as the coefficient of a feature of this value.
+    sample_weight : array-like of shape (n_samples,), optional
+        A weight of k means k copies of the row.
+    class_weight : dict or "balanced", optional
+        Factors for the weights of each class's rows.
+    probability : bool
+        Fit class probabilities by cross-validation. `predict` is then their argmax.
+    random_state : int or NumPy generator, optional
+        Chooses the folds for `probability`. Nothing else is random.
+    tol : float, optional
+        The largest gap that counts as optimal. By default 1e-3 for the kernel machines, 1e-6 for
+        "ridge", 1e-10 for "least_squares" and 1e-4 for the rest.
+    max_iter : int, optional
+        The most steps for each pair of classes, or for each function of a linear model.
+    max_time : float, optional
+        The most seconds for the whole fit.
+    warm_start : Model, optional
+        An earlier model to start from. Its rows should be the first rows of X.
+    precision : {"auto", "float32", "float64"}
+        What the kernel is computed in during training. The gap is checked in float64 regardless.
+    shrinking : bool
+        Set aside rows that are unlikely to matter until the end.
+    cache_size : float, optional
+        The most megabytes for cached kernel rows. By default, a quarter of the available memory.
+    n_jobs : int, optional
+        Threads; by default all available cores. The result does not depend on it.
+    device : {"cpu", "cuda", "cuda:N"}
+        Where the kernel is computed. A GPU needs the extra `cuda`, and `cache_size` is then of its
+        memory. The model is the same kind of object either way.
+    verbose : bool
+        Show a progress bar.
+    callback : function, optional
+        Called with a `Progress` as the fit goes. If it returns true, the fit stops and its model
+        is returned.
+
+    Returns
+    -------
+    Model
+    """
+    by_loss = _checks.choice("task", task, TASKS + LOSS_TASKS) in LOSS_TASKS
+    _refuse_unused(
+        task,
+        C=C,
+        nu=nu,
+        epsilon=epsilon,
+        probability=_checks.flag("probability", probability),
+        precision=precision,
+        shrinking=shrinking,
+        device=device,
+    )
+    if kernel is None:
+        kernel = "linear" if by_loss else "rbf"
+    kernel = as_kernel(kernel, gamma, degree, coef0)
+    limits: dict[str, Any] = {"max_iter": max_iter, "max_time": max_time}
+    linear_options: dict[str, Any] = {
+        "penalty": penalty,
+        "fit_intercept": fit_intercept,
+        "intercept_scaling": intercept_scaling,
+    }
+    options: dict[str, Any] = {
+        "sample_weight": sample_weight,
+        "class_weight": class_weight,
+        "random_state": random_state,
+        "warm_start": warm_start,
+        "cache_size": cache_size,
+        "n_jobs": n_jobs,
+        "verbose": verbose,
+        "callback": callback,
+    }
+    if by_loss:
+        asked = LossSettings.checked(
+            task, loss=loss, C=C, epsilon=epsilon, tol=tol, **limits, **linear_options
+        )
+        model, advice = fit_loss_model(X, y, asked, kernel, **options)
+    else:
+        refuse_linear_options(f"for task={task!r}", **linear_options)
+        settings = Settings.checked(
+            task=task,
+            C=C,
+            nu=nu,
+            epsilon=Settings.epsilon if epsilon is None else epsilon,
+            squared_loss=is_squared(task, loss),
+            tol=Settings.tol if tol is None else tol,
+            shrinking=shrinking,
+            precision=precision,
+            **limits,
+        )
+        fit = fit_kernel_model(
+            X, y, settings, kernel, probability=probability, device=device, **options
+        )
+        model, advice = fit.model, fit.advice
+    if advice is not None:
+        advice.warn()
+    return model
+
+
+def _refuse_unused(task: str, **given: Any) -> None:
+    unused = {name: value for name, value in given.items() if task not in USED_BY[name]}
+    _checks.left_unset(f"for task={task!r}", train.__kwdefaults__ or {}, **unused)

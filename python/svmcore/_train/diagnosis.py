@@ -1,0 +1,85 @@
+"""Why a fit fell short or was slow: the likely cause, and the remedy."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .._base import _data
+from .._base._advice import Advice
+from .._base._report import Report
+from .._engines.training_set import TrainingSet
+from .._spec.options import Settings
+
+_SCALE = "Scale the features, for example with sklearn.preprocessing.StandardScaler."
+_SLOW_STEPS_PER_ROW = 30
+_SLOW_STEPS = 20_000
+_UNEVEN_SCALES = 100
+
+
+def _scaling_fault(X: Any) -> str | None:
+    _, low, high = _data.column_ranges(X[:: max(1, X.shape[0] // 1000)])
+    ranges = (high - low)[high > low]
+    if len(ranges) == 0:
+        return None
+    if ranges.max() > _UNEVEN_SCALES * min(float(np.quantile(ranges, 0.25)), 2):
+        spread = f"{ranges.min():.3g} to {ranges.max():.3g}"
+        return f"the features are badly scaled: their ranges are {spread}"
+    if np.abs(high).max() > _UNEVEN_SCALES * ranges.max():
+        return (
+            f"the features are badly scaled: they lie as far as {np.abs(high).max():.3g} from zero"
+        )
+    return None
+
+
+def _cause_and_remedy(report: Report, settings: Settings) -> str:
+    go_on = "A warm start goes on from this model."
+    match report.status:
+        case "max_iter":
+            return f"it reached max_iter={settings.max_iter}. Raise max_iter. {go_on}"
+        case "max_time":
+            return f"it reached max_time. Raise max_time. {go_on}"
+        case "stopped":
+            return f"the callback stopped it. {go_on}"
+        case "no_margin" if settings.task == "nu_svc":
+            return (
+                f"the margin vanishes at nu={settings.nu:g}, because the classes overlap by more "
+                "than that. Raise nu, or use a more flexible kernel."
+            )
+        case "no_margin":
+            return (
+                "the classes are not separable with this kernel, or only by a margin too thin to "
+                "compute, so there is no hard margin. Use a finite C."
+            )
+        case "rounding" if report.precision == "float32":
+            return "float32 rounding errors are as large as tol. Use precision='auto'."
+        case "rounding" if settings.task != "svr" or math.isfinite(settings.C):
+            return (
+                "float64 rounding errors are as large as tol, because the kernel values or the "
+                "coefficients are huge. Scale the data, lower C, gamma or degree, or raise tol."
+            )
+    if math.inf == settings.C:
+        return "with C=inf no solution may exist. Use a finite C."
+    return (
+        f"the problem is so ill-conditioned that {report.iterations} steps were not enough. "
+        "Scale the data, lower C, gamma or degree, or set a larger max_iter."
+    )
+
+
+def advise(report: Report, settings: Settings, data: TrainingSet) -> Advice | None:
+    slow = max(report.iterations_by_problem) > max(_SLOW_STEPS, _SLOW_STEPS_PER_ROW * len(data))
+    if report.converged and not slow:
+        return None
+    fault = _scaling_fault(data.X) if data.has_features else None
+    if report.converged:
+        message = f"The fit needed {report.iterations} steps, probably because {fault}. {_SCALE}"
+        return Advice(message) if fault else None
+    # Without a margin there is nothing for the gap to be relative to.
+    gap = f": its gap is {report.gap:.3g} and tol is {report.tol:g}" * (
+        report.status != "no_margin"
+    )
+    cause = _cause_and_remedy(report, settings)
+    message = f"The fit is not known to be optimal{gap}. The cause: {cause}"
+    return Advice(
+        f"{message} Also, {fault}. {_SCALE}" if fault else message, about_convergence=True
+    )
