@@ -148,6 +148,7 @@ def test_model_equals_libsvm_on_the_matrix_and_survives_its_file(kernel, tmp_pat
 
 
 @pytest.mark.parametrize("kernel", [Fisher(), Mismatch(3, 1)], ids=repr)
+@pytest.mark.filterwarnings("ignore:.*share no letter")
 def test_what_is_learned_respects_sample_weights(kernel):
     X, weights = ["XXXXXXXX", *texts(29)], np.arange(30) % 3
     y = np.array([text.count("A") for text in X], float)

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from . import _checks
+from ._forking import hold_during_forks
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,12 +35,24 @@ class Progress:
     seconds: float
 
 
+@cache
+def _bar_type() -> Any:
+    from tqdm.auto import tqdm
+    from tqdm.std import TqdmDefaultWriteLock
+
+    class Bar(tqdm):
+        monitor_interval = 0  # no thread: each update is drawn when it is due
+
+    # tqdm's other lock is shared with forked children, so no fork could leave it in order.
+    Bar.set_lock(TqdmDefaultWriteLock.th_lock)
+    hold_during_forks(Bar.get_lock())
+    return Bar
+
+
 def progress_bar(description: str) -> Any:
     """A bar from 0 to 1, in a terminal or a notebook."""
-    from tqdm.auto import tqdm
-
     layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}, about {remaining} left{postfix}"
-    return tqdm(desc=description, total=1.0, bar_format=layout, miniters=0, smoothing=0)
+    return _bar_type()(desc=description, total=1.0, bar_format=layout, miniters=0, smoothing=0)
 
 
 @contextmanager

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .. import _core
 from .._base import _data, _resources
+from .._base._forking import cached_property
 from .._base._report import Report, summarise
 from .._model import Model
 from .._model.expansion import Expansion

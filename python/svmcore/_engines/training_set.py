@@ -12,10 +12,16 @@ import numpy as np
 
 from .. import _core
 from .._base import _data
+from .._base._advice import Advice
 from .._spec import _pairs
 from .._spec.options import CLASSIFYING
+from ..kernels import Linear
 from ..kernels._base import Kernel, WeightedRows
 from ..kernels._external import Precomputed
+
+_MOST_CLASSES_IN_PAIRS = 2**13  # 34 million pairs, whose fit takes about 10 GB at one row a class
+_MOST_CLASSES = 2**16  # with one function for each
+_FEW_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,19 @@ def is_float_table(X: Any) -> bool:
     if isinstance(X, np.ndarray):
         return X.ndim == 2 and X.dtype in (np.float32, np.float64) and X.strides[1] == X.itemsize
     return _data.is_sparse(X)
+
+
+def _question_classes(classes: int, rows: int, scheme: str | None) -> None:
+    """Very many classes are most often the targets of a regression, or the rows' names."""
+    found = f"y has {classes:,} different labels in {rows:,} rows"
+    question = "Is this a regression, or the wrong column?"
+    most, how = _MOST_CLASSES, "with one function for each class"
+    if scheme == "ovo":
+        most, how = _MOST_CLASSES_IN_PAIRS, "with one function for each pair"
+    if classes > most:
+        raise ValueError(f"{found}, which is above the limit of {most:,} classes {how}. {question}")
+    if rows > _FEW_ROWS and 2 * classes > rows + 1:
+        Advice(f"{found}, so the classes have fewer than two rows on average. {question}").warn()
 
 
 class TrainingSet:
@@ -54,6 +73,9 @@ class TrainingSet:
         self.row_codes = np.zeros(count, np.int64)
         if task in CLASSIFYING:
             self.classes, self.row_codes = _data.labels(y, count)
+            classes, has_vectors = len(self.classes), not isinstance(kernel, Linear)
+            scheme = _pairs.multiclass_scheme(task, classes, has_vectors=has_vectors)
+            _question_classes(classes, count, scheme)
             targets = self.row_codes.astype(np.float64)
             totals = np.bincount(self.row_codes, self.row_weights)
             self.class_factors = _data.class_weights(class_weight, self.classes, totals)

@@ -1,17 +1,18 @@
 """The support vectors of a model, and the sums of kernel values over them."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .. import _core
 from .._base import _data
+from .._base._forking import cached_property
 from .._spec import _pairs
 from ..kernels import Kernel
 from ..kernels._external import Precomputed
 from ..kernels._program import Program
+from ..kernels._strings import question_letters
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -31,6 +32,15 @@ class Expansion:
             tables, rows = program.tables(self.vectors, self.vectors), np.arange(len(self.support))
         class_starts = np.concatenate([[0], np.cumsum(self.n_support)])
         return program, _core.Predictor(tables, program.code, rows, class_starts, self.dual_coef)
+
+    @cached_property
+    def _letters(self) -> list[set[str]]:
+        return [set().union(*strings) for strings in self.kernel._texts(self.vectors)]
+
+    def question_strings(self, X: Any) -> None:
+        if isinstance(X, list) and len(self.support):  # text comes in no other form
+            for strings, known in zip(self.kernel._texts(X), self._letters, strict=True):
+                question_letters(strings, known)
 
     @property
     def codes(self) -> np.ndarray:

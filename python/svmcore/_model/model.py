@@ -202,6 +202,8 @@ class Model:
                 f"X has {width} features, but the model is expecting {self.n_features} features "
                 "as input."
             )
+        if self._expansion is not None:
+            self._expansion.question_strings(X)
         return X
 
     def _values(self, X: Any, threads: int, *, signs_only: bool = False) -> np.ndarray:

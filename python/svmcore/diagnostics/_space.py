@@ -1,12 +1,12 @@
 """Some samples as points in a kernel's feature space."""
 
 import math
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .._base import _data
+from .._base._forking import cached_property
 from .._engines.solver import Solver
 from .._engines.training_set import TrainingSet
 from .._spec.options import Settings

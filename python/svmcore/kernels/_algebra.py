@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from .._base import _checks
+from .._base._forking import cached_property
 from ._base import Kernel, WeightedRows
 from ._external import Calls, Function, Precomputed
 from ._program import Program, View
@@ -48,7 +49,11 @@ class _Combination(Kernel):
         for part in self._parts:
             yield from part._leaves()
 
-    @functools.cached_property
+    def _texts(self, X: Any) -> Iterator[list[str]]:
+        for part in self._parts:
+            yield from part._texts(X)
+
+    @cached_property
     def _reads(self) -> Reads:
         return max(part._reads for part in self._parts)
 

@@ -218,6 +218,10 @@ class Kernel(ABC):
         """The kernels that this one is made of, and that are not combinations themselves."""
         yield self
 
+    def _texts(self, X: Any) -> Iterator[list[str]]:  # noqa: ARG002
+        """The strings that each string kernel within this resolved one reads of checked samples."""
+        yield from ()
+
     @property
     def _reads(self) -> Reads:
         return Reads.VECTORS

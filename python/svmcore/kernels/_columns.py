@@ -1,6 +1,7 @@
 """A kernel on some of the columns of X."""
 
 import dataclasses
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
@@ -115,6 +116,10 @@ class OnColumns(_Wrapper):
         if isinstance(X, list) and isinstance(chosen, np.ndarray):
             _data.vectors(chosen, name)
         self.kernel._check(chosen, name, names)
+
+    def _texts(self, X: Any) -> Iterator[list[str]]:
+        if any(leaf._reads is Reads.STRINGS for leaf in self._leaves()):
+            yield from self.kernel._texts(take_columns(X, self.columns))
 
     def _resolve(self, data: WeightedRows) -> Kernel:
         positions, chosen, names = self._select(data.X, data.names)

@@ -7,28 +7,47 @@ from typing import Any
 import numpy as np
 
 from .._base import _checks, _data
+from .._base._advice import Advice
 from ._base import Kernel, WeightedRows
 from ._program import Program, View
 from ._samples import Reads
 
-_SYMMETRY_SAMPLE = 32
+_SAMPLE = 32
+_ROUNDING = 1e-4  # of the largest value
 
 
-def _check_symmetric(
-    block: Callable[[np.ndarray], np.ndarray], data: WeightedRows, what: str
-) -> None:
+def _question_similarity(values: np.ndarray, what: str) -> None:
+    """A kernel has k(x, x) + k(z, z) - 2 k(x, z) ≥ 0, which is a squared distance.
+
+    Useful similarities that are not quite positive break this for a few pairs at most. Distances,
+    negated kernels and matrices that have lost their diagonal break it for most.
+    """
+    values = values.astype(np.float64) / (np.abs(values).max() or 1)
+    own = values.diagonal()
+    squares = own[:, None] + own - 2 * values
+    wrong, telling = (np.count_nonzero(v > _ROUNDING) for v in (-squares, np.abs(squares)))
+    if 4 * wrong > telling:
+        Advice(
+            f"{what} does not look like a kernel: in {wrong / telling:.0%} of the pairs tried, two "
+            "samples are more like each other than like themselves. If it gives distances D, pass "
+            "a similarity such as exp(-gamma * D**2) instead."
+        ).warn()
+
+
+def _check_sample(block: Callable[[np.ndarray], np.ndarray], data: WeightedRows, what: str) -> None:
     """No optimum is defined for an asymmetric kernel. A sample of the rows catches the mistake."""
     if not data.must_be_symmetric:
         return
-    sample = data.rows[:: max(1, len(data.rows) // _SYMMETRY_SAMPLE)]
+    sample = data.rows[:: max(1, len(data.rows) // _SAMPLE)]
     values = block(sample)
     skew = np.abs(values - values.T)
-    if skew.max() > 1e-4 * np.abs(values).max():
+    if skew.max() > _ROUNDING * np.abs(values).max():
         a, b = np.unravel_index(np.argmax(skew), skew.shape)
         raise ValueError(
             f"{what} must be symmetric, but rows {sample[a]} and {sample[b]} give "
             f"{values[a, b]:g} one way and {values[b, a]:g} the other. Use (K + K.T) / 2."
         )
+    _question_similarity(values, what)
 
 
 @dataclass(frozen=True)
@@ -46,7 +65,7 @@ class Precomputed(Kernel):
             raise ValueError(
                 f"Precomputed matrix must be a square matrix, but X is a {rows}x{columns} matrix."
             )
-        _check_symmetric(lambda s: data.X[np.ix_(s, s)], data, "A precomputed kernel matrix")
+        _check_sample(lambda s: data.X[np.ix_(s, s)], data, "A precomputed kernel matrix")
         return self
 
     def _emit(self, program: Program, view: View) -> None:
@@ -114,7 +133,7 @@ class Function(Kernel):
             samples = _data.take_rows(data.X, rows)
             return _call(self.function, samples, samples)
 
-        _check_symmetric(block, data, "The kernel function")
+        _check_sample(block, data, "The kernel function")
         return self
 
     def _emit(self, program: Program, view: View) -> None:

@@ -3,11 +3,13 @@
 import dataclasses
 import math
 from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from .. import _core
 from .._base import _checks, _resources
+from .._base._advice import Advice
 from ._base import Kernel, WeightedRows
 from ._program import Program, View
 from ._samples import Names, Reads
@@ -55,6 +57,22 @@ def alphabet_of(data: WeightedRows, given: str | None) -> str:
     return given or "".join(sorted(found))
 
 
+def question_letters(strings: list[str], known: set[str]) -> None:
+    """Warn of strings in which a model knows nothing but, perhaps, spaces, gaps and digits."""
+
+    def is_foreign(text: str) -> bool:
+        if any(map(str.isalpha, text)):
+            return not any(letter in known and letter.isalpha() for letter in text)
+        return bool(text) and known.isdisjoint(text)
+
+    if foreign := [row for row, text in enumerate(strings) if is_foreign(text)]:
+        Advice(
+            f"{len(foreign)} of the {len(strings)} strings share no letter with the training "
+            f"strings that the model keeps, whose letters are {''.join(sorted(known))!r:.60}. "
+            f"The first is row {foreign[0]}, {strings[foreign[0]]!r:.60}. Case matters."
+        ).warn()
+
+
 class _OnStrings(Kernel):
     """The dot product of explicit features."""
 
@@ -63,6 +81,9 @@ class _OnStrings(Kernel):
     @property
     def _reads(self) -> Reads:
         return Reads.STRINGS
+
+    def _texts(self, X: Any) -> Iterator[list[str]]:
+        yield X
 
     @abstractmethod
     def _view(self, source: View) -> View: ...

@@ -2,12 +2,12 @@
 
 import copy
 import math
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .._base import _data
+from .._base._forking import cached_property
 from .._engines.solver import Solution, Solver
 from .._engines.training_set import TrainingSet
 from .._model import Model
