@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import joblib
@@ -30,6 +31,7 @@ def test_joblib_workers_share_the_cores(monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     configs = joblib.Parallel(n_jobs=2)(joblib.delayed(svmcore.build_config)() for _ in range(2))
     assert all(c["threads"] <= max(1, joblib.cpu_count() // 2) for c in configs)
+    assert all(c["cache_mb"] < 0.75 * svmcore.build_config()["cache_mb"] for c in configs)
 
 
 def test_fits_and_predictions_from_many_threads():
@@ -113,5 +115,57 @@ def test_n_jobs_and_overlapping_calls(machine):
     for n_jobs, expected in ((None, 16), (-1, 16), (-3, 14), (-99, 1), (40, 40)):
         with _resources.Threads(n_jobs) as threads:
             assert threads == expected
-    with _resources.Threads(None), _resources.Threads(None) as second:
-        assert second == 8
+    with _resources.Threads(None), ThreadPoolExecutor(1) as pool:
+        assert pool.submit(default_threads).result() == 8
+        assert pool.submit(default_cache).result() == 1000
+
+
+def default_threads():
+    with _resources.Threads(None) as threads:
+        return threads
+
+
+def default_cache():
+    return svmcore.build_config()["cache_mb"]
+
+
+def test_an_interrupted_call_gives_its_cores_back(machine, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    machine({})
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt) as kept:
+        patch.setattr(_resources.Threads, "__exit__", interrupt)
+        default_threads()
+    assert default_threads() == 16  # although the traceback lives on, as it does in a notebook
+    kept.value.__traceback__ = None
+    del kept
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(default_threads).result() == 16
+
+
+def test_joblib_threads_share_the_cache(machine):
+    machine({})
+    jobs = (joblib.delayed(default_cache)() for _ in range(5))
+    assert joblib.Parallel(5, backend="threading")(jobs) == [400] * 5
+
+
+def test_a_worker_counts_the_other_workers_of_its_parent(machine, monkeypatch):
+    tasks = f"proc/{os.getppid()}/task"
+    files = {f"{tasks}/1/children": "11 12 13", f"{tasks}/2/children": "14 15 16"}
+    files |= {f"proc/{pid}/cmdline": "python -m worker" for pid in (11, 12, 14, 15)}
+    files["proc/13/cmdline"] = "python -c from multiprocessing.resource_tracker import main"
+    assert machine(files) == (16, 2000)
+    monkeypatch.setattr(multiprocessing, "parent_process", object)
+    assert machine(files) == (16, 500)
+
+
+def share_of_the_cache():
+    return 4 * default_cache() * MB / _resources.available_memory()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems do not list a pool's workers")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_joblib_processes_share_the_cache():
+    jobs = (joblib.delayed(share_of_the_cache)() for _ in range(4))
+    assert 0 < sum(joblib.Parallel(4, backend="multiprocessing")(jobs)) < 1.2

@@ -3,6 +3,9 @@
 import math
 import os
 import platform
+import sys
+import threading
+import weakref
 from collections.abc import Iterator
 from functools import cache
 from numbers import Integral
@@ -65,9 +68,15 @@ def available_cores() -> int:
     return min(usable_cores(), share or _MOST_THREADS)
 
 
-_calls_running: set[object] = set()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_calls_running.clear)
+# The thread of each call. Ctrl-C can skip a call's exit: its entry then goes with its traceback,
+# and until then it takes nothing from the later calls of its own thread.
+_calls_running: dict[weakref.ref, int] = {}
+os.register_at_fork(after_in_child=_calls_running.clear)
+
+
+def _threads_in_calls() -> int:
+    """Those that are inside a call, this one included."""
+    return len({threading.get_ident(), *_calls_running.values()})
 
 
 class Threads:
@@ -79,15 +88,15 @@ class Threads:
         self._n_jobs = n_jobs
 
     def __enter__(self) -> int:
-        _calls_running.add(self)
+        _calls_running[weakref.ref(self, _calls_running.pop)] = threading.get_ident()
         if self._n_jobs is None:
-            return max(1, available_cores() // len(_calls_running))
+            return max(1, available_cores() // _threads_in_calls())
         if self._n_jobs < 0:
             return max(1, available_cores() + 1 + int(self._n_jobs))
         return min(int(self._n_jobs), _MOST_THREADS)
 
     def __exit__(self, *_: object) -> None:
-        _calls_running.discard(self)
+        _calls_running.pop(weakref.ref(self), None)
 
 
 def _value_after(words: list[str], key: str) -> int | None:
@@ -119,13 +128,38 @@ def available_memory() -> int:
     return max(0, int(room))
 
 
+def _worker_processes() -> int:
+    """The size of the pool that this process works in. joblib does not tell its workers."""
+    multiprocessing = sys.modules.get("multiprocessing")  # every worker has it loaded
+    if multiprocessing is None or multiprocessing.parent_process() is None:
+        return 1
+    lists = (_PROC / str(os.getppid())).glob("task/*/children")
+    commands = [_text(_PROC / sibling / "cmdline") for path in lists for sibling in _words(path)]
+    workers = sum(bool(command) and "resource_tracker" not in command for command in commands)
+    return workers or usable_cores() // available_cores()
+
+
+def _worker_threads() -> int:
+    """Likewise for joblib's threads, which are those of a multiprocessing.pool.ThreadPool."""
+    kind = type(threading.current_thread())
+    if kind.__module__ != "multiprocessing.dummy":
+        return 1
+    return sum(type(thread) is kind for thread in threading.enumerate())
+
+
+def _default_cache_bytes() -> int:
+    """A quarter of the available memory, divided among all who may be asking for it."""
+    sharers = _worker_processes() * max(_worker_threads(), _threads_in_calls())
+    return available_memory() // (4 * sharers)
+
+
 def cache_bytes(cache_size: float | None, rows: int) -> int:
-    """The cache's budget: `cache_size` MB, or a quarter of the available memory."""
+    """The cache's budget: `cache_size` MB, or this call's share of the default."""
     if cache_size is not None:
         return int(min(cache_size * MEGABYTE, 2**60))
     if rows <= 500:  # all that could be cached is a few megabytes: not worth a look at the system
         return 32 * MEGABYTE
-    return available_memory() // 4
+    return _default_cache_bytes()
 
 
 def build_config() -> dict[str, Any]:
@@ -145,5 +179,5 @@ def build_config() -> dict[str, Any]:
         "simd": _core.simd_level(),
         "simd_available": _core.simd_levels(),
         "threads": available_cores(),
-        "cache_mb": available_memory() // 4 // MEGABYTE,
+        "cache_mb": _default_cache_bytes() // MEGABYTE,
     }
