@@ -2,6 +2,7 @@ import dataclasses
 import gzip
 import io
 import pickle
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -258,8 +259,9 @@ def test_a_regression_does_not_depend_on_the_unit_of_its_target():
 )
 def test_a_preparation_that_does_not_fit_is_not_loaded(tmp_path, change):
     model = read(CLEAN).train()
-    model._with(preparation=dataclasses.replace(model._preparation, **change)).save(
-        tmp_path / "model"
-    )
+    with mock.patch("svmcore._model.model_file.check_parts"):  # or it would not be saved either
+        model._with(preparation=dataclasses.replace(model._preparation, **change)).save(
+            tmp_path / "model"
+        )
     with pytest.raises(ValueError, match="the preparation is not valid"):
         svmcore.load(tmp_path / "model")

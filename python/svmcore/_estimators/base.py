@@ -1,5 +1,6 @@
 """What every estimator shares: its fitted state is one `Model`, in `model_`."""
 
+import inspect
 from typing import Any, Self
 
 import numpy as np
@@ -36,7 +37,8 @@ class ModelEstimator(BaseEstimator):
     class_weight : dict, "balanced" or None
         Factors for the weights of each class's rows. "balanced" gives all classes the same total.
     cache_size : float or None
-        The most megabytes for cached kernel rows. None is a quarter of the available memory.
+        The most megabytes for cached kernel rows. None is a quarter of the available memory,
+        shared among parallel workers and overlapping calls.
     verbose : bool or int
         Show a progress bar.
     n_jobs : int or None
@@ -67,6 +69,17 @@ class ModelEstimator(BaseEstimator):
             if cls.__module__.rpartition(".")[0] == __package__:
                 # Pickles then name `svmcore.SVC`, and not a private module, which may move.
                 cls.__module__ = "svmcore"
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A parameter that is younger than the pickle takes its default."""
+        super().__setstate__(state)
+        # A subclass's constructor may leave out parameters that it lets its bases store.
+        for kind in type(self).__mro__:
+            if not inspect.isfunction(constructor := vars(kind).get("__init__")):
+                continue
+            for name, parameter in inspect.signature(constructor).parameters.items():
+                if parameter.default is not parameter.empty:
+                    self.__dict__.setdefault(name, parameter.default)
 
     def _store(self, arguments: dict[str, Any]) -> None:
         self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")

@@ -5,7 +5,6 @@ import json
 import math
 import re
 import struct
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -27,21 +26,25 @@ def can_hold(dtype: np.dtype) -> bool:
     return dtype.kind != "T" and _DTYPE.fullmatch(dtype.newbyteorder("<").str) is not None
 
 
-def pieces(content: Any, arrays: list[np.ndarray]) -> Iterator[bytes | memoryview]:
+def pieces(content: Any, arrays: list[np.ndarray]) -> list[bytes | memoryview]:
     """The file, piece by piece. `content` is JSON that refers to `arrays` by position."""
     arrays = [np.asarray(a, a.dtype.newbyteorder("<"), order="C") for a in arrays]
     listed = [{"dtype": a.dtype.str, "shape": a.shape} for a in arrays]
     header = json.dumps({"arrays": listed, "model": content}, allow_nan=False).encode()
+    if json.loads(header)["model"] != content:  # JSON joins the halves of a surrogate pair
+        raise FormatError("has text that is not Unicode")
     header += b" " * (-len(header) % 8)
     body: list[bytes | memoryview] = [header]
-    for array in arrays:
-        body += [array.reshape(-1).view(np.uint8).data, bytes(-array.nbytes % 8)]
+    for entry, array in zip(listed, arrays, strict=True):
+        raw = array.reshape(-1).view(np.uint8).data
+        _read_array(entry, raw)  # refuses what `parse` would
+        body += [raw, bytes(-array.nbytes % 8)]
     total = _PREAMBLE.size + sum(map(len, body)) + _DIGEST_BYTES
+    body.insert(0, _PREAMBLE.pack(MAGIC, VERSION, len(header), total))
     digest = hashlib.sha256()
-    for piece in (_PREAMBLE.pack(MAGIC, VERSION, len(header), total), *body):
+    for piece in body:
         digest.update(piece)
-        yield piece
-    yield digest.digest()
+    return [*body, digest.digest()]
 
 
 def check_start(start: bytes) -> None:

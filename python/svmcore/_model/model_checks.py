@@ -1,5 +1,6 @@
 """Whether the parts that a file holds make a model. A checksum proves nothing about that."""
 
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -66,8 +67,7 @@ def _check_report(report: Any, functions: int) -> None:
     expect(isinstance(report, Report), "the report")
     _expect_known(report.status, (*STATUSES, IMPORTED), "the status")
     expect(len(report.iterations_by_problem) in (1, functions), "the report")
-    words = ("status", "precision", "iterations_by_problem")
-    numbers = [value for name, value in vars(report).items() if name not in words]
+    numbers = [getattr(report, f.name) for f in fields(report) if f.type in (int, float)]
     expect(
         all(type(v) in (int, float) for v in (*numbers, *report.iterations_by_problem)),
         "the report",

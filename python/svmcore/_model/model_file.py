@@ -2,6 +2,8 @@
 
 import math
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -24,6 +26,7 @@ from .scaling import Scaling
 _RECORDS: dict[str, type] = {"Expansion": Expansion, "Report": Report, "Sigmoids": Sigmoids}
 _RECORDS |= {"Layout": Layout, "Preparation": Preparation, "Scaling": Scaling}
 _DEEPEST = 100
+_TOO_DEEP = f"has a kernel or a label that is nested too deeply: the limit is {_DEEPEST} levels"
 
 
 class _Encoder:
@@ -100,8 +103,10 @@ class _Decoder:
     def decode(self, encoded: Any, depth: int) -> Any:
         if not isinstance(encoded, dict | list):
             return encoded
-        if depth > _DEEPEST or isinstance(encoded, list):
-            raise FormatError("is damaged: its header is nested wrongly or too deeply")
+        if depth > _DEEPEST:
+            raise FormatError(_TOO_DEEP)
+        if isinstance(encoded, list):
+            raise FormatError("is damaged: its header is nested wrongly")
         ((kind, body),) = encoded.items()
         match kind:
             case "float":
@@ -129,13 +134,10 @@ class _Decoder:
         return record(**self.fields(body, depth))
 
 
-def from_bytes(
-    data: bytes, attachments: list[Any], name: str = "The pickled model"
-) -> dict[str, Any]:
+@contextmanager
+def _faults_of(name: str) -> Iterator[None]:
     try:
-        content, arrays = container.parse(data)
-        parts = _Decoder(arrays, attachments).fields(content)
-        check_parts(parts)
+        yield
     except FormatError as error:
         raise ValueError(f"{name} {error}.") from None
     except (
@@ -147,6 +149,15 @@ def from_bytes(
         ValueError,
     ) as error:
         raise ValueError(f"{name} is damaged: {error}") from error
+
+
+def from_bytes(
+    data: bytes, attachments: list[Any], name: str = "The pickled model"
+) -> dict[str, Any]:
+    with _faults_of(name):
+        content, arrays = container.parse(data)
+        parts = _Decoder(arrays, attachments).fields(content)
+        check_parts(parts)
     return parts
 
 
@@ -158,14 +169,25 @@ def load(path: str | os.PathLike[str]) -> dict[str, Any]:
     return from_bytes(data, [], repr(os.fspath(path)))
 
 
+def _written(parts: dict[str, Any], *, attach: bool) -> tuple[list[bytes | memoryview], list[Any]]:
+    """The pieces of a file and its attachments, once the reader's own checks have passed them."""
+    encoder = _Encoder(attach=attach)
+    try:
+        content = encoder.fields(parts)
+    except RecursionError:
+        raise ValueError(f"This model cannot be saved: it {_TOO_DEEP}.") from None
+    with _faults_of("This model cannot be saved, because it could not be read back. The copy"):
+        pieces = container.pieces(content, encoder.arrays)
+        check_parts(_Decoder(encoder.arrays, encoder.attachments).fields(content))
+    return pieces, encoder.attachments
+
+
 def save(parts: dict[str, Any], path: str | os.PathLike[str]) -> None:
-    encoder = _Encoder(attach=False)
-    content = encoder.fields(parts)
+    pieces, _ = _written(parts, attach=False)
     with atomic_write(path) as stream:
-        stream.writelines(container.pieces(content, encoder.arrays))
+        stream.writelines(pieces)
 
 
 def to_pickle(parts: dict[str, Any]) -> tuple[bytes, list[Any]]:
-    encoder = _Encoder(attach=True)
-    content = encoder.fields(parts)
-    return b"".join(container.pieces(content, encoder.arrays)), encoder.attachments
+    pieces, attachments = _written(parts, attach=True)
+    return b"".join(pieces), attachments

@@ -162,6 +162,25 @@ def read_libsvm(
     return as_dataset(read_rows(file), like=like, n_features=n_features, zero_based=zero_based)
 
 
+def _check_index_range(X: Any, first_index: int) -> None:
+    """Refuse to write what `parse_rows` would not read."""
+    last = int(X.indices.max(initial=0)) if _data.is_sparse(X) else X.shape[1] - 1
+    if last + first_index > MOST_INDEX:
+        raise ValueError(
+            f"The file would have the index {last + first_index}, and could not be read back: the "
+            f"limit is {MOST_INDEX}. Leave out the columns that are not used."
+        )
+
+
+def write_lines(stream: BinaryIO, text: bytes) -> None:
+    if len(text) > MOST_LINE_BYTES and max(map(len, text.splitlines(True))) > MOST_LINE_BYTES:
+        raise ValueError(
+            f"A line of the file would be longer than the limit of {MOST_LINE_BYTES} bytes, and "
+            "could not be read back."
+        )
+    stream.write(text)
+
+
 def write_rows(
     stream: BinaryIO,
     leading: np.ndarray,
@@ -170,11 +189,13 @@ def write_rows(
     digits: tuple[int, int] = (0, 0),
 ) -> None:
     """`digits` are for the leading numbers and for the values; 0 writes them exactly."""
+    _check_index_range(X, first_index)
     stored = (X.nnz if _data.is_sparse(X) else X.size) + leading.size
     step = max(1, _VALUES_AT_ONCE * len(leading) // max(stored, 1))
     for at in range(0, len(leading), step):
         part = slice(at, at + step)
-        stream.write(_core.format_libsvm(leading[part], _data.table(X[part]), first_index, *digits))
+        text = _core.format_libsvm(leading[part], _data.table(X[part]), first_index, *digits)
+        write_lines(stream, text)
 
 
 def write_libsvm(file: File, X: Any, y: Any, *, zero_based: bool = False) -> None:

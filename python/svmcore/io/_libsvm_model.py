@@ -22,7 +22,7 @@ from .._spec.options import CLASSIFYING
 from ..kernels import RBF, Kernel, Linear, Polynomial, Sigmoid
 from ..kernels._external import Precomputed
 from ._dataset import Dataset, as_model
-from ._libsvm_data import Rows, as_dataset, parse_rows, write_rows
+from ._libsvm_data import Rows, as_dataset, parse_rows, write_lines, write_rows
 from ._limits import MOST_CLASSES, MOST_INDEX, MOST_LINE_BYTES
 from ._streams import File, Source, reading, writing
 
@@ -289,6 +289,12 @@ def _header_lines(model: Model) -> dict[str, Any]:
         raise _refusal(f"the kernel {kernel!r}: it has only {', '.join(KERNELS)}")
     if steps and (steps.scaling or steps.levels or steps.fill is not None):
         raise _refusal("this model's scaling, text columns or filling of missing cells")
+    if getattr(kernel, "degree", 0) > _MOST_INT:
+        raise _refusal(f"the degree of {kernel!r}: it is a 32-bit integer")
+    if model.classes is not None and len(model.classes) > MOST_CLASSES:
+        raise _refusal(f"{len(model.classes)} classes: it is read only up to {MOST_CLASSES}")
+    if not (np.isfinite(model.intercept).all() and np.isfinite(model.dual_coef).all()):
+        raise _refusal("coefficients that are not finite")
     name = kernel_names[type(kernel)]
     lines: dict[str, Any] = {"svm_type": task_names[model.task], "kernel_type": name}
     lines |= {key: getattr(kernel, key) for key in _KERNEL_KEYS.get(name, ())}
@@ -334,6 +340,6 @@ def write_libsvm_model(file: File, model: Any) -> None:
     with writing(file) as stream:
         for key, values in lines.items():
             words = (str(value).removesuffix(".0") for value in np.atleast_1d(values).tolist())
-            stream.write(f"{key} {' '.join(words)}\n".encode())
+            write_lines(stream, f"{key} {' '.join(words)}\n".encode())
         stream.write(b"SV\n")
         write_rows(stream, model.dual_coef.T[order], _data.take_rows(vectors, order), first_index)

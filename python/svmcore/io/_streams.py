@@ -21,6 +21,7 @@ File = str | os.PathLike[str] | BinaryIO
 
 _HEAD_BYTES = 2**16
 _PIECE_BYTES = 2**20
+_PACKED_AT_ONCE = 2**15
 _COMPRESSIONS: dict[str, tuple[bytes, Any]] = {
     ".gz": (rb"\x1f\x8b", gzip),
     ".bz2": (rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", bz2),
@@ -46,6 +47,19 @@ class _Replay(io.RawIOBase):
         piece = self._head.read(len(buffer)) or self._rest.read(len(buffer))
         buffer[: len(piece)] = piece
         return len(piece)
+
+
+class _SmallWrites(io.RawIOBase):
+    """Feeds a compressor a little at a time: it does not heed Ctrl-C within one write."""
+
+    def __init__(self, packer: Any) -> None:
+        self._packer = packer
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        return self._packer.write(data[:_PACKED_AT_ONCE])
 
 
 def _peek(stream: Any) -> tuple[bytes, BinaryIO]:
@@ -124,7 +138,10 @@ def writing(file: File) -> Iterator[BinaryIO]:
         sys.stdout.buffer.flush()
     elif isinstance(file, str | os.PathLike):
         with atomic_write(file) as stream, ExitStack() as stack:
-            packing = _COMPRESSIONS.get(Path(file).suffix.lower())
-            yield stack.enter_context(packing[1].open(stream, "wb")) if packing else stream
+            if packing := _COMPRESSIONS.get(Path(file).suffix.lower()):
+                packer = stack.enter_context(packing[1].open(stream, "wb"))
+                yield stack.enter_context(io.BufferedWriter(_SmallWrites(packer)))
+            else:
+                yield stream
     else:
         yield file
