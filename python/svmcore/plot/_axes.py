@@ -16,3 +16,14 @@ def axes(ax: Any) -> Any:
     except ImportError as error:
         raise ImportError("svmcore.plot needs matplotlib: pip install matplotlib") from error
     return pyplot.subplots(layout="constrained")[1]
+
+
+def as_text(value: Any) -> str:
+    """What matplotlib draws as str(value). It would read a pair of dollar signs as a formula."""
+    return str(value).replace("$", r"\$")
+
+
+def legend_entry(value: Any) -> str:
+    """Likewise for a legend, which leaves out a label that begins with an underscore."""
+    text = as_text(value)
+    return f"\N{ZERO WIDTH SPACE}{text}" if text.startswith("_") else text

@@ -9,7 +9,7 @@ from .. import diagnostics
 from .._base import _checks
 from .._base._progress import Progress
 from .._model import Model
-from ._axes import axes
+from ._axes import axes, legend_entry
 
 _PLACE_COLOURS = {"misclassified": "C3", "inside": "C1", "on": "C2", "outside": "C0"}
 _BINS = 50
@@ -122,7 +122,7 @@ def spectrum(
     if label is None:
         label = kernel if isinstance(kernel, str) else getattr(kernel, "__name__", repr(kernel))
     ax = axes(ax)
-    (line,) = ax.plot(ranks, values, marker=".", markersize=3, label=label)
+    (line,) = ax.plot(ranks, values, marker=".", markersize=3, label=legend_entry(label))
     largest = max(np.abs(drawn.get_ydata()).max(initial=0) for drawn in ax.lines) or 1.0
     # Logarithmic over eight decades either side of zero; rounding errors lie flat between them.
     flat = 10 ** np.ceil(np.log10(largest) - 8)
@@ -166,7 +166,7 @@ def convergence(
     points = [(p.iterations, p.gap) for p in history if 0 < p.gap < np.inf]
     points.append((report.iterations, report.gap or report.tol / 10))  # 0 has no logarithm
     ax = axes(ax)
-    ax.plot(*np.transpose(points), marker=".", label=label)
+    ax.plot(*np.transpose(points), marker=".", label=None if label is None else legend_entry(label))
     level = f"tol = {report.tol:g}"
     if all(line.get_label() != level for line in ax.lines):
         ax.axhline(report.tol, color="black", linewidth=0.8, linestyle="dashed", label=level)

@@ -9,7 +9,7 @@ from .._model import Model
 from ..diagnostics._margins import contest_margins
 from ..diagnostics._subject import class_codes, unwrap
 from ..kernels._external import Precomputed
-from ._axes import axes
+from ._axes import as_text, axes, legend_entry
 
 _GRID = 300
 _MOST_IN_LEGEND = 12
@@ -32,7 +32,8 @@ class _Scene:
                 "model on that many to see it."
             )
         self.points = _data.dense(points)
-        self.names = _data.feature_names(X) or (("x",) if features == 1 else ("$x_1$", "$x_2$"))
+        names = tuple(map(as_text, _data.feature_names(X) or ()))
+        self.names = names or (("x",) if features == 1 else ("$x_1$", "$x_2$"))
         self.dot = float(np.clip(4000 / len(self.points), 3, 22))  # the area of a marker
         self.model._accept(self._inputs, 1)
 
@@ -135,7 +136,7 @@ def boundary(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> Any:
                 color=_colour(code, len(model.classes)),
                 marker=_MARKERS[code % len(_MARKERS)],
                 linewidths=0,
-                label=str(label) if len(model.classes) <= _MOST_IN_LEGEND else None,
+                label=legend_entry(label) if len(model.classes) <= _MOST_IN_LEGEND else None,
             )
     if (support := scene.support_points()) is not None:
         ax.scatter(*support.T, s=3.5 * scene.dot, label="support vectors", **_RING)
@@ -195,6 +196,6 @@ def regression(model: Any, X: Any, y: Any, *, epsilon: float | None = None, ax: 
         ax.fill_between(line, fitted - epsilon, fitted + epsilon, **look)
     if (rows := scene.support_rows()) is not None:
         ax.scatter(x[rows], targets[rows], s=3.5 * scene.dot, label="support vectors", **_RING)
-    ax.set(xlabel=scene.names[0], ylabel=getattr(y, "name", None) or "y")
+    ax.set(xlabel=scene.names[0], ylabel=as_text(getattr(y, "name", None) or "y"))
     ax.legend(fontsize="small", loc="best")
     return ax

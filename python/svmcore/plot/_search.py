@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ._axes import axes
+from ._axes import as_text, axes
 
 _MOST_TICKS = 12
 # Scorers whose best value is 1, or 0 with the sign turned, have a natural error.
@@ -42,7 +42,7 @@ class _Results:
 
     @property
     def metric_name(self) -> str:
-        return str(getattr(getattr(self.scorer, "_score_func", None), "__name__", "score"))
+        return as_text(getattr(getattr(self.scorer, "_score_func", None), "__name__", "score"))
 
     @property
     def is_loss(self) -> bool:
@@ -50,13 +50,17 @@ class _Results:
 
 
 def _label(value: Any) -> str:
-    return f"{float(value):.3g}" if isinstance(value, Real) else str(value)
+    return f"{float(value):.3g}" if isinstance(value, Real) else as_text(value)
+
+
+def _title(parameter: str) -> str:
+    return as_text(parameter.removeprefix("kernel__"))
 
 
 def _mark_values(axis: Any, name: str, values: list[Any]) -> None:
     step = -(-len(values) // _MOST_TICKS)
     axis.set_ticks(range(0, len(values), step), [_label(value) for value in values[::step]])
-    axis.set_label_text(name.removeprefix("kernel__"))
+    axis.set_label_text(_title(name))
 
 
 def search_scores(search: Any, *, x: str = "C", y: str | None = None, ax: Any = None) -> Any:
@@ -111,7 +115,7 @@ def search_scores(search: Any, *, x: str = "C", y: str | None = None, ax: Any = 
     _mark_values(ax.xaxis, x, columns)
     _mark_values(ax.yaxis, y, rows)
     ax.tick_params(axis="x", labelrotation=45 if len(columns) > 7 else 0)
-    chosen = ", ".join(f"{n.removeprefix('kernel__')} = {_label(results.best[n])}" for n in (x, y))
+    chosen = ", ".join(f"{_title(n)} = {_label(results.best[n])}" for n in (x, y))
     ax.set_title(f"Best: {results.search.best_score_:.4g} at {chosen}")
     return ax
 
@@ -161,7 +165,7 @@ def validation_curve(search: Any, *, x: str = "C", ax: Any = None) -> Any:
     elif min(values) > 0 and max(values) >= 8 * min(values):
         ax.set_xscale("log", base=2)
     plain = name.removesuffix("_score").replace("_", " ")
-    ax.set_xlabel(x.removeprefix("kernel__"))
+    ax.set_xlabel(_title(x))
     ax.set_ylabel(
         _ERROR_NAMES.get(name, f"1 − {plain}" if natural and not results.is_loss else plain)
     )
