@@ -11,6 +11,7 @@ from .._model import Model
 from ..kernels._base import WeightedRows
 from ..kernels._external import Precomputed
 from ..kernels._names import as_kernel
+from . import _factorisations
 from ._subject import unwrap
 
 
@@ -103,10 +104,12 @@ def check_mercer(
     asymmetry = float(np.abs(gram - gram.T).max())
     symmetric = asymmetry <= 10 * rounding
     gram = (gram + gram.T) / 2
-    eigenvalues = np.linalg.eigvalsh(gram)[::-1]
+    eigenvalues = _factorisations.eigenvalues(gram)[::-1]
     floor = -rounding * len(rows)  # errors of that size move no eigenvalue further
     positive = symmetric and bool(eigenvalues[-1] >= floor)
-    conditional = positive or (symmetric and bool(np.linalg.eigvalsh(_centred(gram))[0] >= floor))
+    conditional = positive or (
+        symmetric and bool(_factorisations.eigenvalues(_centred(gram))[0] >= floor)
+    )
     return MercerCheck(
         is_symmetric=symmetric,
         is_psd=positive,

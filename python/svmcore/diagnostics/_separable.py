@@ -13,6 +13,7 @@ from .._train.fit import fit_kernel_model
 from ..kernels import Kernel, Linear, Power
 from ..kernels._distance import _Decaying
 from ..kernels._names import as_kernel
+from ._factorisations import row_blocks, triangular_factor
 from ._margins import contest_margins
 
 # Any separating plane settles the question, and this gap leaves every margin above 1/2.
@@ -36,9 +37,12 @@ def _rescaled(X: Any) -> Any:
     X -= X.mean(axis=0)
     if min(X.shape) > _WIDEST_WHITENED or not X.any():
         return X
-    _, spreads, directions = np.linalg.svd(X, full_matrices=False)
+    if len(X) < X.shape[1]:
+        X = triangular_factor(X.T).T  # the same points, in a basis of their span
+    _, spreads, directions = np.linalg.svd(triangular_factor(X))
     # Below this a direction may be the rounding of float32 data, which must not be magnified.
-    return X @ (directions.T / np.maximum(spreads, 1e-4 * spreads[0])) * math.sqrt(len(X))
+    whitening = directions.T / np.maximum(spreads, 1e-4 * spreads[0]) * math.sqrt(len(X))
+    return np.vstack([block @ whitening for block in row_blocks(X)])
 
 
 def _is_strictly_positive(kernel: Kernel) -> bool:
