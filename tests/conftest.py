@@ -1,5 +1,6 @@
 """Fixtures that all areas share."""
 
+import os
 import signal
 from pathlib import Path
 
@@ -8,9 +9,17 @@ import pytest
 ROOT = Path(__file__).resolve().parents[1]
 
 
-def pytest_configure():
+def pytest_configure(config):
+    config.addinivalue_line("markers", "unsanitized(*names, reason): cannot hold under these")
     # A background job starts with Ctrl-C ignored, and several tests press it.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_runtest_setup(item):
+    sanitizer = os.environ.get("SVMCORE_SANITIZER")  # `make sanitize` sets it
+    for marker in item.iter_markers("unsanitized"):
+        if sanitizer in marker.args:
+            pytest.skip(f"not under the {sanitizer} sanitizer: {marker.kwargs['reason']}")
 
 
 @pytest.fixture(scope="session")

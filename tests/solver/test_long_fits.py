@@ -178,6 +178,7 @@ def test_exceptions_from_the_users_code_arrive_unchanged(classes, error):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs an enforced limit on address space")
+@pytest.mark.unsanitized("address", "thread", reason="it caps the address space")
 def test_running_out_of_memory_is_a_memory_error():
     code = """
         import resource

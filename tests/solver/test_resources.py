@@ -21,6 +21,7 @@ def fit_in_parallel(seed):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.unsanitized("thread", reason="it does not follow a fork of several threads")
 def test_a_forked_child_can_use_threads_after_its_parent_has():
     expected = fit_in_parallel(0)
     with multiprocessing.get_context("fork").Pool(1) as pool:
@@ -166,6 +167,7 @@ def share_of_the_cache():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems do not list a pool's workers")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.unsanitized("thread", reason="it does not follow a fork of several threads")
 def test_joblib_processes_share_the_cache():
     jobs = (joblib.delayed(share_of_the_cache)() for _ in range(4))
     assert 0 < sum(joblib.Parallel(4, backend="multiprocessing")(jobs)) < 1.2

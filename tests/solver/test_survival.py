@@ -7,7 +7,7 @@ import threading
 import time
 
 import pytest
-from problems import blobs
+from problems import blobs, run_python
 
 import svmcore
 from svmcore import kernels
@@ -15,6 +15,9 @@ from svmcore._base._progress import progress_bar
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 X, y = blobs()
+
+
+forks = pytest.mark.unsanitized("thread", reason="it does not follow a fork of several threads")
 
 
 def child_finishes(job, meanwhile, reached, go_on):
@@ -37,6 +40,7 @@ def child_finishes(job, meanwhile, reached, go_on):
         thread.join()
 
 
+@forks
 @pytest.mark.parametrize("stalls_in", ["fit", "predict"])
 def test_a_fork_while_another_thread_prepares_its_tables(stalls_in, monkeypatch):
     reached, go_on = threading.Event(), threading.Event()
@@ -55,6 +59,7 @@ def test_a_fork_while_another_thread_prepares_its_tables(stalls_in, monkeypatch)
     assert child_finishes(job, job, reached, go_on)
 
 
+@forks
 def test_a_fork_while_another_thread_imports_on_first_use(tmp_path, monkeypatch):
     reached = threading.Event()
     monkeypatch.setattr(sys, "import_began", reached, raising=False)
@@ -74,6 +79,7 @@ def test_a_fork_while_another_thread_imports_on_first_use(tmp_path, monkeypatch)
     assert child_finishes(job, job, reached, threading.Event())
 
 
+@forks
 def test_a_fork_while_another_thread_draws_a_bar():
     reached = threading.Event()
 
@@ -86,3 +92,35 @@ def test_a_fork_while_another_thread_draws_a_bar():
         svmcore.train(X, y, verbose=True, n_jobs=1)
 
     assert child_finishes(job, draw, reached, threading.Event())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@pytest.mark.unsanitized("address", "thread", reason="it caps the address space")
+def test_memory_that_ends_just_as_a_thread_starts():
+    """Each child has room for one more thread's stack, and from there on a little more."""
+    endings = run_python(
+        """
+        import os, resource
+        import numpy as np
+        from scipy.sparse import csr_array
+        import svmcore
+
+        X = np.random.default_rng(0).normal(size=(300, 40))
+        model = svmcore.train(X, X[:, 0] > 0, n_jobs=1)
+        queries = csr_array(np.tile(X, (4, 1)))
+        stack = resource.getrlimit(resource.RLIMIT_STACK)[0]
+        stack = 2**21 if stack == resource.RLIM_INFINITY else stack
+        for spare in [*range(0, 2**16, 2**12), *range(2**16, 2**20, 2**15)]:
+            if (pid := os.fork()) == 0:
+                used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+                resource.setrlimit(resource.RLIMIT_AS, (used + stack + spare, -1))
+                try:
+                    model.decision_function(queries, n_jobs=2)
+                except MemoryError:
+                    pass
+                os._exit(0)
+            print(os.waitpid(pid, 0)[1])
+        """,
+        OPENBLAS_NUM_THREADS="1",  # or a child would find the stacks of its threads free
+    )
+    assert set(endings.split()) == {"0"}

@@ -14,11 +14,13 @@ DoubleDouble times_power_of_two(DoubleDouble a, int exponent) {
   return {std::ldexp(a.high, exponent), std::ldexp(a.low, exponent)};
 }
 
-std::array<DoubleDouble, kSeriesTerms + 1> inverse_factorials() {
+std::array<DoubleDouble, kSeriesTerms + 1> inverse_factorials() noexcept {
   std::array<DoubleDouble, kSeriesTerms + 1> table{1.0};
   for (int k = 1; k <= kSeriesTerms; ++k) table[k] = table[k - 1] / static_cast<double>(k);
   return table;
 }
+
+const auto kInverseFactorials = inverse_factorials();
 
 }  // namespace
 
@@ -33,11 +35,10 @@ DoubleDouble sqrt(DoubleDouble a) {
 // that argument, doubled by expm1(2x) = expm1(x) (expm1(x) + 2).
 DoubleDouble exp(DoubleDouble a) {
   if (!(std::abs(a.high) < 700)) return std::exp(a.high);
-  static const auto coefficients = inverse_factorials();
   const double whole = std::nearbyint(a.high * std::numbers::log2e);
   const DoubleDouble x = times_power_of_two(a - kLn2 * whole, -kHalvings);
   DoubleDouble m;
-  for (int k = kSeriesTerms; k >= 1; --k) m = (m + coefficients[k]) * x;
+  for (int k = kSeriesTerms; k >= 1; --k) m = (m + kInverseFactorials[k]) * x;
   for (int k = 0; k < kHalvings; ++k) m = m * (m + 2.0);
   return times_power_of_two(m + 1.0, static_cast<int>(whole));
 }

@@ -1,6 +1,10 @@
 #include "base/team.hpp"
 
+#include <sys/resource.h>
+
 #include <algorithm>
+#include <array>
+#include <cstdlib>
 #include <system_error>
 
 namespace svmcore {
@@ -13,6 +17,7 @@ constexpr auto kSpinBeforeSleep = 3ms;
 constexpr double kSmallestTaskCycles = 2e4;  // below this, handing over costs more than it saves
 constexpr double kLargestTaskCycles = 3e7;   // above this, Ctrl-C would wait
 constexpr Index kTasksPerThread = 6;
+constexpr std::size_t kRoomForThreadStorage = 1 << 16;
 
 // How many loops enclose the code that this thread is running.
 thread_local int loop_depth = 0;
@@ -36,7 +41,27 @@ void relax(Index spins) {
 #endif
 }
 
+bool memory_is_capped() {
+  return std::ranges::any_of(std::array{RLIMIT_AS, RLIMIT_DATA}, [](auto resource) {
+    rlimit limit{};
+    return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+  });
+}
+
+// Even `new (std::nothrow)` throws inside, which a thread without its storage cannot do.
+bool has_room_for_thread_storage() {
+  void* volatile trial = std::malloc(kRoomForThreadStorage);
+  const bool found = trial != nullptr;
+  std::free(trial);
+  return found;
+}
+
 }  // namespace
+
+// Not inlined, or the compiler might look the storage up before the test for room.
+[[gnu::noinline]] void claim_thread_storage() {
+  [[maybe_unused]] const volatile int touched = loop_depth + std::uncaught_exceptions();
+}
 
 struct Team::Loop {
   const std::function<void(Index)>& task;
@@ -47,7 +72,9 @@ struct Team::Loop {
 };
 
 Team::Team(Index threads, std::function<void()> heartbeat)
-    : size_(std::max<Index>(threads, 1)), heartbeat_(std::move(heartbeat)) {}
+    : size_(std::max<Index>(threads, 1)), heartbeat_(std::move(heartbeat)) {
+  claim_thread_storage();
+}
 
 Team::~Team() {
   {
@@ -104,15 +131,38 @@ void Team::split(Index count, double cycles_per_item, Index grain,
       [&](Index part) { task(part * length, std::min(count, (part + 1) * length)); });
 }
 
+// Under a cap, a task could take the room that a new thread has just found. So then all threads
+// start at once, and before any task does.
+void Team::start_workers(Index wanted, std::unique_lock<std::mutex>& lock) {
+  if (wanted <= workers_tried_) return;
+  const bool capped = memory_is_capped();
+  workers_tried_ = capped ? size_ - 1 : wanted;
+  try {
+    while (std::ssize(workers_) < workers_tried_) {
+      workers_.emplace_back([this] {
+        if (settle_in()) serve();
+      });
+    }
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads will do
+  }
+  if (capped) settled_.wait(lock, [this] { return workers_settled_ == std::ssize(workers_); });
+}
+
+// Whether this new thread may work.
+bool Team::settle_in() {
+  const std::scoped_lock lock(mutex_);
+  const bool has_room = has_room_for_thread_storage();
+  if (has_room) claim_thread_storage();
+  ++workers_settled_;
+  settled_.notify_one();
+  return has_room;
+}
+
 void Team::share(Loop& loop) {
   bool anyone_asleep = false;
   {
-    const std::scoped_lock lock(mutex_);
-    const Index useful = std::min(size_ - 1, loop.depth > 1 ? size_ : loop.count - 1);
-    try {
-      while (std::ssize(workers_) < useful) workers_.emplace_back([this] { serve(); });
-    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads will do
-    }
+    std::unique_lock lock(mutex_);
+    start_workers(std::min(size_ - 1, loop.depth > 1 ? size_ : loop.count - 1), lock);
     open_loops_.push_back(&loop);
     resting_ = false;
     ++loops_opened_;

@@ -13,6 +13,11 @@
 
 namespace svmcore {
 
+// In a library that is loaded late, glibc allocates a thread's variables on first use, and ends the
+// process if it cannot. Throwing std::bad_alloc uses some, so each thread claims them early.
+// Destructors of such variables are registered in the same way: no thread_local may have one.
+void claim_thread_storage();
+
 // The threads of one call into the library. They start when first needed and end with the call, so
 // nothing survives into a forked child and concurrent calls share nothing.
 //
@@ -51,6 +56,8 @@ class Team {
   struct Loop;
   using Clock = std::chrono::steady_clock;
 
+  void start_workers(Index wanted, std::unique_lock<std::mutex>& lock);
+  bool settle_in();
   void share(Loop& loop);
   void work_on(Loop& loop);
   bool help(int below_depth);
@@ -65,7 +72,10 @@ class Team {
 
   std::mutex mutex_;
   std::condition_variable wake_;
+  std::condition_variable settled_;
   std::vector<std::thread> workers_;
+  Index workers_tried_ = 0;
+  Index workers_settled_ = 0;
   std::vector<Loop*> open_loops_;
   std::exception_ptr failure_;
   Index sleepers_ = 0;

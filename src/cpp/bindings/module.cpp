@@ -1,10 +1,14 @@
+#include <pybind11/numpy.h>
 #include <pybind11/stl.h>
 
+#include "base/team.hpp"
 #include "bindings/parts.hpp"
 #include "simd/dispatch.hpp"
 
 PYBIND11_MODULE(_core, module) {  // NOLINT: pybind11's macro
   using namespace svmcore;
+  claim_thread_storage();
+  pybind11::dtype::of<double>();  // pybind11 looks NumPy up once, under a lock: not near a fork
   module.doc() = "The compiled part of svmcore. Private: see _core.pyi.";
   module.attr("compiler") = SVMCORE_COMPILER;
   module.def("simd_level", [] { return simd::active_level().name; });

@@ -14,6 +14,8 @@
 namespace svmcore {
 namespace {
 
+const locale_t kCLocale = newlocale(LC_ALL_MASK, "C", nullptr);
+
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\f' || c == '\v'; }
@@ -53,10 +55,9 @@ std::optional<double> take_number(std::string_view& text) {
   }
 #endif
   // Numbers beyond float64's range come here, and all numbers where from_chars is missing.
-  static const locale_t c_locale = newlocale(LC_ALL_MASK, "C", nullptr);
   const std::string word(first_word(text));
   char* used = nullptr;
-  value = strtod_l(word.c_str(), &used, c_locale);
+  value = strtod_l(word.c_str(), &used, kCLocale);
   const bool hexadecimal = word.find_first_of("xX") != std::string::npos;
   if (word.empty() || hexadecimal || used != word.c_str() + word.size()) return std::nullopt;
   text.remove_prefix(word.size());

@@ -131,9 +131,8 @@ double centre_row(const Matrix& matrix, Index row, const double* centre, double 
   if (const auto* floats = std::get_if<DenseView<float>>(&matrix.view)) {
     return routines.centre_floats(floats->row(row), centre, scale, matrix.columns, out);
   }
-  thread_local std::vector<double> expanded;
-  expanded.assign(matrix.columns, 0.0);
-  matrix.for_each_nonzero(row, [](Index column, double value) { expanded[column] = value; });
+  std::vector<double> expanded(matrix.columns);
+  matrix.for_each_nonzero(row, [&](Index column, double value) { expanded[column] = value; });
   return routines.centre_doubles(expanded.data(), centre, scale, matrix.columns, out);
 }
 
@@ -171,17 +170,31 @@ double direct_distance(Measure::Kind kind, const Matrix& left, Index left_row, c
     if (kind == Measure::Kind::minimum) return std::abs(x - z);
     return kind == Measure::Kind::product ? (x - z) * (x - z) : (x - z) * (x - z) / (x + z);
   };
-  thread_local std::vector<std::pair<Index, double>> others;
-  others.clear();
-  right.for_each_nonzero(right_row, [](Index column, double z) { others.emplace_back(column, z); });
   double sum = 0;
-  auto other = others.cbegin();
-  left.for_each_nonzero(left_row, [&](Index column, double x) {
-    for (; other != others.cend() && other->first < column; ++other) sum += term(0, other->second);
-    const bool shared = other != others.cend() && other->first == column;
-    sum += term(x, shared ? (other++)->second : 0);
+  // Merges the left row with the right one's stored `values`, whose columns `column_of` gives.
+  const auto merge = [&](const auto* values, Index count, auto column_of) {
+    Index next = 0;
+    const auto add_those_before = [&](Index column) {
+      for (; next < count && column_of(next) < column; ++next) {
+        if (values[next] != 0) sum += term(0, values[next]);
+      }
+    };
+    left.for_each_nonzero(left_row, [&](Index column, double x) {
+      add_those_before(column);
+      const bool shared = next < count && column_of(next) == column;
+      sum += term(x, shared ? values[next++] : 0);
+    });
+    add_those_before(right.columns);
+  };
+  right.with_view([&]<class View>(const View& view) {
+    if constexpr (View::kDense) {
+      merge(view.row(right_row), view.columns, [](Index entry) { return entry; });
+    } else {
+      const Index first = view.starts[right_row];
+      merge(view.values + first, view.count_entries(right_row),
+            [&](Index entry) { return view.indices[first + entry]; });
+    }
   });
-  for (; other != others.cend(); ++other) sum += term(0, other->second);
   return sum;
 }
 

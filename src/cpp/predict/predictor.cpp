@@ -79,17 +79,10 @@ void Predictor::add_run(Index output, Range vectors,
   if (run.terms > 0) runs_.push_back(run);
 }
 
-// The lock is not held while they are made: the team's heartbeat may wait for Python.
 template <class T>
 const Points<T>& Predictor::support(Team& team) const {
-  auto& kept = std::get<std::optional<Points<T>>>(support_);
-  std::unique_lock lock(mutex_);
-  if (kept) return *kept;
-  lock.unlock();
-  Points<T> made = Gram<T>(plan_).points(inputs_, rows_, team);
-  lock.lock();
-  if (!kept) kept = std::move(made);
-  return *kept;
+  return std::get<MadeOnce<Points<T>>>(support_).get(
+      [&] { return Gram<T>(plan_).points(inputs_, rows_, team); });
 }
 
 template <class T>

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <mutex>
-#include <optional>
+#include <tuple>
 
 #include "base/class_pairs.hpp"
+#include "base/made_once.hpp"
 #include "kernel/gram.hpp"
 
 namespace svmcore {
@@ -65,8 +65,7 @@ class Predictor {
   std::vector<double> term_coefficients_;
   std::vector<double> class_masses_;  // the sums of the coefficients' sizes
 
-  mutable std::mutex mutex_;
-  mutable std::tuple<std::optional<Points<float>>, std::optional<Points<double>>> support_;
+  std::tuple<MadeOnce<Points<float>>, MadeOnce<Points<double>>> support_;
 };
 
 // From values[query][pair], positive for a pair's first class: votes[query][class] counts the pairs

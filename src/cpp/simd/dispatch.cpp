@@ -1,5 +1,6 @@
 #include "simd/dispatch.hpp"
 
+#include <atomic>
 #include <cstdlib>
 #include <stdexcept>
 
@@ -51,9 +52,11 @@ std::vector<std::string> available_levels() {
   return names;
 }
 
+// A static that is computed on first use would have a lock, which a fork could catch held.
 const Level& active_level() {
-  static const Level& level = choose_level();
-  return level;
+  static constinit std::atomic<const Level*> level = nullptr;
+  if (level.load() == nullptr) level = &choose_level();
+  return *level.load();
 }
 
 }  // namespace svmcore::simd
