@@ -45,7 +45,10 @@ def parameters(function):
 def signature_lines(name, function):
     """The positional parameters in their order; then a line for each keyword, which has none."""
     plain = [p.replace(annotation=p.empty) for p in parameters(function)]
-    yield f"{name}({', '.join(str(p) for p in plain if p.kind is not p.KEYWORD_ONLY)})"
+    ordered = [str(p) for p in plain if p.kind is not p.KEYWORD_ONLY]
+    if len(ordered) > 1 and ordered[-1].startswith("**"):  # taking more keywords breaks no call
+        yield f"{name}({', '.join(ordered[:-1])})"
+    yield f"{name}({', '.join(ordered)})"
     yield from sorted(f"{name}(*, {p})" for p in plain if p.kind is p.KEYWORD_ONLY)
 
 

@@ -14,6 +14,7 @@ from .._model.probability import Sigmoids, fit_sigmoids
 from .._spec import _pairs
 from .._spec.options import Settings
 
+SOLVE_SHARE = 0.6  # of the time of a fit with probabilities; the rest is for those
 _FOLDS = 5
 _MANY_ROWS = 1000  # from here on a third of the rows can be spared, and three folds do
 # The folds' values only place a sigmoid. An error of this size in them, on a scale where the
@@ -54,7 +55,7 @@ def can_be_validated(data: TrainingSet) -> np.ndarray:
     than about the model. Its pairs keep their training values.
     """
     classes = len(data.class_factors)
-    small = np.diff(data.class_starts) < _FOLDS
+    small = np.bincount(data.codes[data.sample_weights > 0], minlength=classes) < _FOLDS
     first, second = np.triu_indices(classes, 1)
     return np.asarray(~(small[first] | small[second])[_pairs.pair_in_slot(classes)[:, data.codes]])
 
@@ -70,11 +71,12 @@ def calibrate(
 ) -> tuple[Sigmoids, Advice | None]:
     """Each fold starts from the full solution, with the bounds of its held-out rows set to zero."""
     data = solver.data
-    folds = _FOLDS if len(data) < _MANY_ROWS else 3
-    shuffled = np.random.RandomState(seed).permutation(len(data))
-    fold_of = np.empty(len(data), np.int64)
+    used = np.flatnonzero(data.sample_weights)  # a search has already held out the others
+    folds = _FOLDS if len(used) < _MANY_ROWS else 3
+    shuffled = np.random.RandomState(seed).permutation(used)
+    fold_of = np.full(len(data), -1)
     fold_of[shuffled[np.argsort(data.codes[shuffled], kind="stable")]] = (
-        np.arange(len(data)) % folds
+        np.arange(len(used)) % folds
     )
 
     validated = can_be_validated(data)

@@ -21,7 +21,7 @@ from .._model import Model
 from .._spec import _pairs
 from .._spec.options import Settings
 from ..kernels import Kernel
-from .calibration import calibrate
+from .calibration import SOLVE_SHARE, calibrate
 from .diagnosis import advise
 
 
@@ -136,7 +136,7 @@ def fit_kernel_model(
                 data, kernel, settings.task, cache_size=cache_size, threads=threads, backend=backend
             )
             deadline = began + settings.max_time
-            time_left = (deadline - time.perf_counter()) * (0.6 if probability else 1)
+            time_left = (deadline - time.perf_counter()) * (SOLVE_SHARE if probability else 1)
             solution = solver.solve(
                 dataclasses.replace(settings, max_time=time_left),
                 start=start,

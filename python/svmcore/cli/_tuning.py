@@ -24,6 +24,7 @@ def _in_target_units(scoring: str, data: Prepared) -> Any:
 
     def score(estimator: Any, X: Any, y: np.ndarray) -> float:
         predicted, true = (v * data.spread + data.centre for v in (estimator.predict(X), y))
+        true[np.abs(true) <= 2 * np.spacing(abs(data.centre))] = 0  # deviances refuse -1e-16
         return float(scorer(_Predicted(), predicted, true))
 
     return score
@@ -38,4 +39,7 @@ def search(task: str, data: Prepared, *, folds: int, scoring: str | None, **opti
     else:
         scorer = scoring and _in_target_units(scoring, data)
         estimator = SVRCV(cv=KFold(folds, **shuffled), scoring=scorer, **options)
-    return estimator.fit(data.X, data.y)
+    estimator.fit(data.X, data.y)
+    # A model that was chosen for its probabilities is written with them.
+    estimator.model_ = vars(estimator).get("_calibrated", estimator.model_)
+    return estimator

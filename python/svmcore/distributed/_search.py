@@ -35,6 +35,10 @@ def _with_features(study: Study, given: Any, checked: Any) -> Study:
     return dataclasses.replace(study, data=data, X=given)
 
 
+def _computed(metadata: dict[str, Any]) -> dict[str, Any]:
+    return dict(zip(metadata, dask.compute(*metadata.values(), traverse=False), strict=True))
+
+
 def _run_sweep(features: tuple[Any, Any], study: Study, job: _Job) -> list[Trial]:
     is_cancelled = cancellation()
 
@@ -59,9 +63,10 @@ def _run_sweep(features: tuple[Any, Any], study: Study, job: _Job) -> list[Trial
 class _TunerOnCluster(LazyPrediction, Tuner):
     _shared: dict[Study, list[Shared]]
 
-    def _tune(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
+    def _tune(self, X: Any, y: Any, sample_weight: Any, groups: Any, extra: dict[str, Any]) -> Self:
         current_client()
-        return super()._tune(*dask.compute(X, y, sample_weight, groups, traverse=False))
+        X, y, sample_weight, groups = dask.compute(X, y, sample_weight, groups, traverse=False)
+        return super()._tune(X, y, sample_weight, groups, _computed(extra))
 
     def _search(self, lattices: Any, rungs: list[Study], deadline: float, threads: int) -> Search:
         """The subsamples for halving are weights on the same features, which are sent once."""
@@ -96,9 +101,10 @@ class _TunerOnCluster(LazyPrediction, Tuner):
             report(len(study.folds) * sum(map(len, trials)))
         return trials
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> float:
         """The score of the best estimator on X and y, by the metric that chose it."""
-        return Tuner.score(self, *dask.compute(X, y, sample_weight, traverse=False))
+        X, y, sample_weight = dask.compute(X, y, sample_weight, traverse=False)
+        return Tuner.score(self, X, y, sample_weight, **_computed(params))
 
 
 class SVCCV(_TunerOnCluster, local.SVCCV):

@@ -2,10 +2,13 @@
 
 from typing import Any, Self
 
+import numpy as np
+from sklearn.utils.metaestimators import available_if
+
 from .._base import _checks
 from .._estimators.kernel import SVC, SVR, _KernelClassifier, _KernelRegressor
 from ._fold_fit import FoldFit
-from ._results import out_of_fold_sigmoids, out_of_fold_values
+from ._results import out_of_fold_values
 from ._space import as_list
 from ._study import Study
 from ._tuning import Tuner
@@ -21,7 +24,7 @@ class SVCCV(Tuner, _KernelClassifier):
     Parameters
     ----------
     probability : bool
-        Fit probabilities to the winner's out-of-fold values, which takes no further fits.
+        As in `SVC`. `predict` is then the most probable class, and candidates are scored by it.
 
     Attributes
     ----------
@@ -65,7 +68,9 @@ class SVCCV(Tuner, _KernelClassifier):
     ) -> None:
         self._store(locals())
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, **params: Any
+    ) -> Self:
         """Search, and refit the winner.
 
         Parameters
@@ -79,6 +84,8 @@ class SVCCV(Tuner, _KernelClassifier):
             A weight of k means k copies of the row. Weights count in the scores too.
         groups : array-like of shape (n_samples,), optional
             Passed on to `cv`.
+        **params
+            With metadata routing, what the scorers and `cv` request, as in `GridSearchCV`.
 
         Returns
         -------
@@ -86,16 +93,31 @@ class SVCCV(Tuner, _KernelClassifier):
         """
         self._check_output_options()
         _checks.flag("probability", self.probability)
-        return self._tune(X, y, sample_weight, groups)
+        return self._tune(X, y, sample_weight, groups, params)
 
-    def _keep_out_of_fold(self, study: Study, fits: list[FoldFit], threads: int) -> None:
+    def _keep_out_of_fold(self, study: Study, fits: list[FoldFit]) -> None:
         shape = self.decision_function_shape
-        self.oof_decision_function_ = out_of_fold_values(study, fits, shape, threads)
+        self.oof_decision_function_ = out_of_fold_values(study, fits, shape)
 
-    def _finish(self, best: Any, study: Study, fits: list[FoldFit]) -> None:
-        if self.probability:
-            model = best.model_._with(sigmoids=out_of_fold_sigmoids(study, fits))
-            best.set_params(probability=True).model_ = model
+    @available_if(lambda self: self.probability or "_calibrated" in vars(self))
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability of each class. It needs `probability=True`, or a scorer that read them.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Samples of the kind that `fit` was given. With a precomputed kernel, their kernel
+            values against the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The columns are in the order of `classes_`.
+        """
+        if "_calibrated" not in vars(self):
+            return np.asarray(super().predict_proba(X))
+        self._model_for(X)
+        return self._calibrated.predict_proba(X, n_jobs=self.n_jobs)
 
 
 class SVRCV(Tuner, _KernelRegressor):
@@ -148,7 +170,9 @@ class SVRCV(Tuner, _KernelRegressor):
     ) -> None:
         self._store(locals())
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, **params: Any
+    ) -> Self:
         """Search, and refit the winner.
 
         Parameters
@@ -162,12 +186,14 @@ class SVRCV(Tuner, _KernelRegressor):
             A weight of k means k copies of the row. Weights count in the scores too.
         groups : array-like of shape (n_samples,), optional
             Passed on to `cv`.
+        **params
+            With metadata routing, what the scorers and `cv` request, as in `GridSearchCV`.
 
         Returns
         -------
         self
         """
-        return self._tune(X, y, sample_weight, groups)
+        return self._tune(X, y, sample_weight, groups, params)
 
     def _costs(self) -> dict[str, list[Any] | None]:
         values = as_list("epsilons", vars(self)["epsilons"])
@@ -175,5 +201,5 @@ class SVRCV(Tuner, _KernelRegressor):
             _checks.number("epsilons", value, at_least=0)
         return super()._costs() | {"epsilon": values}
 
-    def _keep_out_of_fold(self, study: Study, fits: list[FoldFit], threads: int) -> None:
-        self.oof_prediction_ = out_of_fold_values(study, fits, "ovo", threads)
+    def _keep_out_of_fold(self, study: Study, fits: list[FoldFit]) -> None:
+        self.oof_prediction_ = out_of_fold_values(study, fits, "ovo")

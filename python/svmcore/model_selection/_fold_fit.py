@@ -2,6 +2,9 @@
 
 import copy
 import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,11 +14,32 @@ from .._base._forking import cached_property
 from .._engines.solver import Solution, Solver
 from .._engines.training_set import TrainingSet
 from .._model import Model
+from .._model.probability import Sigmoids
 from .._spec import _pairs
 from .._spec.options import Settings
 from .._train.calibration import calibrate, decision_values
 from ..kernels import Kernel
 from ..kernels._external import Precomputed
+
+_ROWS_AT_ONCE = 2048  # are predicted between two looks at the limits
+
+
+class CutShortError(Exception):
+    """The time ran out, or the search was stopped, before a fit had answered."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """For the work that follows a solution: its probabilities and its predictions."""
+
+    deadline: float = math.inf
+    is_stopped: Callable[..., bool] | None = None
+    must_answer: bool = False  # past the deadline too, with what probabilities there are by then
+
+    def check(self) -> None:
+        late = time.perf_counter() > self.deadline and not self.must_answer
+        if late or (self.is_stopped is not None and self.is_stopped()):
+            raise CutShortError
 
 
 def solver_on(solver: Solver, data: TrainingSet) -> Solver:
@@ -34,44 +58,79 @@ def kernel_block(data: TrainingSet, kernel: Kernel, a: np.ndarray, b: np.ndarray
 
 
 class FoldFit:
+    """`predict` and `is_right` go by the vote. `seed` chooses the folds for the probabilities."""
+
     def __init__(
-        self, solver: Solver, settings: Settings, solution: Solution, threads: int
+        self,
+        solver: Solver,
+        settings: Settings,
+        solution: Solution,
+        threads: int,
+        *,
+        seed: int = 0,
+        limits: Limits | None = None,
     ) -> None:
         self.solver = solver
         self.data = solver.data
         self.settings = settings
         self.solution = solution
-        self._threads = threads
-
-    def _model(self, **parts: Any) -> Model:
-        return self.solver.model(self.solution, self.solution.report(self.settings.tol), **parts)
+        self.threads = threads
+        self.calibrated = self.calibrated_in_haste = False
+        self._seed = seed
+        self._limits = limits or Limits()
 
     @cached_property
     def model(self) -> Model:
-        return self._model()
+        return self.solver.model(self.solution, self.solution.report(self.settings.tol))
 
-    def calibrated_model(self) -> Model:
-        """The model with probabilities, for which the fold's test rows are not looked at."""
-        sigmoids, _ = calibrate(
-            self.solver, self.settings, self.solution, seed=0, deadline=math.inf, observer=None
+    @cached_property
+    def sigmoids(self) -> Sigmoids:
+        """Those of a plain fit on the fold's training rows. Its test rows are not looked at."""
+        sigmoids, out_of_time = calibrate(
+            self.solver,
+            self.settings,
+            self.solution,
+            seed=self._seed,
+            deadline=self._limits.deadline,
+            observer=self._limits.is_stopped,
         )
-        return self._model(sigmoids=sigmoids)
+        if out_of_time and not self._limits.must_answer:
+            raise CutShortError
+        self.calibrated, self.calibrated_in_haste = True, out_of_time is not None
+        return sigmoids
 
     @cached_property
     def own_values(self) -> np.ndarray:
         """Each member's decision values in the pairs of its own class, as [slot, member]."""
         return decision_values(self.data, self.solution)
 
-    def _samples(self, rows: np.ndarray) -> Any:
-        return _data.take_rows(self.data.X, rows)
+    def _evaluate(
+        self, rows: np.ndarray, finish: Callable[[np.ndarray], np.ndarray], **options: Any
+    ) -> np.ndarray:
+        parts: list[np.ndarray] = []
+        for first in range(0, len(rows), _ROWS_AT_ONCE):
+            if parts:
+                self._limits.check()
+            samples = _data.take_rows(self.data.X, rows[first : first + _ROWS_AT_ONCE])
+            parts.append(self.model._evaluate(samples, self.threads, finish, **options))
+        return np.concatenate(parts)
+
+    def decision_function(self, rows: np.ndarray, shape: str) -> np.ndarray:
+        if len(self.data.class_factors) <= 2:
+            return self.single_values(rows)
+        return self._evaluate(rows, self.model._class_scores if shape == "ovr" else np.asarray)
+
+    def predict_proba(self, rows: np.ndarray) -> np.ndarray:
+        if len(self.data.class_factors) <= 2:
+            return self.sigmoids.probabilities(self.single_values(rows)[:, None])
+        return self._evaluate(rows, self.sigmoids.probabilities)
 
     def single_values(self, rows: np.ndarray) -> np.ndarray:
         """f(x) on these rows, for regression or two classes."""
         members = self.data.member_of_row[rows]
         values: np.ndarray = self.own_values[0, members]
         if (dropped := members < 0).any():
-            samples = self._samples(rows[dropped])
-            values[dropped] = self.model.decision_function(samples, n_jobs=self._threads)
+            values[dropped] = self._evaluate(rows[dropped], np.ravel)
         return values
 
     def _own_votes(self, rows: np.ndarray) -> np.ndarray:
@@ -90,7 +149,7 @@ class FoldFit:
         # A class that wins all its pairs has won the vote. Other rows need the other pairs too.
         labels: np.ndarray = classes[self.data.row_codes[rows]]
         if (open_ := self._own_votes(rows) < len(classes) - 1).any():
-            labels[open_] = self.model.predict(self._samples(rows[open_]), n_jobs=self._threads)
+            labels[open_] = self._evaluate(rows[open_], self.model._predictions, signs_only=True)
         return labels
 
     def is_right(self, rows: np.ndarray) -> np.ndarray:

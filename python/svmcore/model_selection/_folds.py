@@ -90,8 +90,10 @@ def _check_training_rows(data: TrainingSet, folds: list[Fold], warned: bool) -> 
             ).warn()
 
 
-def make_folds(cv: Any, data: TrainingSet, X: Any, y: np.ndarray, groups: Any) -> list[Fold]:
-    """The folds that `GridSearchCV` would use."""
+def make_folds(
+    cv: Any, data: TrainingSet, X: Any, y: np.ndarray, options: dict[str, Any]
+) -> list[Fold]:
+    """The folds that `GridSearchCV` would use. `options` are for the splitter."""
     classifying = data.classes is not None
     if isinstance(cv, int | np.integer):
         _checks.integer("cv", cv, at_least=2)
@@ -99,11 +101,13 @@ def make_folds(cv: Any, data: TrainingSet, X: Any, y: np.ndarray, groups: Any) -
     labels = data.row_codes if classifying and y.dtype.kind not in "biufU" else y
     splitter = check_cv(cv, labels, classifier=classifying)
     warned = classifying and _check_class_sizes(data, splitter)
+    options = dict(options)
+    groups = options.pop("groups", None)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")  # ours names the class
         folds = [
             Fold(_as_rows(train, len(y), k, "training"), _as_rows(test, len(y), k, "test"))
-            for k, (train, test) in enumerate(splitter.split(X, labels, groups))
+            for k, (train, test) in enumerate(splitter.split(X, labels, groups, **options))
         ]
     if not folds:
         raise ValueError("cv gave no folds. If it is a generator, it may have been used up.")

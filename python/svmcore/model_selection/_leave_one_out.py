@@ -136,6 +136,18 @@ def _may_change(fit: FoldFit, members: np.ndarray, remaining: np.ndarray) -> np.
     return np.asarray(open_.any(axis=0))
 
 
+def _predictions(fit: FoldFit, rows: np.ndarray, break_ties: bool) -> np.ndarray:
+    if not break_ties or fit.data.classes is None:
+        return fit.predict(rows)
+    return np.asarray(fit.data.classes[fit.decision_function(rows, "ovr").argmax(axis=1)])
+
+
+def _is_tied(fit: FoldFit, rows: np.ndarray) -> np.ndarray:
+    """Margins decide a tied vote, and they may move where no sign does."""
+    votes = fit.decision_function(rows, "ovr").round()
+    return np.asarray((votes == votes.max(axis=1, keepdims=True)).sum(axis=1) > 1)
+
+
 def leave_one_out(
     estimator: Any, X: Any, y: Any, *, sample_weight: Any = None
 ) -> LeaveOneOutResult:
@@ -143,7 +155,8 @@ def leave_one_out(
 
     Only support vectors are refitted, each from the full solution; for classification, only those
     whose prediction a bound cannot settle. What is taken from the data, such as `gamma="scale"` or
-    `class_weight="balanced"`, is taken once, from all rows. Classes are predicted by the vote.
+    `class_weight="balanced"`, is taken once, from all rows. Classes are predicted by the vote,
+    also with `probability=True`, which then gets a warning.
 
     Parameters
     ----------
@@ -167,7 +180,8 @@ def leave_one_out(
         if np.count_nonzero(data.row_weights * data.class_factors[data.row_codes]) < 2:
             raise ValueError("Leaving one out needs at least two rows with a weight above zero.")
         full = FoldFit(solver, settings, solver.solve(settings, keep_kernel_sums=True), threads)
-        predictions = full.predict(np.arange(len(data.row_weights)))
+        break_ties = len(data.class_factors) > 2 and estimator.break_ties
+        predictions = _predictions(full, np.arange(len(data.row_weights)), break_ties)
 
         # Equal rows of equal weight leave the same problem behind.
         used = np.flatnonzero(data.row_weights)
@@ -176,7 +190,8 @@ def leave_one_out(
         members = data.member_of_row[used[first]]
         left = data.sample_weights[members] - data.row_weights[used[first]]
         remaining = np.maximum(left, 0) * data.class_factors[data.codes[members]]
-        cases = np.flatnonzero(_may_change(full, members, remaining))
+        tied = break_ties and _is_tied(full, used[first])
+        cases = np.flatnonzero(_may_change(full, members, remaining) | tied)
         unconverged = int(full.solution.reports["status"].any())
         with progress_bar("leave one out") if estimator.verbose else nullcontext() as bar:
             for case in cases:
@@ -186,10 +201,16 @@ def leave_one_out(
                 without = solver_on(solver, reweighted(data, weights, None))
                 start = full.solution.coefficients
                 found = without.solve(settings, start=start, keep_kernel_sums=True)
-                predictions[rows] = FoldFit(without, settings, found, threads).predict(rows[:1])
+                fit = FoldFit(without, settings, found, threads)
+                predictions[rows] = _predictions(fit, rows[:1], break_ties)
                 unconverged += int(found.reports["status"].any())
                 if bar is not None:
                     bar.update(min(1 / len(cases), 1 - bar.n))
+    if getattr(estimator, "probability", False):
+        Advice(
+            "The leave-one-out error is that of the vote, but with probability=True the estimator "
+            "predicts the most probable class. Use cross_val_score to score that."
+        ).warn()
     if unconverged:
         message = (
             f"The leave-one-out error may not be exact: {unconverged} of {len(cases) + 1} fits did "

@@ -8,7 +8,7 @@ from .._base import _checks
 from .._base._progress import observing
 from .._base._resources import Threads
 from .._model import Model
-from .._train.calibration import calibrate
+from .._train.calibration import SOLVE_SHARE, calibrate
 from .._train.diagnosis import advise
 from ._setup import plain_estimator, solver_for
 from ._space import as_list
@@ -50,9 +50,13 @@ def c_path(estimator: Any, X: Any, y: Any, Cs: Any, *, sample_weight: Any = None
             began = time.perf_counter()
             settings = dataclasses.replace(settings, C=C)
             start, growth = earlier.towards(C, data) if earlier else (None, 1.0)
+            seconds = settings.max_time * (SOLVE_SHARE if probability else 1)
             with observing(bool(estimator.verbose), title=f"C={C:g}") as observer:
                 found = solver.solve(
-                    settings, start=start, keep_kernel_sums=True, observer=observer
+                    dataclasses.replace(settings, max_time=seconds),
+                    start=start,
+                    keep_kernel_sums=True,
+                    observer=observer,
                 )
             earlier = WarmStart(found, settings, growth)
             sigmoids = about_sigmoids = None

@@ -6,12 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._base import _data
-from .._model.probability import Sigmoids
+from .._base._advice import Advice
 from .._spec import _pairs
-from .._train.calibration import can_be_validated, sigmoids_from
-from ._fold_fit import FoldFit
-from ._folds import reweighted, weights_of
+from ._fold_fit import CutShortError, FoldFit
+from ._scoring import mean_and_spread
 from ._search import Entry
 from ._study import Study
 
@@ -41,7 +39,8 @@ def results_table(entries: list[Entry], *, halving: bool) -> dict[str, Any]:
         return [[getattr(fold, field) for fold in entry.trial.folds] for entry in entries]
 
     def summarise(name: str, values: Any) -> None:
-        table[f"mean_{name}"], table[f"std_{name}"] = np.mean(values, 1), np.std(values, 1)
+        summaries = [mean_and_spread(folds) for folds in values]
+        table[f"mean_{name}"], table[f"std_{name}"] = np.transpose(summaries)
 
     if halving:
         table["iter"] = np.array([entry.rung for entry in entries])
@@ -55,8 +54,9 @@ def results_table(entries: list[Entry], *, halving: bool) -> dict[str, Any]:
     for part in ("test", "train"):
         scores = by_fold(f"{part}_scores")
         for metric in scores[0][0]:
-            values = np.array([[fold[metric] for fold in folds] for folds in scores])
-            table |= {f"split{k}_{part}_{metric}": column for k, column in enumerate(values.T)}
+            values = [[fold[metric] for fold in folds] for folds in scores]
+            columns = np.array(values, float).T
+            table |= {f"split{k}_{part}_{metric}": column for k, column in enumerate(columns)}
             summarise(f"{part}_{metric}", values)
             if part == "test":
                 means = table[f"mean_test_{metric}"].tolist()
@@ -73,7 +73,7 @@ def results_table(entries: list[Entry], *, halving: bool) -> dict[str, Any]:
     return table
 
 
-def out_of_fold_values(study: Study, fits: list[FoldFit], shape: str, threads: int) -> np.ndarray:
+def out_of_fold_values(study: Study, fits: list[FoldFit], shape: str) -> np.ndarray:
     """Each row's mean decision value over the folds that test it; NaN if none does."""
     data = study.data
     classes = len(data.class_factors)
@@ -81,27 +81,11 @@ def out_of_fold_values(study: Study, fits: list[FoldFit], shape: str, threads: i
     totals, counts = np.zeros((len(study.y), *width)), np.zeros(len(study.y))
     for fold, fit in zip(study.folds, fits, strict=True):
         rows = np.unique(fold.test)
-        counts[rows] += 1
-        if classes <= 2:
-            totals[rows] += fit.single_values(rows)
-        else:
-            finish = fit.model._class_scores if shape == "ovr" else np.asarray
-            totals[rows] += fit.model._evaluate(_data.take_rows(data.X, rows), threads, finish)
+        try:
+            totals[rows] += fit.decision_function(rows, shape)
+            counts[rows] += 1
+        except CutShortError:
+            message = "max_time ran out before the out-of-fold values: the missing ones are NaN."
+            Advice(message).warn()
+            break
     return np.asarray((totals.T / np.where(counts > 0, counts, np.nan)).T)
-
-
-def out_of_fold_sigmoids(study: Study, fits: list[FoldFit]) -> Sigmoids:
-    data = study.data
-    tested = [data.merge(weights_of(data, fold.test)) for fold in study.folds]
-    trained = [fit.data.sample_weights for fit in fits]
-
-    def mean(weights: list[np.ndarray]) -> np.ndarray:
-        total = sum(fit.own_values * own for fit, own in zip(fits, weights, strict=True))
-        return np.asarray(total / np.maximum(sum(weights), 1e-300))
-
-    rows = np.unique(np.concatenate([fold.test for fold in study.folds]))
-    sigmoids = sigmoids_from(
-        reweighted(data, weights_of(data, rows), None),
-        np.where(can_be_validated(data), mean(tested), mean(trained)),
-    )
-    return dataclasses.replace(sigmoids, present=data.class_totals() > 0)

@@ -1,19 +1,19 @@
 """Scores of a fold's fit, by scikit-learn's scorers."""
 
-import inspect
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import check_scoring
+from sklearn.utils.validation import _check_method_params
 
-from .._base import _checks, _data
-from .._base._advice import Advice
+from .._base import _data
+from .._engines.training_set import TrainingSet
 from .._estimators.kernel import SVC, SVR
 from .._model import Model
 from ._fold_fit import FoldFit
+from ._metrics import deciding_metric, named_metrics, score_with, scorers_of
+from ._routing import Routed, weights_for
 
-SINGLE = "score"  # the name of a metric that is not one of several
+Scores = dict[str, float | None]  # None where the rows leave a metric undefined
 
 
 class _Fitted:
@@ -43,93 +43,97 @@ class _Fitted:
 
 
 class _FittedSVC(_Fitted, SVC):
+    probability: bool
+
+    @property
+    def _calibrated(self) -> Model:
+        return self._fold.model._with(sigmoids=self._fold.sigmoids)
+
+    @property
+    def _model(self) -> Model:
+        return self._calibrated if self.probability else self._fold.model
+
     @property
     def classes_(self) -> Any:
         return self._fold.data.classes
 
     def decision_function(self, X: Any) -> np.ndarray:
-        if X is self._samples and len(self.classes_) == 2:
-            return self._fold.single_values(self._rows)
+        if X is self._samples:
+            return self._fold.decision_function(self._rows, self.decision_function_shape)
         return super().decision_function(X)
 
+    def predict(self, X: Any) -> np.ndarray:
+        if self.probability:
+            return np.asarray(self.classes_[self.predict_proba(X).argmax(axis=1)])
+        return super().predict(X)
+
     def predict_proba(self, X: Any) -> np.ndarray:
-        return self._fold.calibrated_model().predict_proba(X)
+        if X is self._samples:
+            return self._fold.predict_proba(self._rows)
+        return self._calibrated.predict_proba(X)
 
 
 class _FittedSVR(_Fitted, SVR):
     pass
 
 
-def _takes_weights(scorer: Any) -> bool:
-    parameters = inspect.signature(getattr(scorer, "_score_func", scorer)).parameters
-    return "sample_weight" in parameters
-
-
-def _named(scoring: Any) -> dict[str, Any]:
-    if isinstance(scoring, Mapping) and scoring:
-        return dict(scoring)
-    if isinstance(scoring, list | tuple | set) and scoring:
-        if all(isinstance(name, str) for name in scoring):
-            return {name: name for name in sorted(scoring)}
-    elif scoring is None or isinstance(scoring, str) or callable(scoring):
-        return {SINGLE: scoring}
-    raise _checks.refuse("scoring", "None, a scorer, its name, or a list or dict of them", scoring)
-
-
-def scorers_of(metrics: dict[str, Any]) -> dict[str, Any]:
-    return {name: check_scoring(scoring=metric) for name, metric in metrics.items()}
-
-
 class Scoring:
     """The metrics of a search. `deciding` names the one that chooses the winner."""
 
-    def __init__(self, scoring: Any, refit: Any, *, classifying: bool, weighted: bool) -> None:
-        default = "accuracy" if classifying else "r2"
-        given = {name: default if s is None else s for name, s in _named(scoring).items()}
+    def __init__(
+        self,
+        scoring: Any,
+        refit: Any,
+        routed: Routed,
+        data: TrainingSet,
+        parameters: dict[str, Any],
+    ) -> None:
+        """`parameters` are those that the winner will take over from the search."""
+        default = "r2" if data.classes is None else "accuracy"
+        given = {name: default if s is None else s for name, s in named_metrics(scoring).items()}
         self.metrics, self.scorers = given, scorers_of(given)
-        self._accuracies = {name for name, s in given.items() if classifying and s == "accuracy"}
-        if list(given) == [SINGLE]:
-            _checks.flag("refit", refit)
-            self.deciding = SINGLE
-        else:
-            self.deciding = _checks.choice("refit", refit, given)
-        self._weighted = {n for n, s in self.scorers.items() if weighted and _takes_weights(s)}
-        for name in given.keys() - self._weighted if weighted else ():
-            message = (
-                f"The scorer {given[name]!r} takes no sample_weight: it counts all rows alike."
-            )
-            Advice(message).warn()
+        self.deciding = deciding_metric(given, refit)
+        self.probability: bool = parameters.get("probability", False)
+        self._parameters = parameters
+        by_vote = data.classes is not None and not self.probability
+        self._accuracies = {name for name, s in given.items() if by_vote and s == "accuracy"}
+        weights = None if routed.sample_weight is None else data.row_weights
+        self._metadata = {
+            name: routed.score[name] if name in routed.score else weights_for(scorer, weights)
+            for name, scorer in self.scorers.items()
+        }
+        for own in self._metadata.values():
+            if "sample_weight" in own:
+                own["sample_weight"] = _data.sample_weights(
+                    _data.on_host(own["sample_weight"]), len(data.row_weights)
+                )
 
-    def scores(
-        self, fit: FoldFit, rows: np.ndarray, X: Any, y: np.ndarray, weights: np.ndarray
-    ) -> dict[str, float]:
-        """The scores on some rows of the caller's X, y and weights."""
-        scores = {}
-        for name in self.scorers:
-            if name in self._weighted and not weights[rows].any():
-                scores[name] = np.nan
+    def scores(self, fit: FoldFit, rows: np.ndarray, X: Any, y: np.ndarray) -> Scores:
+        """The scores on some rows of the caller's X and y."""
+        scores: Scores = {}
+        for name, scorer in self.scorers.items():
+            metadata = self._metadata[name]
+            options = _check_method_params(y, metadata, rows) if metadata else {}
+            weights = options.get("sample_weight")
+            if weights is not None and not weights.any():
+                scores[name] = None
             elif name in self._accuracies:
-                scores[name] = float(np.average(fit.is_right(rows), weights=weights[rows]))
+                scores[name] = float(np.average(fit.is_right(rows), weights=weights))
             else:
-                options = {"sample_weight": weights[rows]} if name in self._weighted else {}
-                scores[name] = self._call(name, fit, rows, X, y, options)
+                samples = _data.take_rows(X, rows)
+                estimator = self._estimator(fit)
+                estimator._fold, estimator._rows, estimator._samples = fit, rows, samples
+                scores[name] = score_with(scorer, estimator, samples, y[rows], options)
         return scores
 
-    def _call(
-        self, name: str, fit: FoldFit, rows: np.ndarray, X: Any, y: np.ndarray, options: Any
-    ) -> float:
-        given: dict[str, Any] = {"C": fit.settings.C, "kernel": fit.solver.kernel}
-        estimator: _Fitted
+    def _estimator(self, fit: FoldFit) -> _Fitted:
+        given = self._parameters | {"C": fit.settings.C, "kernel": fit.solver.kernel}
         if fit.data.classes is None:
-            estimator = _FittedSVR(epsilon=fit.settings.epsilon, **given)
-        else:
-            estimator = _FittedSVC(**given)
-        samples = _data.take_rows(X, rows)
-        estimator._fold, estimator._rows, estimator._samples = fit, rows, samples
-        score = self.scorers[name](estimator, samples, y[rows], **options)
-        if np.ndim(score) != 0 or not isinstance(np.asarray(score).item(), float | int):
-            raise ValueError(
-                f"A scorer must return one number, but {self.scorers[name]!r} returned {score!r}. "
-                "For several metrics, give scoring a list or dict."
-            )
-        return float(score)
+            return _FittedSVR(epsilon=fit.settings.epsilon, **given)
+        return _FittedSVC(**given)
+
+
+def mean_and_spread(scores: list[float | None]) -> tuple[float, float]:
+    """Over the folds that have a score. Those are the same for every candidate."""
+    defined = [score for score in scores if score is not None] or [np.nan]
+    return float(np.mean(defined)), float(np.std(defined))

@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import sklearn
 
 from .._engines.solver import Solution
 from .._engines.training_set import TrainingSet
 from .._spec.options import Settings
 from ..kernels import Kernel
 from ._folds import Fold, reweighted, weights_of
-from ._scoring import Scoring
+from ._scoring import Scores, Scoring
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -27,6 +28,8 @@ class Study:
     settings: Settings
     scoring: Scoring
     train_scores: bool
+    seed: int
+    config: dict[str, Any] = field(default_factory=sklearn.get_config)  # of the calling thread
 
     def fold_data(self, fold: Fold) -> TrainingSet:
         return reweighted(self.data, weights_of(self.data, fold.train), self.class_weight)
@@ -55,14 +58,15 @@ class Sweep:
 
 @dataclass(frozen=True)
 class FoldResult:
-    test_scores: dict[str, float]
-    train_scores: dict[str, float]
+    test_scores: Scores
+    train_scores: Scores
     fit_time: float
     score_time: float
     converged: bool
     gap: float
     n_support: int
     iterations: int
+    calibrated: bool  # whether the scores needed probabilities
 
 
 @dataclass

@@ -13,15 +13,16 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
-import numpy as np
 import sklearn
 
 from .._base import _resources
 from .._base._report import STATUSES
 from .._engines.solver import Solution, Solver
 from .._spec.options import Settings
+from .._train.calibration import SOLVE_SHARE
 from ..kernels._external import Function
-from ._fold_fit import FoldFit, solver_on
+from ._fold_fit import CutShortError, FoldFit, Limits, solver_on
+from ._scoring import mean_and_spread
 from ._study import FoldResult, Study, Sweep, Trial, keep_best_solutions
 from ._warm_start import WarmStart
 
@@ -70,7 +71,6 @@ class _Run:
         self._study, self._sweeps = study, sweeps
         self._deadline = time.perf_counter() + seconds
         self._at_least_one = at_least_one
-        self._config = sklearn.get_config()
         rows, folds = len(study.data), len(study.folds)
         if any(isinstance(leaf, Function) for s in sweeps for leaf in s.kernel._leaves()):
             threads = 1  # a Python function need not be thread-safe
@@ -96,7 +96,7 @@ class _Run:
             self._changed.notify_all()
 
     def work(self) -> None:
-        with sklearn.config_context(**self._config):
+        with sklearn.config_context(**self._study.config):
             while (step := self._take()) is not None:
                 self._record(step, self._solve(step))
 
@@ -123,7 +123,15 @@ class _Run:
                     return step
             return None
 
-    def _settings(self, step: _Step, earlier: WarmStart | None) -> Settings:
+    def _limits(self, step: _Step) -> Limits:
+        """The folds of a point that is owed share the time."""
+        if not self._is_owed(step):
+            return Limits(self._deadline, self._stop)
+        now = time.perf_counter()
+        share = (self._deadline - now) / (len(self._study.folds) - step[2])
+        return Limits(now + share, self._stop, must_answer=True)
+
+    def _settings(self, step: _Step, earlier: WarmStart | None, limits: Limits) -> Settings:
         C, epsilon = self._sweeps[step[0]].points[step[1]]
         steps = self._study.settings.max_iter
         if steps < 0:
@@ -131,9 +139,9 @@ class _Run:
             # A greater C is harder still, and another fold is no easier.
             if earlier and (earlier.solution.reports["status"] == _OUT_OF_STEPS).any():
                 steps = int(steps * _SHARE_AFTER_FAILURE)
-        seconds = self._deadline - time.perf_counter()
-        if self._is_owed(step):
-            seconds /= len(self._study.folds) - step[2]
+        seconds = limits.deadline - time.perf_counter()
+        if limits.must_answer and self._study.scoring.probability:
+            seconds *= SOLVE_SHARE
         return dataclasses.replace(
             self._study.settings, C=C, epsilon=epsilon, max_iter=steps, max_time=seconds
         )
@@ -156,7 +164,8 @@ class _Run:
         data = study.fold_data(study.folds[fold])
         new_epsilon = point == 0 or sweep.points[point][1] != sweep.points[point - 1][1]
         earlier = (state.lowest_C if new_epsilon else state.last)[fold]
-        settings = self._settings(step, earlier)
+        limits = self._limits(step)
+        settings = self._settings(step, earlier, limits)
         start, growth = earlier.towards(settings.C, data) if earlier else (None, 1.0)
         solution = state.solver.solve(
             settings,
@@ -166,18 +175,22 @@ class _Run:
             observer=self._stop,
         )
         status = solution.reports["status"]
-        if self._stop.raised or ((status == _OUT_OF_TIME).any() and not self._is_owed(step)):
+        if self._stop.raised or ((status == _OUT_OF_TIME).any() and not limits.must_answer):
             return None
         state.last[fold] = WarmStart(solution, settings, growth)
         if new_epsilon:
             for follower in range(len(study.folds)) if (point, fold) == (0, 0) else [fold]:
                 state.lowest_C[follower] = state.last[fold]
-        fit = FoldFit(solver_on(state.solver, data), settings, solution, self._threads)
-        return self._score(fit, fold, time.perf_counter() - began), solution
+        solver = solver_on(state.solver, data)
+        fit = FoldFit(solver, settings, solution, self._threads, seed=study.seed, limits=limits)
+        try:
+            return self._score(fit, fold, time.perf_counter() - began), solution
+        except CutShortError:
+            return None
 
     def _score(self, fit: FoldFit, fold: int, fit_time: float) -> FoldResult:
         study, rows = self._study, self._study.folds[fold]
-        given = study.X, study.y, study.data.row_weights
+        given = study.X, study.y
         began = time.perf_counter()
         test_scores = study.scoring.scores(fit, rows.test, *given)
         score_time = time.perf_counter() - began
@@ -187,10 +200,11 @@ class _Run:
             study.scoring.scores(fit, rows.train, *given) if study.train_scores else {},
             fit_time,
             score_time,
-            converged=not reports["status"].any(),
+            converged=not (reports["status"].any() or fit.calibrated_in_haste),
             gap=float(reports["gap"].max()),
             n_support=len(fit.solution.coefficients.support),
             iterations=int(reports["iterations"].sum()),
+            calibrated=fit.calibrated,
         )
 
     def _record(self, step: _Step, result: tuple[FoldResult, Solution] | None) -> None:
@@ -212,8 +226,8 @@ class _Run:
             if len(found) < folds:
                 return
             results, solutions = zip(*(found.pop(k) for k in range(folds)), strict=True)
-            scores = np.array([r.test_scores[self._study.scoring.deciding] for r in results])
-            trial = Trial(list(results), float(scores.mean()), float(scores.std()), list(solutions))
+            scores = [result.test_scores[self._study.scoring.deciding] for result in results]
+            trial = Trial(list(results), *mean_and_spread(scores), list(solutions))
             self.trials[number].append(trial)
             keep_best_solutions([trial for trials in self.trials for trial in trials])
             if point + 1 == points:

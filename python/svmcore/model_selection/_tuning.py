@@ -1,5 +1,6 @@
 """The fit of `SVCCV` and `SVRCV`: check, search, refit."""
 
+import copy
 import dataclasses
 import math
 import time
@@ -20,10 +21,12 @@ from .._model import Model
 from .._spec.options import Settings
 from ..kernels import Kernel
 from ..kernels._external import Precomputed
-from ._fold_fit import FoldFit, solver_on
+from ._fold_fit import FoldFit, Limits, solver_on
 from ._folds import make_folds
+from ._metrics import SINGLE, deciding_metric, score_with, scorers_of
 from ._results import results_table
-from ._scoring import SINGLE, Scoring, scorers_of
+from ._routing import Routed, route_fit, route_score, router_of
+from ._scoring import Scoring
 from ._search import Entry, Search, best_of, halving_rungs
 from ._setup import settings_of
 from ._space import KernelChoice, Lattice, as_list, kernel_choices
@@ -69,7 +72,8 @@ class Tuner(_KernelEstimator):
         The most megabytes for cached kernel rows, in all. None is a quarter of the available
         memory.
     random_state : int, NumPy generator or None
-        Chooses the subsamples for `halving`. None gives the same ones each time.
+        Chooses the subsamples for `halving` and the folds for probabilities. None gives the same
+        ones each time.
 
     Attributes
     ----------
@@ -78,7 +82,7 @@ class Tuner(_KernelEstimator):
     best_params_ : dict
         The winner's parameters, under the names that `best_estimator_.set_params` takes.
     best_score_ : float
-        Its mean score over the folds.
+        Its mean score over the folds. Those on whose rows the metric is undefined are left out.
     best_index_ : int
         Its row in `cv_results_`.
     best_estimator_ : SVC or SVR
@@ -93,6 +97,7 @@ class Tuner(_KernelEstimator):
     """
 
     _plain: ClassVar[Any]  # the estimator whose parameters are chosen
+    _calibrated: Model  # the winner with probabilities, if only its scorers asked for them
     Cs: Any
     gammas: Any
     kernel_params: Any
@@ -134,25 +139,38 @@ class Tuner(_KernelEstimator):
             _checks.number("Cs", value, above=0, infinite=True)
         return {"C": values}
 
-    def _keep_out_of_fold(self, study: Study, fits: list[FoldFit], threads: int) -> None:
+    def _keep_out_of_fold(self, study: Study, fits: list[FoldFit]) -> None:
         raise NotImplementedError
 
-    def _finish(self, best: Any, study: Study, fits: list[FoldFit]) -> None:
-        """Complete the refitted estimator with what the folds know."""
+    def get_metadata_routing(self) -> Any:
+        """Where metadata goes: to the training, the scorers and `cv`, as in `GridSearchCV`.
 
-    def _tune(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
+        Returns
+        -------
+        sklearn.utils.metadata_routing.MetadataRouter
+        """
+        return router_of(self)
+
+    def _shared_parameters(self) -> dict[str, Any]:
+        """Those that every candidate takes over from the search."""
+        shared = self._plain().get_params(deep=False).keys() & self.get_params(deep=False).keys()
+        return {name: vars(self)[name] for name in shared - {"max_time", "verbose"}}
+
+    def _tune(self, X: Any, y: Any, sample_weight: Any, groups: Any, extra: dict[str, Any]) -> Self:
         began = time.perf_counter()
         settings = settings_of(self)
         halving, seed = _checks.flag("halving", self.halving), _checks.seed(self.random_state)
+        routed = route_fit(self, sample_weight, groups, extra)
         costs = self._costs()
         choices = kernel_choices(
             self.kernel, self.gammas, self.kernel_params, self.degree, self.coef0
         )
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
+        vars(self).pop("_calibrated", None)
 
         with Threads(self.n_jobs) as threads:
-            study = self._study(X, y, sample_weight, groups, settings, choices, threads)
+            study = self._study(X, y, routed, settings, choices, seed, threads)
             several = isinstance(self.kernel, list | tuple)
             lattices = [
                 Lattice(choice, study.data, costs, one_of_several=several, threads=threads)
@@ -163,27 +181,28 @@ class Tuner(_KernelEstimator):
             search = self._search(lattices, rungs, deadline, threads)
             winner = best_of(search.entries)
             self._keep_results(search, winner, study)
-            fits = _fits_of(winner, rungs[winner.rung], self.cache_size, threads)
-            self._keep_out_of_fold(rungs[winner.rung], fits, threads)
+            limits = Limits(began + settings.max_time)
+            fits = _fits_of(winner, rungs[winner.rung], self.cache_size, threads, limits)
         if self.refit:
-            seconds = began + settings.max_time - time.perf_counter()
+            seconds = limits.deadline - time.perf_counter()
             seconds = max(seconds, settings.max_time * (1 - _SEARCH_SHARE))
-            best = self._refit(X, study.y, sample_weight, seconds, fits[0])
-            self._finish(best, rungs[winner.rung], fits)
+            calibrated = any(fold.calibrated for fold in winner.trial.folds)
+            best = self._refit(X, study.y, routed.sample_weight, seconds, fits[0], calibrated)
             self.best_estimator_ = best
             self._adopt(best.model_, X)
             self.__dict__.update(best._given("shape_fit_", "class_weight_"))
-        _warn_of_gaps(search, winner)
+        self._keep_out_of_fold(rungs[winner.rung], fits)
+        _warn_of_gaps(search, winner, study.scoring.deciding)
         return self
 
     def _study(
         self,
         X: Any,
         y: Any,
-        sample_weight: Any,
-        groups: Any,
+        routed: Routed,
         settings: Settings,
         choices: list[KernelChoice],
+        seed: int,
         threads: int,
     ) -> Study:
         kinds = {(c.kernel._reads, isinstance(c.kernel, Precomputed)) for c in choices}
@@ -196,7 +215,7 @@ class Tuner(_KernelEstimator):
             y,
             task=self._task,
             kernel=choices[0].kernel,
-            sample_weight=sample_weight,
+            sample_weight=routed.sample_weight,
             class_weight=class_weight,
             threads=threads,
         )
@@ -209,15 +228,11 @@ class Tuner(_KernelEstimator):
             data=data,
             X=X,
             y=y,
-            folds=make_folds(self.cv, data, X, y, groups),
+            folds=make_folds(self.cv, data, X, y, routed.split),
             class_weight=class_weight,
             settings=dataclasses.replace(settings, audit=False),
-            scoring=Scoring(
-                self.scoring,
-                self.refit,
-                classifying=classes is not None,
-                weighted=sample_weight is not None,
-            ),
+            scoring=Scoring(self.scoring, self.refit, routed, data, self._shared_parameters()),
+            seed=seed,
             train_scores=_checks.flag("return_train_score", self.return_train_score),
         )
 
@@ -271,18 +286,21 @@ class Tuner(_KernelEstimator):
         scorers = scorers_of(self._metrics)
         return scorers[SINGLE] if list(scorers) == [SINGLE] else scorers
 
-    def _refit(self, X: Any, y: Any, sample_weight: Any, seconds: float, fold: FoldFit) -> Any:
+    def _refit(
+        self, X: Any, y: Any, sample_weight: Any, seconds: float, fold: FoldFit, calibrated: bool
+    ) -> Any:
         began = time.perf_counter()
-        best = self._plain()
-        shared = best.get_params(deep=False).keys() & self.get_params(deep=False).keys()
-        own = {name: vars(self)[name] for name in shared - {"probability", "max_time", "verbose"}}
-        own |= self.best_params_
+        best, own = self._plain(), self._shared_parameters() | self.best_params_
         if isinstance(own["kernel"], Kernel):  # these two were for the list's kernels by name
             own = {name: value for name, value in own.items() if name not in ("degree", "coef0")}
-        best.set_params(**own)
+        only_for_scorers = calibrated and not own["probability"]
+        best.set_params(**own | ({"probability": True} if only_for_scorers else {}))
         if math.isfinite(seconds):
             best.set_params(max_time=seconds, warm_start=True).model_ = fold.model
         best.fit(X, y, sample_weight=sample_weight).set_params(max_time=None, warm_start=False)
+        if only_for_scorers:  # `predict` stays the vote, as it was in the folds
+            self._calibrated = best.model_
+            best.set_params(probability=False).model_ = best.model_._with(sigmoids=None)
         self.refit_time_ = time.perf_counter() - began
         return best
 
@@ -292,7 +310,7 @@ class Tuner(_KernelEstimator):
             raise NotFittedError(f"This {type(self).__name__} has no model, as refit=False.")
         return super()._model
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> float:
         """The score of the best estimator, by the metric that chose it.
 
         Parameters
@@ -304,32 +322,55 @@ class Tuner(_KernelEstimator):
             The true labels or targets.
         sample_weight : array-like of shape (n_samples,), optional
             The rows' weights in the score.
+        **params
+            With metadata routing, what the scorer requests.
 
         Returns
         -------
         float
         """
         self._model_for(X)
-        scorer = self.scorer_[str(self.refit)] if isinstance(self.scorer_, dict) else self.scorer_
-        options = {} if sample_weight is None else {"sample_weight": sample_weight}
-        return float(scorer(self.best_estimator_, X, y, **options))
+        name = deciding_metric(self._metrics, self.refit)
+        scorer = scorers_of(self._metrics)[name]
+        options = route_score(self, name, scorer, sample_weight, params)
+        best = copy.copy(self.best_estimator_)
+        if "_calibrated" in vars(self):
+            best.predict_proba = self._calibrated.predict_proba
+        score = score_with(scorer, best, X, y, options)
+        if score is None:
+            Advice(f"The scorer {scorer!r} is undefined on rows of only one class.").warn()
+        return math.nan if score is None else score
 
 
-def _fits_of(winner: Entry, study: Study, cache_size: float | None, threads: int) -> list[FoldFit]:
+def _fits_of(
+    winner: Entry, study: Study, cache_size: float | None, threads: int, limits: Limits
+) -> list[FoldFit]:
     kernel = winner.lattice.kernel(winner.position)
     solver = Solver(study.data, kernel, study.settings.task, cache_size=cache_size, threads=threads)
     assert winner.trial.solutions is not None
     return [
-        FoldFit(solver_on(solver, study.fold_data(fold)), study.settings, solution, threads)
+        FoldFit(
+            solver_on(solver, study.fold_data(fold)),
+            study.settings,
+            solution,
+            threads,
+            limits=limits,
+        )
         for fold, solution in zip(study.folds, winner.trial.solutions, strict=True)
     ]
 
 
-def _warn_of_gaps(search: Search, winner: Entry) -> None:
+def _warn_of_gaps(search: Search, winner: Entry, deciding: str) -> None:
     """Warn of whatever may have kept a better candidate from winning."""
     if math.isnan(winner.trial.score):
         message = "No candidate has a score on every fold, so the first one was taken."
         Advice(f"{message} See cv_results_.").warn()
+    elif blank := sum(fold.test_scores[deciding] is None for fold in winner.trial.folds):
+        message = (
+            f"The score is undefined on {blank} of {len(winner.trial.folds)} folds, whose test "
+            "rows have only one class or no weight. The means are over the other folds."
+        )
+        Advice(message).warn()
     if search.out_of_time:
         message = (
             f"The search reached max_time after {len(search.entries)} candidates. Its result is "

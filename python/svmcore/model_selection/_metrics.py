@@ -1,0 +1,104 @@
+"""scikit-learn's scorers, on rows that may lack some of the model's classes."""
+
+import copy
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from sklearn import metrics
+
+from .._base import _checks
+
+SINGLE = "score"  # the name of a metric that is not one of several
+_RANKING = ("roc_auc_score", "average_precision_score")
+_NEED_TWO_CLASSES = (*_RANKING, "d2_log_loss_score", "d2_brier_score")
+_NEED_A_COLUMN_BY_CLASS = (*_RANKING, "top_k_accuracy_score", "hinge_loss")
+
+
+def named_metrics(scoring: Any) -> dict[str, Any]:
+    if isinstance(scoring, Mapping) and scoring:
+        return dict(scoring)
+    if isinstance(scoring, list | tuple | set) and scoring:
+        if all(isinstance(name, str) for name in scoring):
+            return {name: name for name in sorted(scoring)}
+    elif scoring is None or isinstance(scoring, str) or callable(scoring):
+        return {SINGLE: scoring}
+    raise _checks.refuse("scoring", "None, a scorer, its name, or a list or dict of them", scoring)
+
+
+def deciding_metric(named: dict[str, Any], refit: Any) -> str:
+    """The name of the metric that chooses the winner."""
+    if list(named) != [SINGLE]:
+        return _checks.choice("refit", refit, named)
+    _checks.flag("refit", refit)
+    return SINGLE
+
+
+def scorers_of(named: dict[str, Any]) -> dict[str, Any]:
+    return {name: metrics.check_scoring(scoring=metric) for name, metric in named.items()}
+
+
+def _is_among(scorer: Any, names: tuple[str, ...]) -> bool:
+    function = getattr(scorer, "_score_func", scorer)
+    return any(function is getattr(metrics, name, None) for name in names)
+
+
+def _over_classes(
+    function: Callable[..., float],
+    classes: np.ndarray,
+    present: np.ndarray,
+    y: Any,
+    values: np.ndarray,
+    **options: Any,
+) -> float:
+    """Each class against the rest, averaged over the classes that have rows to be ranked."""
+    options = {k: v for k, v in options.items() if k not in ("labels", "multi_class", "pos_label")}
+    if options.get("average") == "micro":  # one pooled ranking, in which every column has a place
+        present = np.ones_like(present)
+    return function(np.reshape(y, (-1, 1)) == classes[present], values[:, present], **options)
+
+
+def _told_of(scorer: Any, classes: np.ndarray, present: np.ndarray) -> Any:
+    """The scorer, for rows from which it could not tell what the columns of values stand for."""
+    if getattr(scorer, "_response_method", "predict") in ("predict", ["predict"], ("predict",)):
+        return scorer
+    told, function = copy.copy(scorer), scorer._score_func
+    by_pairs = scorer._kwargs.get("multi_class") == "ovo"
+    if _is_among(scorer, _RANKING) and not by_pairs:
+        told._score_func = functools.partial(_over_classes, function, classes, present)
+        return told
+    known = {"labels": classes} | ({"pos_label": classes[1]} if len(classes) == 2 else {})
+    parameters = inspect.signature(function).parameters
+    unset = {k: v for k, v in known.items() if k in parameters and parameters[k].default is None}
+    told._kwargs = unset | scorer._kwargs
+    return told
+
+
+def score_with(
+    scorer: Any, estimator: Any, X: Any, y: Any, options: dict[str, Any]
+) -> float | None:
+    """The score, or None if these rows have none whatever the estimator says of them.
+
+    The estimator is one that the caller can spare: its `decision_function_shape` may be changed.
+    """
+    if _is_among(scorer, _NEED_A_COLUMN_BY_CLASS):
+        estimator.decision_function_shape = "ovr"
+    classes = getattr(estimator, "classes_", None)
+    if classes is not None and hasattr(scorer, "_score_func"):
+        labels = np.ravel(y)
+        weights = options.get("sample_weight")
+        counted = labels if weights is None else labels[np.asarray(weights) > 0]
+        present = np.isin(classes, counted)
+        if not present.all() and np.isin(labels, classes).all():
+            if present.sum() < 2 and _is_among(scorer, _NEED_TWO_CLASSES):
+                return None
+            scorer = _told_of(scorer, classes, present)
+    score = scorer(estimator, X, y, **options)
+    if np.ndim(score) != 0 or not isinstance(np.asarray(score).item(), float | int):
+        raise ValueError(
+            f"A scorer must return one number, but {scorer!r} returned {score!r}. "
+            "For several metrics, give scoring a list or dict."
+        )
+    return float(score)
