@@ -127,7 +127,7 @@ class Scoring:
         return scores
 
     def _estimator(self, fit: FoldFit) -> _Fitted:
-        given = self._parameters | {"C": fit.settings.C, "kernel": fit.solver.kernel}
+        given: dict[str, Any] = dict(self._parameters, C=fit.settings.C, kernel=fit.solver.kernel)
         if fit.data.classes is None:
             return _FittedSVR(epsilon=fit.settings.epsilon, **given)
         return _FittedSVC(**given)

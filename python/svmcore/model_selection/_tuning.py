@@ -167,7 +167,7 @@ class Tuner(_KernelEstimator):
         )
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
-        vars(self).pop("_calibrated", None)
+        self.__dict__.pop("_calibrated", None)
 
         with Threads(self.n_jobs) as threads:
             study = self._study(X, y, routed, settings, choices, seed, threads)
