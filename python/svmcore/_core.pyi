@@ -34,6 +34,9 @@ def fit_linear(
     threads: int,
     /,
 ) -> tuple[list[dict[str, _Floats]], dict[str, NDArray[Any]]]: ...
+def linear_coef(
+    table: _Table, class_starts: _Integers, dual_coef: _Floats, origin: _Floats, /
+) -> _Floats: ...
 def vote(values: _Floats, classes: int, /) -> tuple[_Floats, _Floats]: ...
 def parse_libsvm(
     pieces: Iterable[bytes], leading: int, first_line: int, most_index: int, most_bytes: int, /

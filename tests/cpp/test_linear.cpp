@@ -32,10 +32,13 @@ Vector column_of(const Design& design, Index column, const Table& table) {
 
 // Looks at every `stride`-th column.
 void check_products(const Table& table, Bias bias, Index functions, Index stride) {
-  Team team(3);
+  Team threads(3);
+  const Monitor monitor;
+  linear::TimedTeam team(threads, monitor);
   Random random(1);
   const Index rows = table.size();
-  const Design design(table.matrix(), index_range(0, rows), bias, team);
+  const Matrix matrix = table.matrix();
+  const Design design(matrix, index_range(0, rows), bias, team);
   const Vector factors = random.uniforms(rows * functions, -1, 1);
   Vector weights = random.uniforms(rows, -0.3, 1);
   for (double& weight : weights) weight = std::max(weight, 0.0);

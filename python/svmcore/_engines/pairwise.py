@@ -70,7 +70,7 @@ def solve_pairs(
     observer: Observer,
     threads: int,
 ) -> dict[str, Any]:
-    """What `KernelStore.solve` returns. X is the data's, perhaps about another origin."""
+    """What `KernelStore.solve` returns."""
     layout = PairLayout(data)
     earlier = None if start is None else layout.spread(start)
     intercepts = np.zeros(len(layout.pairs))
@@ -114,4 +114,5 @@ def solve_pairs(
         "computed": 0,
         "reused": 0,
         "serial_seconds": 0.0,
+        "on_own_rows": True,
     }

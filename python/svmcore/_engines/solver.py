@@ -32,6 +32,7 @@ class Solution:
     computed: int
     reused: int
     serial_seconds: float
+    on_own_rows: bool = False  # the intercepts suit the data as given, not about Solver's origin
 
     def report(self, tol: float, seconds: float = 0.0) -> Report:
         work = {"computed": self.computed, "reused": self.reused}
@@ -109,7 +110,7 @@ class Solver:
         if keeps_w and self._backend is None and pairwise.suits(data, settings):
             found = pairwise.solve_pairs(
                 data,
-                self._features,
+                data.X,
                 settings,
                 weights,
                 start,
@@ -136,10 +137,12 @@ class Solver:
             dual_coef=values,
         )
         coef, intercept = None, solution.intercepts
-        if self._origin is not None:
+        if self._origin is not None and not solution.on_own_rows:
             coef = expansion.linear_coef(self._origin)
             intercept = intercept - coef @ self._origin
-        elif isinstance(self.kernel, Linear) and expansion.collapses_well():
+        elif self._origin is not None or (
+            isinstance(self.kernel, Linear) and expansion.collapses_well()
+        ):
             coef = expansion.linear_coef()
         return Model(
             task=self._task,

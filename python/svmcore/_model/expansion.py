@@ -64,16 +64,6 @@ class Expansion:
 
     def linear_coef(self, origin: np.ndarray | None = None) -> np.ndarray:
         """w = Σ coef·(support vector - origin) for each pair."""
-        vectors = self.vectors if origin is None else self.vectors - origin
-        classes = len(self.n_support)
-        coef = np.zeros((_pairs.pair_count(classes), vectors.shape[1]))
-        ends = np.cumsum(self.n_support)
-        for pairs, end, count in zip(
-            _pairs.pair_in_slot(classes).T, ends, self.n_support, strict=True
-        ):
-            own = slice(end - count, end)
-            if _data.is_sparse(vectors):
-                coef[pairs] += self.dual_coef[:, own] @ vectors[own]
-            else:  # einsum, unlike BLAS, adds in the same order on any number of threads
-                coef[pairs] += np.einsum("sv,vf->sf", self.dual_coef[:, own], vectors[own])
-        return coef
+        origin = np.zeros(self.vectors.shape[1]) if origin is None else origin
+        class_starts = np.concatenate([[0], np.cumsum(self.n_support)])
+        return _core.linear_coef(_data.table(self.vectors), class_starts, self.dual_coef, origin)

@@ -1,4 +1,6 @@
+#include "base/class_pairs.hpp"
 #include "bindings/convert.hpp"
+#include "linear/combination.hpp"
 #include "linear/fit.hpp"
 
 namespace svmcore::bindings {
@@ -111,8 +113,24 @@ py::tuple fit_linear(const py::object& table, const Array<Index>& rows,
   return py::make_tuple(results, reports_to_python(reports));
 }
 
+Array<double> linear_coef(const py::object& table, const Array<Index>& class_starts,
+                          const Array<double>& dual_coef, const Array<double>& origin) {
+  const Matrix vectors = matrix_of(table);
+  const std::vector<Index> starts = class_starts_of(class_starts, vectors.rows);
+  const ClassPairs layout{std::ssize(starts) - 1};
+  require(dual_coef.size() == layout.slots() * vectors.rows && origin.size() == vectors.columns,
+          "the coefficients do not match the vectors");
+  const auto work = [&](Team& team) {
+    return linear::combine_vectors(vectors, starts, span_of(dual_coef), span_of(origin), team);
+  };
+  return to_numpy(without_gil(1, work), {layout.count(), vectors.columns});
+}
+
 }  // namespace
 
-void bind_linear(py::module_& module) { module.def("fit_linear", &fit_linear); }
+void bind_linear(py::module_& module) {
+  module.def("fit_linear", &fit_linear);
+  module.def("linear_coef", &linear_coef);
+}
 
 }  // namespace svmcore::bindings

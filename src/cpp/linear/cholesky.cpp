@@ -10,7 +10,7 @@ constexpr double kLeastPivot = 1e-14;
 
 }  // namespace
 
-Cholesky::Cholesky(Vector matrix, Index size, Team& team)
+Cholesky::Cholesky(Vector matrix, Index size, TimedTeam& team)
     : size_(size), factor_(std::move(matrix)) {
   for (Index first = 0; first < size; first += kBlock) {
     const Index end = std::min(size, first + kBlock);

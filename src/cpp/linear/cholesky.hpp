@@ -10,7 +10,7 @@ namespace svmcore::linear {
 // then that of a slightly damped system, which is still a direction of descent.
 class Cholesky {
  public:
-  Cholesky(Vector matrix, Index size, Team& team);
+  Cholesky(Vector matrix, Index size, TimedTeam& team);
 
   void solve(Vector& vector) const;
 

@@ -213,8 +213,6 @@ class CoordinateDescent {
 
 }  // namespace
 
-bool descend_by_coordinates(Run& run, Iterate& point) {
-  return CoordinateDescent(run, point).solve();
-}
+bool descend_by_coordinates(Run& run) { return CoordinateDescent(run, run.standing.point).solve(); }
 
 }  // namespace svmcore::linear

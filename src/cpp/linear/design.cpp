@@ -79,7 +79,7 @@ struct Design::Survey {
   std::vector<std::uint8_t> used;
   std::vector<Index> counts;
 
-  Survey(const Matrix& matrix, Indices rows, Doubles centres, Team& team)
+  Survey(const Matrix& matrix, Indices rows, Doubles centres, TimedTeam& team)
       : used(matrix.columns, 0), counts(rows.size()) {
     std::vector<std::uint8_t> stays(matrix.columns);
     std::ranges::transform(centres, stays.begin(), [](double centre) { return centre == 0; });
@@ -104,8 +104,8 @@ struct Design::Survey {
   }
 };
 
-Design::Design(const Matrix& matrix, Indices rows, Bias bias, Team& team)
-    : rows_(std::ssize(rows)), bias_(bias) {
+Design::Design(const Matrix& matrix, Indices rows, Bias bias, TimedTeam& team)
+    : matrix_(matrix), sources_(rows.begin(), rows.end()), rows_(std::ssize(rows)), bias_(bias) {
   require(matrix.columns < std::numeric_limits<std::uint32_t>::max(), "X has too many columns");
   const bool small = static_cast<double>(rows_) * matrix.stored_per_row() < kSmallCopy;
   const Vector centres =
@@ -151,7 +151,7 @@ std::vector<std::uint32_t> Design::number_columns(const Survey& survey, Doubles 
 
 template <class T>
 void Design::pack(const Matrix& matrix, Indices rows, const std::vector<std::uint32_t>& places,
-                  T* values, Team& team) {
+                  T* values, TimedTeam& team) {
   const Index fixed = dense_ ? columns() : std::ssize(centres_);  // entries that every row has
   squared_lengths_.resize(rows_);
   team.split(rows_, 4 * matrix.stored_per_row(), 1, [&](Index begin, Index end) {
@@ -183,10 +183,12 @@ void Design::import_function(const double* coef, double intercept, double* w, In
 }
 
 double Design::export_function(const double* w, Index stride, double* coef) const {
-  double intercept = w[0];
+  CompensatedSum intercept;
+  intercept.add(w[0]);
   for (Index j = 1; j < columns(); ++j) coef[origins_[j]] = w[j * stride];
-  for (Index j = 1; j < std::ssize(centres_); ++j) intercept -= centres_[j] * w[j * stride];
-  return intercept;
+  for (Index j = 1; j < std::ssize(centres_); ++j)
+    intercept.add_product(-centres_[j], w[j * stride]);
+  return intercept.value().high;
 }
 
 }  // namespace svmcore::linear

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/buffer.hpp"
+#include "base/rounding.hpp"
 #include "data/matrix.hpp"
 #include "linear/vectors.hpp"
 
@@ -58,12 +59,16 @@ enum class Bias : std::uint8_t { none, penalised, free };
 // With k functions, coefficients are laid out [column][k] and values [row][k].
 class Design {
  public:
-  Design(const Matrix& matrix, Indices rows, Bias bias, Team& team);
+  // The matrix must outlive the design.
+  Design(const Matrix& matrix, Indices rows, Bias bias, TimedTeam& team);
 
   Index rows() const { return rows_; }
   Index columns() const { return std::ssize(origins_); }
   Index stored() const { return dense_ ? rows_ * columns() : starts_[rows_]; }
   Bias bias() const { return bias_; }
+  Index row_size(Index i) const { return dense_ ? columns() : starts_[i + 1] - starts_[i]; }
+  // What was subtracted from the first columns.
+  Doubles centres() const { return centres_; }
   // Of each row, without the bias.
   Doubles squared_lengths() const { return squared_lengths_; }
 
@@ -74,13 +79,20 @@ class Design {
   }
 
   // out = X w. Given `only`, rows where it is zero get zero.
-  void multiply(Doubles w, Vector& out, Team& team, Doubles only = {}) const;
-  // out += X' factors. Rows whose factor is zero cost nothing.
-  void add_transposed(Doubles factors, Vector& out, Team& team) const;
+  void multiply(Doubles w, Vector& out, TimedTeam& team, Doubles only = {}) const;
+  // out += X' factors. Rows whose factor is zero cost nothing. Returns the most additions that
+  // one term went through.
+  Index add_transposed(Doubles factors, Vector& out, TimedTeam& team) const;
   // The diagonal of X' diag(weights) X.
-  Vector weighted_squares(Doubles weights, Team& team) const;
+  Vector weighted_squares(Doubles weights, TimedTeam& team) const;
   // out += the lower triangle of X' diag(weights) X, on a rising list of columns.
-  void add_gram(Doubles weights, Indices columns, Vector& out, Team& team) const;
+  void add_gram(Doubles weights, Indices columns, Vector& out, TimedTeam& team) const;
+
+  // The values of the exported functions, and a bound on each row's errors.
+  void multiply_exactly(Doubles w, Vector& out, Vector& errors, TimedTeam& team) const;
+  // X'(beta + low), for columns that are centred exactly, or not at all.
+  std::vector<Bounded> transposed_exactly(Doubles beta, Doubles low, bool centred,
+                                          TimedTeam& team) const;
 
   // Estimated cycles a row: of one product, and of add_gram on all columns.
   double product_cycles() const;
@@ -107,11 +119,14 @@ class Design {
   std::vector<std::uint32_t> number_columns(const Survey& survey, Doubles centres);
   template <class T>
   void pack(const Matrix& matrix, Indices rows, const std::vector<std::uint32_t>& places, T* values,
-            Team& team);
-  // Adds to `out` what add(range of rows, partial sum) gives over fixed cuts.
-  void accumulate(double cycles, Vector& out, Team& team,
-                  const std::function<void(Range, double*)>& add) const;
+            TimedTeam& team);
+  // Adds to `out` what add(range of rows, partial sum) gives over fixed cuts, and returns the most
+  // additions in a row.
+  Index accumulate(double cycles, Vector& out, TimedTeam& team,
+                   const std::function<void(Range, double*)>& add) const;
 
+  const Matrix& matrix_;
+  std::vector<Index> sources_;  // the caller's number for each row
   Index rows_;
   Bias bias_;
   bool dense_ = false;

@@ -46,7 +46,7 @@ void for_each_weighted(Range range, Doubles factors, RowAt row_at, Use use) {
 // Collects dense rows, and adds their weighted outer products a block at a time.
 class DenseGram {
  public:
-  DenseGram(Indices columns, double* sums, Team& team)
+  DenseGram(Indices columns, double* sums, TimedTeam& team)
       : columns_(columns),
         size_(std::ssize(columns)),
         padded_(round_up(size_, routines_.strip)),
@@ -101,7 +101,7 @@ class DenseGram {
   Index size_;
   Index padded_;
   double* sums_;
-  Team& team_;
+  TimedTeam& team_;
   Buffer<double> weighted_;
   Buffer<double> panel_;
   std::array<double, kGramDepth> weights_{};
@@ -129,8 +129,8 @@ double Design::gram_cycles() const {
                 : 10 + 1.5 * stored_squared_ / static_cast<double>(rows_);
 }
 
-void Design::accumulate(double cycles, Vector& out, Team& team,
-                        const std::function<void(Range, double*)>& add) const {
+Index Design::accumulate(double cycles, Vector& out, TimedTeam& team,
+                         const std::function<void(Range, double*)>& add) const {
   const auto size = static_cast<double>(out.size());
   const double worthwhile = cycles / std::max(kCyclesPerCut, 8 * size);
   const auto affordable = static_cast<Index>(std::min(worthwhile, kPartialSumBytes / 8 / size));
@@ -140,16 +140,18 @@ void Design::accumulate(double cycles, Vector& out, Team& team,
   team.run(cuts, [&](Index k) {
     if (k > 0) partial[k].assign(out.size(), 0.0);
     const Index end = rows_ * (k + 1) / cuts;
-    const auto step = static_cast<Index>(static_cast<double>(rows_) * 3e7 / (cycles + 1e3)) + 512;
+    const auto step =
+        static_cast<Index>(static_cast<double>(rows_) * 3e7 / (cycles + 1e3)) + kGramDepth;
     for (Index first = rows_ * k / cuts; first < end; first += step) {
       team.checkpoint();
       add({first, std::min(end, first + step)}, k > 0 ? partial[k].data() : out.data());
     }
   });
   for (Index k = 1; k < cuts; ++k) add_scaled(partial[k], 1, out);
+  return ceil_div(rows_, cuts) + cuts;
 }
 
-void Design::multiply(Doubles w, Vector& out, Team& team, Doubles only) const {
+void Design::multiply(Doubles w, Vector& out, TimedTeam& team, Doubles only) const {
   const Index functions = std::ssize(w) / columns();
   out.resize(rows_ * functions);
   const Vector by_function =
@@ -184,19 +186,23 @@ void Design::multiply(Doubles w, Vector& out, Team& team, Doubles only) const {
   });
 }
 
-void Design::add_transposed(Doubles factors, Vector& out, Team& team) const {
+Index Design::add_transposed(Doubles factors, Vector& out, TimedTeam& team) const {
   const Index functions = std::ssize(factors) / rows_;
-  const double cycles = product_cycles() * static_cast<double>(count_nonzero(factors));
   if (functions == 1) {
-    accumulate(cycles + 2 * static_cast<double>(rows_), out, team, [&](Range range, double* sums) {
-      with_rows([&](auto row_at) {
-        for_each_weighted(range, factors, row_at,
-                          [&](Index i) { row_at(i).add_to(factors[i], sums); });
-      });
-    });
-  } else if (dense_) {
+    const Index terms = count_nonzero(factors);
+    const double cycles =
+        product_cycles() * static_cast<double>(terms) + 2 * static_cast<double>(rows_);
+    return std::min(terms, accumulate(cycles, out, team, [&](Range range, double* sums) {
+                      with_rows([&](auto row_at) {
+                        for_each_weighted(range, factors, row_at,
+                                          [&](Index i) { row_at(i).add_to(factors[i], sums); });
+                      });
+                    }));
+  }
+  const double cycles = product_cycles() * static_cast<double>(factors.size());
+  if (dense_) {
     Vector by_function = transposed(out, columns(), functions);
-    accumulate(cycles, by_function, team, [&](Range range, double* sums) {
+    const Index depth = accumulate(cycles, by_function, team, [&](Range range, double* sums) {
       with_rows([&](auto row_at) {
         for (Index i = range.begin; i < range.end; ++i) {
           for (Index k = 0; k < functions; ++k) {
@@ -206,31 +212,31 @@ void Design::add_transposed(Doubles factors, Vector& out, Team& team) const {
       });
     });
     out = transposed(by_function, functions, columns());
-  } else {
-    // Partial sums of a wide table are too large to have many, so its columns are shared out too.
-    const auto add_line = simd::routines<double>().add_scaled;
-    const Index shares = std::ssize(out) > 100'000 ? team.size() : 1;
-    accumulate(cycles, out, team, [&](Range range, double* sums) {
-      team.run(shares, [&](Index share) {
-        const Index lowest = columns() * share / shares;
-        const Index beyond = columns() * (share + 1) / shares;
-        with_rows([&](auto row_at) {
-          for (Index i = range.begin; i < range.end; ++i) {
-            const auto row = row_at(i);
-            for (Index at = 0; at < row.size && row.column(at) < beyond; ++at) {
-              if (row.column(at) < lowest) continue;
-              if (at + 4 < row.size) __builtin_prefetch(sums + row.column(at + 4) * functions);
-              add_line(&factors[i * functions], row.values[at], functions,
-                       sums + row.column(at) * functions);
-            }
+    return depth;
+  }
+  // Partial sums of a wide table are too large to have many, so its columns are shared out too.
+  const auto add_line = simd::routines<double>().add_scaled;
+  const Index shares = std::ssize(out) > 100'000 ? team.size() : 1;
+  return accumulate(cycles, out, team, [&](Range range, double* sums) {
+    team.run(shares, [&](Index share) {
+      const Index lowest = columns() * share / shares;
+      const Index beyond = columns() * (share + 1) / shares;
+      with_rows([&](auto row_at) {
+        for (Index i = range.begin; i < range.end; ++i) {
+          const auto row = row_at(i);
+          for (Index at = 0; at < row.size && row.column(at) < beyond; ++at) {
+            if (row.column(at) < lowest) continue;
+            if (at + 4 < row.size) __builtin_prefetch(sums + row.column(at + 4) * functions);
+            add_line(&factors[i * functions], row.values[at], functions,
+                     sums + row.column(at) * functions);
           }
-        });
+        }
       });
     });
-  }
+  });
 }
 
-Vector Design::weighted_squares(Doubles weights, Team& team) const {
+Vector Design::weighted_squares(Doubles weights, TimedTeam& team) const {
   Vector out(columns(), 0.0);
   const double cycles = product_cycles() * static_cast<double>(count_nonzero(weights));
   accumulate(cycles, out, team, [&](Range range, double* sums) {
@@ -246,7 +252,7 @@ Vector Design::weighted_squares(Doubles weights, Team& team) const {
   return out;
 }
 
-void Design::add_gram(Doubles weights, Indices columns, Vector& out, Team& team) const {
+void Design::add_gram(Doubles weights, Indices columns, Vector& out, TimedTeam& team) const {
   const Index size = std::ssize(columns);
   const bool whole = size == this->columns();
   std::vector<std::int32_t> places(whole || dense_ ? 0 : this->columns(), -1);

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "base/time_slices.hpp"
 #include "linear/logistic_loss.hpp"
 
 namespace svmcore::linear {
@@ -47,11 +48,10 @@ Penalty penalty_of(const Request& request) {
   return {request.l1, request.l1 ? weight : weight * weight};
 }
 
-Iterate starting_point(const Problem& problem, const Job& job, Index features, Team& team) {
+Iterate starting_point(const Problem& problem, const Job& job, Index features, TimedTeam& team) {
   const Design& design = problem.design;
   const Index functions = problem.functions();
   Iterate start;
-  if (job.coef.empty() && job.beta.empty()) return start;
   start.w.assign(design.columns() * functions, 0.0);
   if (job.beta.empty()) {
     for (Index k = 0; k < functions; ++k) {
@@ -61,32 +61,43 @@ Iterate starting_point(const Problem& problem, const Job& job, Index features, T
   }
   // The bias follows from the coefficients, once they are feasible.
   start.beta.assign(job.beta.begin(), job.beta.end());
-  problem.quadratic()->clip(start.beta);
-  return certify(problem, std::move(start), {.dual_answer = true}, team).point;
+  Vector low(job.beta.size(), 0.0);
+  problem.loss.clip(start.beta, low);
+  return certify(problem, std::move(start), {.dual_answer = true}, Arithmetic::plain, team).point;
 }
 
-Outcome solve_job(const Matrix& matrix, const Request& request, const Job& job,
-                  const std::optional<Design>& shared, const Options& options, Monitor& monitor,
-                  Team& team) {
-  std::vector<Index> members = members_of(job);
-  std::optional<Design> own;
-  if (!shared) own.emplace(matrix, take(request.rows, members), request.bias, team);
-  const Design& design = shared ? *shared : own.value();
-  const Vector costs = take(request.costs, members);
-  require(std::ranges::max(costs) > 0, "C times the weights underflows to zero");
-  const std::unique_ptr<Loss> loss = make_loss(request, job, take(request.targets, members), costs);
-  members = {};
-  const Problem problem{design, *loss, penalty_of(request)};
-  Run run(problem, options, monitor, team);
-  solve(run, starting_point(problem, job, matrix.columns, team), request.method);
-
-  Certificate& found = run.certificate;
-  Outcome outcome{.coef = Vector(request.functions * matrix.columns, 0.0), .report = run.report};
-  for (Index k = 0; k < request.functions; ++k) {
-    outcome.intercepts.push_back(design.export_function(&found.point.w[k], request.functions,
-                                                        &outcome.coef[k * matrix.columns]));
+// The answer for a problem that got no time: the best constant, with beta = 0. It reads no row.
+Outcome constant_outcome(const Request& request, const Loss& loss, Index rows, Index features,
+                         Status status) {
+  const Index functions = request.functions;
+  Outcome outcome{.intercepts =
+                      request.bias == Bias::free ? loss.best_constant() : Vector(functions, 0.0)};
+  Vector values(rows * functions);
+  for (Index at = 0; at < std::ssize(values); ++at) values[at] = outcome.intercepts[at % functions];
+  Vector beta(values.size(), 0.0);
+  const Assessment found = loss.assess({0, rows}, values.data(), beta.data(), nullptr);
+  require_finite(found.loss);
+  outcome.report = {.status = status, .gap = found.loss > 0 ? 1.0 : 0.0, .duality_gap = found.loss};
+  if (request.options.dual_answer) {
+    outcome.report.gap = std::max(found.highest - found.lowest, 0.0);
+    outcome.beta = std::move(beta);
+    outcome.values = std::move(values);
+  } else {
+    outcome.coef.assign(functions * features, 0.0);
   }
-  if (options.dual_answer) {
+  if (outcome.report.gap <= request.options.tol) outcome.report.status = Status::optimal;
+  return outcome;
+}
+
+Outcome outcome_of(Run& run, Index features) {
+  const Index functions = run.problem.functions();
+  Certificate& found = run.certificate;
+  Outcome outcome{.coef = Vector(functions * features, 0.0), .report = run.report};
+  for (Index k = 0; k < functions; ++k) {
+    outcome.intercepts.push_back(run.problem.design.export_function(&found.point.w[k], functions,
+                                                                    &outcome.coef[k * features]));
+  }
+  if (run.options.dual_answer) {
     outcome.coef = Vector();
     outcome.beta = std::move(found.point.beta);
     outcome.values = std::move(found.values);
@@ -94,43 +105,112 @@ Outcome solve_job(const Matrix& matrix, const Request& request, const Job& job,
   return outcome;
 }
 
+class Fitter {
+ public:
+  Fitter(const Matrix& matrix, const Request& request, const std::vector<Job>& jobs,
+         Monitor& monitor, Team& team)
+      : matrix_(matrix),
+        request_(request),
+        jobs_(jobs),
+        monitor_(monitor),
+        team_(team),
+        standings_(jobs.size(), {.method = request.method}),
+        outcomes_(jobs.size()) {}
+
+  std::vector<Outcome> run() {
+    const Index count = std::ssize(jobs_);
+    monitor_.expect_problems(count);
+    Index largest = 0;
+    Index smallest = std::ssize(request_.rows);
+    for (const Job& job : jobs_) {
+      largest = std::max(largest, count_members(job));
+      smallest = std::min(smallest, count_members(job));
+    }
+    if (smallest == std::ssize(request_.rows)) share_design();
+
+    // Jobs run side by side as far as memory allows.
+    const double row_bytes = 8 * matrix_.stored_per_row();
+    const double room = std::max(kConcurrentBytes,
+                                 row_bytes * static_cast<double>(matrix_.rows) / (shared_ ? 4 : 1));
+    const double each = static_cast<double>(largest) * (kBytesPerRow + (shared_ ? 0 : row_bytes));
+    const TimeSlices slices{.deadline = request_.options.deadline,
+                            .lanes = static_cast<Index>(room / (each + 1))};
+    slices.run(index_range(0, count), monitor_, team_, [&](Index k, double deadline) {
+      take_turn(k, deadline);
+      if (outcomes_[k].report.status == Status::max_time) return false;
+      standings_[k] = {};
+      return true;
+    });
+    return std::move(outcomes_);
+  }
+
+ private:
+  // A caller's starting point is always read and certified, so that no limit can lose it.
+  static bool is_warm(const Job& job) { return !job.coef.empty() || !job.beta.empty(); }
+
+  void share_design() {
+    const bool warm = std::ranges::any_of(jobs_, is_warm);
+    TimedTeam team(team_, monitor_, warm ? kInfinity : request_.options.deadline);
+    try {
+      shared_.emplace(matrix_, request_.rows, request_.bias, team);
+    } catch (const OutOfTime&) {  // NOLINT(bugprone-empty-catch): no job will start
+    }
+  }
+
+  void take_turn(Index k, double deadline) {
+    const Job& job = jobs_[k];
+    const bool first_turn = outcomes_[k].intercepts.empty();
+    const bool must_start = first_turn && is_warm(job);
+    std::vector<Index> members = members_of(job);
+    const Vector costs = take(request_.costs, members);
+    require(std::ranges::max(costs) > 0, "C times the weights underflows to zero");
+    const auto loss = make_loss(request_, job, take(request_.targets, members), costs);
+    const auto leave = [&](Status status) {
+      if (first_turn) {
+        outcomes_[k] =
+            constant_outcome(request_, *loss, std::ssize(costs), matrix_.columns, status);
+      } else {
+        outcomes_[k].report.status = status;
+      }
+    };
+    if (!must_start && monitor_.stop_requested()) return leave(Status::stopped);
+    if (!must_start && monitor_.seconds() >= deadline) return leave(Status::max_time);
+    try {
+      TimedTeam team(team_, monitor_, must_start ? kInfinity : deadline);
+      std::optional<Design> own;
+      if (!shared_) own.emplace(matrix_, take(request_.rows, members), request_.bias, team);
+      members = {};
+      const Problem problem{shared_ ? *shared_ : own.value(), *loss, penalty_of(request_)};
+      if (must_start) {
+        standings_[k].point = starting_point(problem, job, matrix_.columns, team);
+        standings_[k].warm = true;
+      }
+      Options options = request_.options;
+      options.deadline = deadline;
+      team.set_deadline(deadline);
+      Run run(problem, options, standings_[k], monitor_, team);
+      run.solve();
+      outcomes_[k] = outcome_of(run, matrix_.columns);
+    } catch (const OutOfTime&) {
+      leave(Status::max_time);
+    }
+  }
+
+  const Matrix& matrix_;
+  const Request& request_;
+  const std::vector<Job>& jobs_;
+  Monitor& monitor_;
+  Team& team_;
+  std::optional<Design> shared_;
+  std::vector<Standing> standings_;
+  std::vector<Outcome> outcomes_;
+};
+
 }  // namespace
 
 std::vector<Outcome> fit(const Matrix& matrix, const Request& request, const std::vector<Job>& jobs,
                          Monitor& monitor, Team& team) {
-  const Index count = std::ssize(jobs);
-  monitor.expect_problems(count);
-  Index largest = 0;
-  Index smallest = std::ssize(request.rows);
-  for (const Job& job : jobs) {
-    largest = std::max(largest, count_members(job));
-    smallest = std::min(smallest, count_members(job));
-  }
-  std::optional<Design> shared;
-  if (smallest == std::ssize(request.rows))
-    shared.emplace(matrix, request.rows, request.bias, team);
-
-  // Jobs run side by side as far as memory allows. Other threads join the loops inside them.
-  const double row_bytes = 8 * matrix.stored_per_row();
-  const double room =
-      std::max(kConcurrentBytes, row_bytes * static_cast<double>(matrix.rows) / (shared ? 4 : 1));
-  const double each = static_cast<double>(largest) * (kBytesPerRow + (shared ? 0 : row_bytes));
-  const Index lanes = std::clamp<Index>(static_cast<Index>(room / (each + 1)), 1,
-                                        std::max<Index>(std::min(team.size(), count), 1));
-  std::vector<Outcome> outcomes(count);
-  std::atomic<Index> next{0};
-  team.run(lanes, [&](Index) {
-    for (Index k = next++; k < count; k = next++) {
-      // Under a time limit, a job may take up to twice its share of what is left.
-      const double now = monitor.seconds();
-      const double share = 2 * static_cast<double>(lanes) / static_cast<double>(count - k + 1);
-      Options options = request.options;
-      options.deadline = now + std::min(share, 1.0) * (options.deadline - now);
-      outcomes[k] = solve_job(matrix, request, jobs[k], shared, options, monitor, team);
-      monitor.record_problem_done();
-    }
-  });
-  return outcomes;
+  return Fitter(matrix, request, jobs, monitor, team).run();
 }
 
 }  // namespace svmcore::linear

@@ -8,6 +8,7 @@ namespace svmcore::linear {
 namespace {
 
 constexpr Index kBatch = 256;
+constexpr double kLargestLogit = 600;
 constexpr double kLeastProbability = 1e-300;
 
 // `values` has room up to the next multiple of the padding.
@@ -16,12 +17,26 @@ void exponentiate(double* values, Index count) {
   routines.exp(values, 1, {1, ceil_div(count, routines.lanes), 0}, values);
 }
 
-// One outcome's share of the divergence of q from p. It is never negative.
-double divergence(double q, double p) {
+// One outcome's share of the divergence of p + difference from p. It is never negative.
+double divergence(double p, double difference) {
   p = std::max(p, kLeastProbability);
-  const double excess = (q - p) / p;
+  const double excess = difference / p;
   if (std::abs(excess) < 1e-4) return p * excess * excess * (0.5 - excess / 6);
-  return q > 0 ? q * std::log(q / p) - (q - p) : p;
+  return excess > -1 ? (p + difference) * std::log1p(excess) - difference : p;
+}
+
+// It is convex, so it is worst at an end. Being homogeneous, it turns an error in p into one in
+// the difference.
+double worst_divergence(double p, double difference, double error) {
+  if (error == 0) return divergence(p, difference);
+  return std::max(divergence(p, difference - error), divergence(p, difference + error));
+}
+
+// The relative error of a computed probability and of a claimed one, together, if the logits are
+// off by `error` and no larger than `size`.
+double probability_error(double error, double size, Index classes) {
+  const double logit = 2 * error + 4 * kUnit64 * (size + static_cast<double>(classes) + 8);
+  return logit < 1 ? 2 * logit : std::expm1(std::min(logit, kLargestLogit));
 }
 
 // Turns `classes` values into probabilities, and returns the logarithm's argument and shift.
@@ -50,7 +65,7 @@ void LogisticLoss::for_each_derivative(Range rows, Value value, Use use) const {
   for (Index first = rows.begin; first < rows.end; first += kBatch) {
     const Index count = std::min(kBatch, rows.end - first);
     for (Index k = 0; k < count; ++k) {
-      odds[k] = std::min(-targets_[first + k] * value(first + k), 600.0);
+      odds[k] = std::min(-targets_[first + k] * value(first + k), kLargestLogit);
     }
     exponentiate(odds.data(), count);
     for (Index k = 0; k < count; ++k) {
@@ -80,7 +95,8 @@ Slope LogisticLoss::along(Range rows, const double* f, const double* z, double t
   return slope;
 }
 
-Assessment LogisticLoss::assess(Range rows, const double* f, const double* beta) const {
+Assessment LogisticLoss::assess(Range rows, const double* f, const double* beta,
+                                const Uncertainty* uncertainty) const {
   Assessment sums;
   for_each_derivative(
       rows, [&](Index i) { return f[i]; },
@@ -89,20 +105,42 @@ Assessment LogisticLoss::assess(Range rows, const double* f, const double* beta)
         const double loss =
             std::max(-targets_[i] * f[i], 0.0) - std::log1p(-std::min(wrong, right));
         const double claimed = std::abs(beta[i]) / costs_[i];
+        double relative = 0;
+        if (uncertainty != nullptr) {
+          relative =
+              probability_error(uncertainty->values[i], std::abs(f[i]), 2) + uncertainty->balancing;
+          sums.loss_error += costs_[i] * wrong * (1 + relative) * uncertainty->values[i];
+        }
+        const double error = 2 * relative * std::max(claimed, wrong);
+        const double gap = worst_divergence(wrong, claimed - wrong, error) +
+                           worst_divergence(right, wrong - claimed, error);
         sums.loss += costs_[i] * loss;
         sums.fenchel_gap +=
-            costs_[i] * (divergence(claimed, wrong) + divergence(1 - claimed, right));
+            costs_[i] *
+            ((1 + relative) * gap + (1 - claimed + error) * std::max(loss - kLargestLogit, 0.0));
       });
   return sums;
 }
 
-void LogisticLoss::balance(Vector& beta, Team& /*team*/) const {
+void LogisticLoss::clip(Vector& beta, Vector& low) const {
+  for (Index i = 0; i < std::ssize(beta); ++i) {
+    const double end = targets_[i] * costs_[i];
+    clip_between(std::min(end, 0.0), std::max(end, 0.0), beta[i], low[i]);
+  }
+}
+
+void LogisticLoss::balance(Vector& beta, TimedTeam& /*team*/) const {
   balance_within(beta, [&](Index i) { return costs_[i]; });
 }
 
-Vector SoftmaxLoss::best_constant() const {
+Vector SoftmaxLoss::class_totals() const {
   Vector totals(classes_, 0.0);
   for (Index i = 0; i < std::ssize(costs_); ++i) totals[labels_[i]] += costs_[i];
+  return totals;
+}
+
+Vector SoftmaxLoss::best_constant() const {
+  Vector totals = class_totals();
   for (double& total : totals) total = std::log(std::max(total, kLeastProbability));
   const double mean = std::reduce(totals.begin(), totals.end()) / static_cast<double>(classes_);
   for (double& total : totals) total -= mean;
@@ -151,25 +189,76 @@ Slope SoftmaxLoss::along(Range rows, const double* f, const double* z, double t)
   return slope;
 }
 
-Assessment SoftmaxLoss::assess(Range rows, const double* f, const double* beta) const {
+Assessment SoftmaxLoss::assess(Range rows, const double* f, const double* beta,
+                               const Uncertainty* uncertainty) const {
   Vector p(round_up(classes_, simd::kPadding));
-  Vector claimed(classes_);
   Assessment sums;
   for (Index i = rows.begin; i < rows.end; ++i) {
     if (costs_[i] == 0) continue;
-    std::copy_n(f + i * classes_, classes_, p.begin());
+    const Doubles logits(f + i * classes_, classes_);
+    std::ranges::copy(logits, p.begin());
     const auto [sum, top] = softmax(p, classes_);
-    sums.loss += costs_[i] * (std::log(sum) + (top - f[i * classes_ + labels_[i]]));
-    read_probabilities(i, beta, claimed.data());
-    for (Index k = 0; k < classes_; ++k)
-      sums.fenchel_gap += costs_[i] * divergence(claimed[k], p[k]);
+    const double spread = top - std::ranges::min(logits);
+    const double off = uncertainty != nullptr ? uncertainty->values[i] : 0;
+    const double relative = uncertainty != nullptr ? probability_error(off, spread, classes_) : 0;
+    // The label's terms come from the others, since 1 - p would lose small ones.
+    double wrong = 0;
+    double claimed = 0;
+    double gap = 0;
+    for (Index k = 0; k < classes_; ++k) {
+      if (k == labels_[i]) continue;
+      const double q = -beta[i * classes_ + k] / costs_[i];
+      gap += worst_divergence(p[k], q - p[k], 2 * relative * std::max(q, p[k])) +
+             q * std::max(top - logits[k] - kLargestLogit, 0.0);
+      wrong += p[k];
+      claimed += q;
+    }
+    const double loss =
+        wrong < 0.5 ? -std::log1p(-wrong) : std::log(sum) + (top - logits[labels_[i]]);
+    const double error = 2 * relative * std::max(claimed, wrong);
+    gap += worst_divergence(p[labels_[i]], wrong - claimed, error) +
+           std::max(1 - claimed + error, 0.0) * std::max(loss - kLargestLogit, 0.0);
+    if (uncertainty != nullptr) {
+      // No probabilities diverge from p by more than the loss of the least likely class.
+      gap += uncertainty->balancing * (std::log(static_cast<double>(classes_)) + spread + 2 * off);
+    }
+    sums.loss += costs_[i] * loss;
+    sums.loss_error += costs_[i] * 2 * wrong * (1 + relative) * off;
+    sums.fenchel_gap += costs_[i] * (1 + relative) * gap;
   }
   return sums;
 }
 
+void SoftmaxLoss::clip(Vector& beta, Vector& low) const {
+  for (Index i = 0; i < std::ssize(costs_); ++i) {
+    const Range row{i * classes_, (i + 1) * classes_};
+    const Index label = row.begin + labels_[i];
+    const auto settle_label = [&] {
+      DoubleDouble sum;
+      for (Index at = row.begin; at < row.end; ++at) {
+        if (at == label) continue;
+        clip_between(-costs_[i], 0, beta[at], low[at]);
+        sum = sum - DoubleDouble(beta[at], low[at]);
+      }
+      beta[label] = sum.high;
+      low[label] = sum.low;
+    };
+    settle_label();
+    if (costs_[i] == 0 || beta[label] < costs_[i]) continue;
+    const double factor = costs_[i] / beta[label] * (1 - 8 * kUnit64);
+    for (Index at = row.begin; at < row.end; ++at) beta[at] *= factor;
+    settle_label();
+  }
+}
+
+// Rows can claim any probabilities, so each class can pass on up to its total cost to any other.
+double SoftmaxLoss::balancing_share(double imbalance, double /*sum_of_sizes*/) const {
+  return std::min(imbalance / std::ranges::min(class_totals()), 1.0);
+}
+
 // The probabilities follow, to first order, the shift of the biases that cancels the sums. Where
 // that would make one negative, the only coefficients known to be feasible are zero.
-void SoftmaxLoss::balance(Vector& beta, Team& team) const {
+void SoftmaxLoss::balance(Vector& beta, TimedTeam& team) const {
   Vector shift(classes_, 0.0);
   Vector hessian(classes_ * classes_, 0.0);
   Vector p(classes_);
@@ -182,7 +271,7 @@ void SoftmaxLoss::balance(Vector& beta, Team& team) const {
       add_line(p.data(), -costs_[i] * p[k], k, &hessian[k * classes_]);
       hessian[k * classes_ + k] += costs_[i] * p[k] * (1 - p[k]);
     }
-    if (i % 256 == 0) team.checkpoint();
+    if (i % rows_per_cut() == 0) team.checkpoint();
   }
   hessian.back() *= 2;  // a common shift changes nothing, so the last one is held at zero
   Cholesky(std::move(hessian), classes_, team).solve(shift);

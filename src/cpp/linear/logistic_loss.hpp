@@ -12,8 +12,10 @@ class LogisticLoss final : public Loss {
   Vector best_constant() const override;
   void derive(Range rows, const double* f, double* beta, double* curvature) const override;
   Slope along(Range rows, const double* f, const double* z, double t) const override;
-  Assessment assess(Range rows, const double* f, const double* beta) const override;
-  void balance(Vector& beta, Team& team) const override;
+  Assessment assess(Range rows, const double* f, const double* beta,
+                    const Uncertainty* uncertainty) const override;
+  void clip(Vector& beta, Vector& low) const override;
+  void balance(Vector& beta, TimedTeam& team) const override;
 
  private:
   template <class Value, class Use>
@@ -34,12 +36,16 @@ class SoftmaxLoss final : public Loss {
   Vector best_constant() const override;
   void derive(Range rows, const double* f, double* beta, double* curvature) const override;
   Slope along(Range rows, const double* f, const double* z, double t) const override;
-  Assessment assess(Range rows, const double* f, const double* beta) const override;
-  void balance(Vector& beta, Team& team) const override;
+  Assessment assess(Range rows, const double* f, const double* beta,
+                    const Uncertainty* uncertainty) const override;
+  void clip(Vector& beta, Vector& low) const override;
+  void balance(Vector& beta, TimedTeam& team) const override;
+  double balancing_share(double imbalance, double sum_of_sizes) const override;
   void curve(Range rows, const double* curvature, double* z) const override;
   Vector curvature_between(Doubles curvature, Index first, Index second) const override;
 
  private:
+  Vector class_totals() const;
   // The probabilities that a row's coefficients stand for.
   void read_probabilities(Index i, const double* beta, double* p) const;
   void write_coefficients(Index i, const double* p, double* beta) const;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/rounding.hpp"
 #include "linear/vectors.hpp"
 
 namespace svmcore::linear {
@@ -17,9 +18,17 @@ struct Slope {
   }
 };
 
+// How far the true values and the true, feasible beta may lie from the ones at hand. Each
+// coefficient may also be off by its last place.
+struct Uncertainty {
+  const double* values;  // by row
+  double balancing;      // see Loss::balancing_share
+};
+
 // How well values f and dual coefficients agree.
 struct Assessment {
   double loss = 0;
+  double loss_error = 0;
   double fenchel_gap = 0;  // the sum of L(f) + L*(-beta) + beta f, which is zero where they do
   // The two ends of the most violating pair, as in smo/problem.hpp. Only quadratic losses set them.
   double lowest = kInfinity;
@@ -27,6 +36,7 @@ struct Assessment {
 
   void operator+=(const Assessment& other) {
     loss += other.loss;
+    loss_error += other.loss_error;
     fenchel_gap += other.fenchel_gap;
     lowest = std::min(lowest, other.lowest);
     highest = std::max(highest, other.highest);
@@ -51,9 +61,19 @@ class Loss {
   virtual void derive(Range rows, const double* f, double* beta, double* curvature) const = 0;
   // The derivatives of L(f + t z) by t.
   virtual Slope along(Range rows, const double* f, const double* z, double t) const = 0;
-  virtual Assessment assess(Range rows, const double* f, const double* beta) const = 0;
+  // Given an uncertainty, the gap and the pair are the worst that it allows.
+  virtual Assessment assess(Range rows, const double* f, const double* beta,
+                            const Uncertainty* uncertainty) const = 0;
+  // Moves beta + low into its domain.
+  virtual void clip(Vector& beta, Vector& low) const = 0;
   // Changes beta a little, within its domain, so that each function's coefficients sum to zero.
-  virtual void balance(Vector& beta, Team& team) const = 0;
+  virtual void balance(Vector& beta, TimedTeam& team) const = 0;
+
+  // An exact balance needs no coefficient to go more than this share of the way to a feasible one.
+  // With one function that is zero, and only those with the sign of the excess go.
+  virtual double balancing_share(double imbalance, double sum_of_sizes) const {
+    return std::min(2 * imbalance / sum_of_sizes, 1.0);
+  }
 
   // z = L''(f) z.
   virtual void curve(Range rows, const double* curvature, double* z) const {
@@ -68,6 +88,13 @@ class Loss {
   Index rows_per_cut() const { return 4096 / functions() + 1; }
 };
 
+// `clip` for one coefficient.
+inline void clip_between(double lower, double upper, double& beta, double& low) {
+  if (beta > lower && beta < upper) return;
+  beta = beta > lower ? upper : lower;
+  low = 0;
+}
+
 // `balance` for one function, whose coefficients may have any size up to limit(i). It spares those
 // at a bound if it can.
 template <class Limit>
@@ -75,14 +102,15 @@ void balance_within(Vector& beta, Limit limit) {
   const auto room = [&](Index i) {
     return std::min(std::abs(beta[i]), limit(i) - std::abs(beta[i]));
   };
-  double excess = 0;
+  CompensatedSum sum;
   double size = 0;
   double total_room = 0;
   for (Index i = 0; i < std::ssize(beta); ++i) {
-    excess += beta[i];
+    sum.add(beta[i]);
     size += std::abs(beta[i]);
     total_room += room(i);
   }
+  const double excess = sum.value().high;
   if (std::abs(excess) < total_room) {
     const double share = excess / total_room;
     for (Index i = 0; i < std::ssize(beta); ++i) beta[i] -= share * room(i);

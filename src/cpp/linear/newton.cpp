@@ -51,15 +51,16 @@ class Newton {
       const double forcing = std::max(std::sqrt(gap / first_gap), 0.3 * wanted / gap);
       if (!step(gap, forcing < kLooseAccuracy ? forcing : kLooseAccuracy)) return;
       const bool fine = gain_ < run_.options.tol * run_.options.tol * objective_ / 100;
-      if (fine && problem_.quadratic() != nullptr && accepts_prediction()) return;
+      if ((fine || idle_steps_ == kMostIdleSteps) && accepts_prediction()) return;
     }
   }
 
-  void solve_kinked(bool warm) {
+  void solve_kinked() {
     QuadraticLoss& loss = *problem_.quadratic();
     const double tol = run_.options.tol;
     const double allowed = run_.options.dual_answer ? tol / 2 : tol * loss.scale();
-    double width = loss.scale() * (warm ? kWarmWidth : 1);
+    double& width = run_.standing.width;
+    if (width == 0) width = loss.scale() * (run_.standing.warm ? kWarmWidth : 1);
     loss.smooth(width, point_.beta);
     state_.refresh();
     double violation = measure_objective();
@@ -90,6 +91,7 @@ class Newton {
     const Assessment rows = problem_.assess(state_.values, point_.beta, run_.team);
     objective_ = problem_.penalty_product(point_.w, point_.w) / 2 + rows.loss;
     require_finite(objective_);
+    run_.objective = objective_;
     return std::max({rows.highest, -rows.lowest, 0.0});
   }
 
@@ -119,19 +121,13 @@ class Newton {
            gain_ <= 1e-14 * objective_ || idle_steps_ > 0;
   }
 
-  // Computed from f, beta has f's rounding errors times the curvature, which large features magnify
-  // again in X'beta. The beta that the next step predicts is free of them.
   bool accepts_prediction() {
-    measure_gradient();
-    system_.solve(state_.curvature, gradient_, kFinalAccuracy, step_);
-    Vector change;
-    problem_.design.multiply(step_, change, run_.team);
-    problem_.loss.curve({0, problem_.design.rows()}, state_.curvature.data(), change.data());
-    Iterate predicted = point_;
-    add_scaled(step_, 1, predicted.w);
-    add_scaled(change, -1, predicted.beta);
-    problem_.quadratic()->clip(predicted.beta);
-    return run_.accepts(predicted);
+    return accepts_refined(run_, point_, state_.sums, state_.curvature,
+                           [&](Doubles w, Doubles sums, Vector& step) {
+                             problem_.penalty_gradient(w, gradient_);
+                             add_scaled(sums, -1, gradient_);
+                             system_.solve(state_.curvature, gradient_, kFinalAccuracy, step);
+                           });
   }
 
   bool step(double gap, double accuracy) {
@@ -172,10 +168,10 @@ class Newton {
 
 }  // namespace
 
-void descend_by_newton(Run& run, Iterate& point, bool warm) {
-  Newton newton(run, point);
+void descend_by_newton(Run& run) {
+  Newton newton(run, run.standing.point);
   if (run.problem.has_kinks()) {
-    newton.solve_kinked(warm);
+    newton.solve_kinked();
   } else {
     newton.solve_smooth();
   }

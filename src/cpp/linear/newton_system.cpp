@@ -14,7 +14,7 @@ constexpr double kDiagonalShare = 0.01;
 
 }  // namespace
 
-NewtonSystem::NewtonSystem(const Problem& problem, Team& team)
+NewtonSystem::NewtonSystem(const Problem& problem, TimedTeam& team)
     : problem_(problem), team_(team), size_(problem.design.columns() * problem.functions()) {}
 
 void NewtonSystem::measure(Doubles curvature) {
@@ -23,6 +23,7 @@ void NewtonSystem::measure(Doubles curvature) {
   if (functions > 1) {
     mean_curvature_.assign(design.rows(), 0.0);
     for (Index k = 0; k < problem_.functions(); ++k) {
+      team_.checkpoint();
       add_scaled(problem_.loss.curvature_between(curvature, k, k), 1 / functions, mean_curvature_);
     }
     curvature = mean_curvature_;
@@ -138,10 +139,7 @@ bool NewtonSystem::run_conjugate_gradients(Doubles curvature, Doubles gradient, 
     spent_cycles_ += product_cycles_ + (factor_ ? static_cast<double>(size_ * size_) : 0);
     if (spent_cycles_ > factor_cycles_) return false;
     design.multiply(search_, values_, team_, single ? curvature : Doubles{});
-    team_.split(design.rows(), static_cast<double>(problem_.functions()), 1,
-                [&](Index begin, Index end) {
-                  problem_.loss.curve({begin, end}, curvature.data(), values_.data());
-                });
+    problem_.curve(curvature, values_, team_);
     problem_.penalty_gradient(search_, product_);
     add_scaled(Doubles(search_).first(problem_.functions()), bias_damping(), product_);
     design.add_transposed(values_, product_, team_);

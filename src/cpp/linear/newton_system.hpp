@@ -14,7 +14,7 @@ namespace svmcore::linear {
 // it preconditions the later steps too. So neither choice can be much worse than the other.
 class NewtonSystem {
  public:
-  NewtonSystem(const Problem& problem, Team& team);
+  NewtonSystem(const Problem& problem, TimedTeam& team);
 
   // Conjugate gradients stop when the residual has shrunk by the factor `accuracy`.
   void solve(Doubles curvature, Doubles gradient, double accuracy, Vector& step);
@@ -31,7 +31,7 @@ class NewtonSystem {
   double bias_damping() const;
 
   const Problem& problem_;
-  Team& team_;
+  TimedTeam& team_;
   Index size_;
   Vector mean_curvature_;  // by row
   double bias_curvature_ = 0;

@@ -7,7 +7,7 @@ namespace svmcore::linear {
 // What follows from w, kept up to date as a primal solver moves it.
 class PrimalState {
  public:
-  PrimalState(const Problem& problem, Iterate& point, Team& team)
+  PrimalState(const Problem& problem, Iterate& point, TimedTeam& team)
       : problem_(problem), point_(point), team_(team) {}
 
   // Computes everything afresh, which sheds the rounding errors of earlier updates.
@@ -26,7 +26,7 @@ class PrimalState {
     const Index cut = problem_.loss.rows_per_cut();
     const Index rows = problem_.design.rows();
     std::swap(point_.beta, scratch_);
-    team_.run(ceil_div(rows, cut), [&](Index k) {
+    team_.untimed().run(ceil_div(rows, cut), [&](Index k) {
       const Range range{k * cut, std::min(rows, (k + 1) * cut)};
       const Range entries{range.begin * functions, range.end * functions};
       if (length != 0) {
@@ -59,7 +59,7 @@ class PrimalState {
  private:
   const Problem& problem_;
   Iterate& point_;
-  Team& team_;
+  TimedTeam& team_;
   Vector change_;
   Vector scratch_;
 };

@@ -36,9 +36,17 @@ struct Problem {
   QuadraticLoss* quadratic() const { return dynamic_cast<QuadraticLoss*>(&loss); }
   bool has_kinks() const { return quadratic() != nullptr && quadratic()->has_kinks(); }
 
-  Assessment assess(Doubles values, Doubles beta, Team& team) const {
-    return sum_over(design.rows(), loss.rows_per_cut(), team,
-                    [&](Range rows) { return loss.assess(rows, values.data(), beta.data()); });
+  Assessment assess(Doubles values, Doubles beta, TimedTeam& team,
+                    const Uncertainty* uncertainty = nullptr) const {
+    return sum_over(design.rows(), loss.rows_per_cut(), team, [&](Range rows) {
+      return loss.assess(rows, values.data(), beta.data(), uncertainty);
+    });
+  }
+  // values = L'' values.
+  void curve(Doubles curvature, Vector& values, TimedTeam& team) const {
+    team.split(design.rows(), static_cast<double>(functions()), 1, [&](Index begin, Index end) {
+      loss.curve({begin, end}, curvature.data(), values.data());
+    });
   }
 
   // The squared penalty's left' R'' right, and out += R'' w.
@@ -65,28 +73,51 @@ struct Options {
   bool dual_answer = false;
 };
 
-// Where a solver stands. `beta` is empty if only w is known.
+// A point. `beta` is empty if only w is known.
 struct Iterate {
   Vector w;
   Vector beta;
+  Vector low;  // beta's further digits, if it has any
 };
 
 // A feasible pair of primal and dual points, computed afresh, and how far from optimal they are.
 struct Certificate {
   Iterate point;
   Vector values;  // X w
+  Vector sums;    // X'beta
   double primal = 0;
   double duality_gap = 0;
   double gap = kInfinity;  // what `tol` bounds; see certificate.cpp
+  bool exact = false;      // whether the products took twice the precision
 };
 
-Certificate certify(const Problem& problem, Iterate point, const Options& options, Team& team);
+// Every choice gives a true bound. Exact products give a tighter one, at about 20 times the cost.
+enum class Arithmetic : std::uint8_t { plain, as_needed, exact };
+
+Certificate certify(const Problem& problem, Iterate point, const Options& options,
+                    Arithmetic arithmetic, TimedTeam& team);
+
+enum class Method : std::uint8_t { automatic, coordinate, newton };
+
+// Where the solving of one problem stands: all that it needs to go on after running out of time.
+struct Standing {
+  Iterate point;  // empty at a cold start
+  Method method = Method::automatic;
+  bool warm = false;  // whether Newton's method starts near the optimum
+  double width = 0;   // of its kinks, once it has begun
+  Index iterations = 0;
+};
 
 // What the solvers of one problem share: its limits, its progress, and its latest certificate.
 class Run {
  public:
-  Run(const Problem& solved, const Options& wanted, Monitor& monitor, Team& threads)
-      : problem(solved), options(wanted), team(threads), monitor_(monitor) {}
+  Run(const Problem& solved, const Options& wanted, Standing& reached, Monitor& monitor,
+      TimedTeam& threads)
+      : problem(solved), options(wanted), standing(reached), team(threads), monitor_(monitor) {}
+
+  // Picks a solver and runs it from the standing. The result is in `certificate` and `report`.
+  // Throws OutOfTime only if nothing has been gained.
+  void solve();
 
   // Certifies the point, and says whether it is optimal.
   bool accepts(const Iterate& point);
@@ -96,12 +127,19 @@ class Run {
 
   const Problem& problem;
   const Options& options;
-  Team& team;
+  Standing& standing;
+  TimedTeam& team;
   Certificate certificate;
   Report report;
+  double objective = kInfinity;  // the latest that a solver has measured
 
  private:
+  void descend();
+  void settle();
+
   Monitor& monitor_;
+  Certificate best_refused_;
+  Arithmetic arithmetic_ = Arithmetic::as_needed;
   double first_gap_ = 0;
 };
 
@@ -109,15 +147,17 @@ class Run {
 // slope at 0.
 double search_line(double first_slope, const std::function<Slope(double)>& slope_at);
 
-// Each solver moves `point` until the run accepts it or sets a status. Coordinate descent returns
-// false instead if it proves too slow, and leaves a point for Newton's method to go on from.
-bool descend_by_coordinates(Run& run, Iterate& point);
-void descend_by_newton(Run& run, Iterate& point, bool warm);
-void descend_by_proximal_newton(Run& run, Iterate& point);
+// Gives the Newton step from w, where X'beta is `sums`.
+using NewtonStep = std::function<void(Doubles w, Doubles sums, Vector& step)>;
+// Whether the run accepts a point that refinement makes of this one.
+bool accepts_refined(Run& run, Iterate point, Doubles sums, Doubles curvature,
+                     const NewtonStep& newton_step);
 
-enum class Method : std::uint8_t { automatic, coordinate, newton };
-
-// Picks a solver and runs it from `start`, which may be empty. The result is in run.certificate.
-void solve(Run& run, Iterate start, Method method);
+// Each solver moves the standing's point until the run accepts it, a status is set, or OutOfTime is
+// thrown. Coordinate descent returns false instead if it proves too slow, and leaves a point for
+// Newton's method to go on from.
+bool descend_by_coordinates(Run& run);
+void descend_by_newton(Run& run);
+void descend_by_proximal_newton(Run& run);
 
 }  // namespace svmcore::linear

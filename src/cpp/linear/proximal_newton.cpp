@@ -14,13 +14,14 @@ constexpr Index kFewestNewcomers = 64;
 constexpr int kMostRounds = 100;
 constexpr int kSweepsPerRound = 5;
 constexpr int kMostIdleSteps = 80;
+constexpr int kStepsPerRefinement = 8;
 constexpr double kDamping = 1e-11;  // keeps the model regular when columns are dependent
 
 // Minimises -pull'(v - w) + 1/2 (v - w)'H(v - w) + sum of weight |v|, from v = w. Coordinate
 // descent finds the signs; exact solves for fixed signs get past bad conditioning.
 class Lasso {
  public:
-  Lasso(Vector lower_triangle, Vector pull, Vector w, Vector weights, Team& team)
+  Lasso(Vector lower_triangle, Vector pull, Vector w, Vector weights, TimedTeam& team)
       : size_(std::ssize(w)),
         hessian_(std::move(lower_triangle)),
         pull_(std::move(pull)),
@@ -97,7 +98,7 @@ class Lasso {
   Vector pull_;
   Vector v_;
   Vector weights_;
-  Team& team_;
+  TimedTeam& team_;
 };
 
 // The bias, the columns in use and the worst violators; if those are too many, the worst of them.
@@ -123,9 +124,10 @@ std::vector<Index> choose_columns(Doubles w, Doubles violations) {
 }
 
 // Moves towards `target` on `columns`. The search runs on the chord of the penalty, which lies
-// above it; a whole step is preferred, because it leaves exact zeros.
-void move_towards(const Problem& problem, Indices columns, Doubles target, Iterate& point,
-                  PrimalState& state) {
+// above it; a whole step is preferred, because it leaves exact zeros. Returns the fall that the
+// slope promised.
+double move_towards(const Problem& problem, Indices columns, Doubles target, Iterate& point,
+                    PrimalState& state) {
   Vector step(point.w.size(), 0.0);
   double chord = 0;
   for (Index k = 0; k < std::ssize(columns); ++k) {
@@ -134,7 +136,7 @@ void move_towards(const Problem& problem, Indices columns, Doubles target, Itera
     chord += problem.penalty.weight(j) * (std::abs(target[k]) - std::abs(point.w[j]));
   }
   const double slope = chord - dot(state.sums, step);
-  if (!(slope < 0)) return;
+  if (!(slope < 0)) return 0;
   state.aim(step);
   state.advance(step, search_line(slope, [&](double t) {
                   Slope total = state.loss_slope(t);
@@ -142,29 +144,66 @@ void move_towards(const Problem& problem, Indices columns, Doubles target, Itera
                   if (t == 1 && total.first < -0.05 * slope) total.first = 0;
                   return total;
                 }));
+  return -slope;
+}
+
+// Refines the point by Newton steps on the columns in use, whose signs stay.
+bool accepts_prediction(Run& run, const Iterate& point, const PrimalState& state) {
+  const Problem& problem = run.problem;
+  std::vector<Index> used = index_range(0, std::ssize(point.w));
+  std::erase_if(used, [&](Index j) { return point.w[j] == 0 && problem.penalty.weight(j) > 0; });
+  const Index count = std::ssize(used);
+  if (count == 0 || count > kLargestSet) return false;
+  Vector hessian(count * count, 0.0);
+  problem.design.add_gram(state.curvature, used, hessian, run.team);
+  const Cholesky factor(std::move(hessian), count, run.team);
+  return accepts_refined(run, point, state.sums, state.curvature,
+                         [&](Doubles w, Doubles sums, Vector& step) {
+                           Vector pull = take(sums, used);
+                           for (Index k = 0; k < count; ++k) {
+                             pull[k] -= std::copysign(problem.penalty.weight(used[k]), w[used[k]]);
+                           }
+                           factor.solve(pull);
+                           step.assign(w.size(), 0.0);
+                           for (Index k = 0; k < count; ++k) step[used[k]] = pull[k];
+                         });
 }
 
 }  // namespace
 
-void descend_by_proximal_newton(Run& run, Iterate& point) {
+void descend_by_proximal_newton(Run& run) {
   const Problem& problem = run.problem;
+  Iterate& point = run.standing.point;
   PrimalState state(problem, point, run.team);
   state.refresh();
   Vector violations(point.w.size());
+  // On the caller's columns, the sum of beta counts as many times as their centres are large.
+  double offset = 1;
+  for (const double centre : problem.design.centres()) offset = std::max(offset, std::abs(centre));
+  const double tol = run.options.tol;
   double least = kInfinity;
+  double gain = kInfinity;
   for (int idle_steps = 0;;) {
     for (Index j = 0; j < std::ssize(violations); ++j) {
       const double weight = problem.penalty.weight(j);
-      violations[j] = l1_violation(state.sums[j], point.w[j], weight) / (weight > 0 ? weight : 1);
+      violations[j] =
+          l1_violation(state.sums[j], point.w[j], weight) / (weight > 0 ? weight : 1 / offset);
     }
     const double worst = std::max(std::ranges::max(violations), 0.0);
     require_finite(worst);
-    if (worst <= run.options.tol) {
+    if (worst <= tol) {
       if (run.accepts(point)) return;
       state.refresh();
     }
     idle_steps = worst < least ? 0 : idle_steps + 1;
     least = std::min(least, worst);
+    // Steps that gain nothing leave a violation that only the rounding of w and f keeps up.
+    if (idle_steps % kStepsPerRefinement == 2 &&
+        gain <= std::max(tol * tol, kUnit64) *
+                    problem.assess(state.values, point.beta, run.team).loss &&
+        accepts_prediction(run, point, state)) {
+      return;
+    }
     if (idle_steps > kMostIdleSteps) return run.give_up(Status::rounding);
     if (!run.may_step(worst, point.beta)) return;
 
@@ -175,8 +214,8 @@ void descend_by_proximal_newton(Run& run, Iterate& point) {
     weights[0] = problem.penalty.bias_weight;
     Lasso model(std::move(hessian), take(state.sums, columns), take(point.w, columns),
                 std::move(weights), run.team);
-    const double accuracy = std::max(0.03 * std::min(worst, 1.0), 0.1 * run.options.tol);
-    move_towards(problem, columns, model.solve(accuracy), point, state);
+    const double accuracy = std::max(0.03 * std::min(worst, 1.0), 0.1 * tol);
+    gain = move_towards(problem, columns, model.solve(accuracy), point, state);
   }
 }
 

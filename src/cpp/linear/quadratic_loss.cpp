@@ -13,20 +13,18 @@ Pair greatest(Pair a, Pair b) { return a > b ? a : b; }
 }  // namespace
 
 QuadraticLoss::QuadraticLoss(QuadraticShape shape, Vector targets, Doubles costs)
-    : shape_(shape),
-      targets_(std::move(targets)),
-      costs_(costs),
-      total_cost_(std::reduce(costs.begin(), costs.end())) {
+    : shape_(shape), targets_(std::move(targets)), costs_(costs) {
+  const double total_cost = std::reduce(costs.begin(), costs.end());
   // Measured from one of them, equal targets have exactly their own mean.
   const double origin = targets_[std::ranges::max_element(costs) - costs.begin()];
   for (Index i = 0; i < std::ssize(costs); ++i) constant_ += costs[i] * (targets_[i] - origin);
-  constant_ = origin + constant_ / total_cost_;
+  constant_ = origin + constant_ / total_cost;
   if (shape.one_sided) return;
   double spread = 0;
   for (Index i = 0; i < std::ssize(costs); ++i) {
     spread += costs[i] * std::abs(targets_[i] - constant_);
   }
-  if (spread > 0 || origin != 0) scale_ = spread > 0 ? spread / total_cost_ : std::abs(origin);
+  if (spread > 0 || origin != 0) scale_ = spread > 0 ? spread / total_cost : std::abs(origin);
 }
 
 void QuadraticLoss::smooth(double width, Doubles beta) {
@@ -99,28 +97,76 @@ Slope QuadraticLoss::along(Range rows, const double* f, const double* z, double 
   return {first[0] + first[1], second[0] + second[1]};
 }
 
-Assessment QuadraticLoss::assess(Range rows, const double* f, const double* beta) const {
+inline double QuadraticLoss::slack_at(Index i, double residual) const {
+  return shape_.one_sided ? std::max(targets_[i] * residual, 0.0) : std::abs(beyond_tube(residual));
+}
+
+inline double QuadraticLoss::loss_at(Index i, double residual) const {
+  const double slack = slack_at(i, residual);
+  return costs_[i] * (shape_.squared ? slack * slack : slack);
+}
+
+// Written as terms that cannot be negative, so that a small gap keeps its digits.
+inline double QuadraticLoss::fenchel_gap_at(Index i, double residual, double beta) const {
+  const double slack = slack_at(i, residual);
+  const double size = std::abs(beta);
+  const double unmet = slack + shape_.epsilon - std::copysign(1.0, beta) * residual;
+  const double short_by = costs_[i] * (shape_.squared ? 2 * slack : 1) - size;
+  return size * (slack > 0 && std::signbit(beta) == std::signbit(residual) ? 0 : unmet) +
+         short_by * (shape_.squared ? short_by * ridge(i) / 2 : slack);
+}
+
+Assessment QuadraticLoss::assess(Range rows, const double* f, const double* beta,
+                                 const Uncertainty* uncertainty) const {
   Assessment sums;
   for (Index i = rows.begin; i < rows.end; ++i) {
     const double residual = targets_[i] - f[i];
-    const double slack =
-        shape_.one_sided ? std::max(targets_[i] * residual, 0.0) : std::abs(beyond_tube(residual));
-    const double loss = costs_[i] * (shape_.squared ? slack * slack : slack);
+    const double loss = loss_at(i, residual);
     sums.loss += loss;
-    // Written as terms that cannot be negative, so that a small gap keeps its digits.
-    const double size = std::abs(beta[i]);
-    const double unmet = slack + shape_.epsilon - std::copysign(1.0, beta[i]) * residual;
-    const double short_by = costs_[i] * (shape_.squared ? 2 * slack : 1) - size;
-    sums.fenchel_gap += size * (slack > 0 && beta[i] * residual > 0 ? 0 : unmet) +
-                        short_by * (shape_.squared ? short_by * ridge(i) / 2 : slack);
+    double error = 0;
+    if (uncertainty == nullptr) {
+      sums.fenchel_gap += fenchel_gap_at(i, residual, beta[i]);
+    } else {
+      // The gap is convex in f, so it is worst at an end. In |beta| it is a parabola.
+      const double size = std::abs(beta[i]);
+      error = uncertainty->values[i] +
+              4 * kUnit64 * (std::abs(residual) + shape_.epsilon + ridge(i) * size);
+      const double shift = size * (uncertainty->balancing + 4 * kUnit64);
+      const double slope =
+          shape_.epsilon - std::copysign(1.0, beta[i]) * residual + ridge(i) * size;
+      sums.fenchel_gap += std::max(fenchel_gap_at(i, residual - error, beta[i]),
+                                   fenchel_gap_at(i, residual + error, beta[i])) +
+                          shift * (std::abs(slope) + error + ridge(i) * shift);
+      sums.loss_error +=
+          loss -
+          loss_at(i, residual - std::copysign(std::min(error, std::abs(residual)), residual));
+    }
     const Slopes slopes = dual_slopes(i, f[i], beta[i]);
-    sums.lowest = std::min(sums.lowest, slopes.rising);
-    sums.highest = std::max(sums.highest, slopes.falling);
+    sums.lowest = std::min(sums.lowest, slopes.rising - error);
+    sums.highest = std::max(sums.highest, slopes.falling + error);
   }
   return sums;
 }
 
-void QuadraticLoss::balance(Vector& beta, Team& /*team*/) const {
+void QuadraticLoss::clip(Vector& beta, Vector& low) const {
+  for (Index i = 0; i < std::ssize(beta); ++i) clip_between(lower(i), upper(i), beta[i], low[i]);
+}
+
+// Each free coefficient takes what its last place allows, and the finest of them takes the rest.
+void QuadraticLoss::cancel_sum(Vector& beta) const {
+  CompensatedSum sum;
+  for (const double value : beta) sum.add(value);
+  for (Index i = 0; i < std::ssize(beta); ++i) {
+    const double excess = sum.value().high;
+    if (excess == 0) return;
+    if (room(i, beta[i]) <= 2 * std::abs(excess)) continue;
+    sum.add(-beta[i]);
+    beta[i] -= excess;
+    sum.add(beta[i]);
+  }
+}
+
+void QuadraticLoss::balance(Vector& beta, TimedTeam& /*team*/) const {
   balance_within(beta, [&](Index i) { return limit(i); });
 }
 

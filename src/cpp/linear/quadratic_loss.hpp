@@ -25,20 +25,22 @@ class QuadraticLoss final : public Loss {
   Vector best_constant() const override { return {constant_}; }
   void derive(Range rows, const double* f, double* beta, double* curvature) const override;
   Slope along(Range rows, const double* f, const double* z, double t) const override;
-  Assessment assess(Range rows, const double* f, const double* beta) const override;
-  void balance(Vector& beta, Team& team) const override;
+  Assessment assess(Range rows, const double* f, const double* beta,
+                    const Uncertainty* uncertainty) const override;
+  void clip(Vector& beta, Vector& low) const override;
+  void balance(Vector& beta, TimedTeam& team) const override;
 
   bool has_kinks() const { return !shape_.squared; }
   // The typical size of a residual before the fit: 1 for a hinge.
   double scale() const { return scale_; }
-  // What rounding errors in f can add to the loss of rows that lie on a kink.
-  double rounding_level() const { return 1e-13 * (scale_ + std::abs(constant_)) * total_cost_; }
   double cost(Index i) const { return costs_[i]; }
 
-  // Moves each coefficient into its box.
-  void clip(Vector& beta) const {
-    for (Index i = 0; i < std::ssize(beta); ++i) beta[i] = std::clamp(beta[i], lower(i), upper(i));
+  // How far a coefficient can move either way before it meets zero or a bound.
+  double room(Index i, double beta) const {
+    return std::min(std::abs(beta), limit(i) - std::abs(beta));
   }
+  // Makes a sum that is nearly zero exactly so, if the free coefficients have the digits for it.
+  void cancel_sum(Vector& beta) const;
 
   // Rounds the kinks over `width`, about the multipliers `beta`, which may be empty.
   void smooth(double width, Doubles beta);
@@ -62,6 +64,9 @@ class QuadraticLoss final : public Loss {
   }
 
  private:
+  double slack_at(Index i, double residual) const;
+  double loss_at(Index i, double residual) const;
+  double fenchel_gap_at(Index i, double residual, double beta) const;
   double beyond_tube(double residual) const {
     return residual - std::min(std::max(residual, -shape_.epsilon), shape_.epsilon);
   }
@@ -75,7 +80,6 @@ class QuadraticLoss final : public Loss {
   QuadraticShape shape_;
   Vector targets_;
   Doubles costs_;
-  double total_cost_;
   double constant_ = 0;
   double scale_ = 1;
   double gain_ = 2;  // a = gain (aim - f), outside the tube and inside the box

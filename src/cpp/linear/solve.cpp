@@ -6,6 +6,7 @@ namespace {
 
 constexpr Index kMostSteps = 10'000;
 constexpr int kMostTrials = 60;
+constexpr double kGraceSeconds = 0.05;
 
 // Coordinate descent wins unless factoring the Hessian costs only a few passes over the data.
 bool is_wide(const Problem& problem) {
@@ -17,8 +18,10 @@ bool is_wide(const Problem& problem) {
 }  // namespace
 
 bool Run::accepts(const Iterate& point) {
+  if (certificate.gap < best_refused_.gap) best_refused_ = std::move(certificate);
   certificate = {};
-  certificate = certify(problem, point, options, team);
+  certificate = certify(problem, point, options, arithmetic_, team);
+  if (certificate.exact) arithmetic_ = Arithmetic::exact;
   return certificate.gap <= options.tol;
 }
 
@@ -26,15 +29,13 @@ bool Run::may_step(double gap, Doubles beta) {
   team.checkpoint();
   if (monitor_.stop_requested()) {
     give_up(Status::stopped);
-  } else if (options.max_iter >= 0 && report.iterations >= options.max_iter) {
+  } else if (options.max_iter >= 0 && standing.iterations >= options.max_iter) {
     give_up(Status::max_iter);
-  } else if (monitor_.seconds() >= options.deadline) {
-    give_up(Status::max_time);
-  } else if (options.max_iter < 0 && report.iterations >= kMostSteps) {
+  } else if (options.max_iter < 0 && standing.iterations >= kMostSteps) {
     give_up(Status::work_limit);
   }
   if (report.status != Status::optimal) return false;
-  ++report.iterations;
+  ++standing.iterations;
   if (!(first_gap_ > 0 && std::isfinite(first_gap_))) first_gap_ = gap;
   const double done = std::log(first_gap_ / gap) / std::log(first_gap_ / options.tol);
   const Index support = std::ranges::count_if(beta, [](double value) { return value != 0; });
@@ -70,28 +71,57 @@ double search_line(double first_slope, const std::function<Slope(double)>& slope
   return low;
 }
 
-void solve(Run& run, Iterate start, Method method) {
-  const Problem& problem = run.problem;
-  const bool has_dual = !start.beta.empty();
-  const bool warm = !start.w.empty();
-  if (!warm) {
-    start.w.assign(problem.design.columns() * problem.functions(), 0.0);
-    if (problem.has_free_bias()) std::ranges::copy(problem.loss.best_constant(), start.w.begin());
+void Run::descend() {
+  Iterate& point = standing.point;
+  if (standing.method == Method::automatic) {
+    const bool has_dual = !point.beta.empty() || point.w.empty();
+    standing.method = is_wide(problem) && has_dual ? Method::coordinate : Method::newton;
   }
-  if (method == Method::automatic) {
-    method = is_wide(problem) && (has_dual || !warm) ? Method::coordinate : Method::newton;
+  if (point.w.empty()) {
+    point.w.assign(problem.design.columns() * problem.functions(), 0.0);
+    if (problem.has_free_bias()) std::ranges::copy(problem.loss.best_constant(), point.w.begin());
   }
-  if (problem.penalty.l1) {
-    descend_by_proximal_newton(run, start);
-  } else if (method == Method::newton || problem.quadratic() == nullptr) {
-    descend_by_newton(run, start, warm);
-  } else if (!descend_by_coordinates(run, start)) {
-    descend_by_newton(run, start, false);
+  if (problem.penalty.l1) return descend_by_proximal_newton(*this);
+  if (standing.method == Method::coordinate && problem.quadratic() != nullptr) {
+    if (descend_by_coordinates(*this)) return;
+    standing.method = Method::newton;
+    standing.warm = false;
   }
-  if (run.report.status != Status::optimal && run.accepts(start)) run.give_up(Status::optimal);
-  run.report.gap = run.certificate.gap;
-  run.report.duality_gap = run.certificate.duality_gap;
-  run.report.dual_objective = run.certificate.duality_gap - run.certificate.primal;
+  descend_by_newton(*this);
+}
+
+// Certifies where a solver has stopped short, and keeps the best point that it has seen. For one
+// function that takes two passes over the data. A softmax takes two for each class, so it gets only
+// a short time, after which the bound is that of beta = 0.
+void Run::settle() {
+  Iterate& point = standing.point;
+  if (report.status == Status::max_time || report.status == Status::stopped) {
+    arithmetic_ = Arithmetic::plain;
+  }
+  const bool timed = problem.functions() > 1 && (std::isfinite(objective) || !standing.warm);
+  team.set_deadline(timed ? options.deadline * 1.1 + kGraceSeconds : kInfinity);
+  try {
+    Iterate last = point;
+    last.beta.resize(problem.design.rows() * problem.functions(), 0.0);
+    if (accepts(last)) give_up(Status::optimal);
+  } catch (const OutOfTime&) {
+    if (!std::isfinite(objective)) throw;
+    certificate = {.point = {point.w}, .primal = objective, .duality_gap = objective, .gap = 1};
+  }
+  if (best_refused_.gap < certificate.gap) certificate = std::move(best_refused_);
+}
+
+void Run::solve() {
+  try {
+    descend();
+  } catch (const OutOfTime&) {
+    give_up(Status::max_time);
+  }
+  if (report.status != Status::optimal) settle();
+  report.iterations = standing.iterations;
+  report.gap = certificate.gap;
+  report.duality_gap = certificate.duality_gap;
+  report.dual_objective = certificate.duality_gap - certificate.primal;
 }
 
 }  // namespace svmcore::linear

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/team.hpp"
+#include "linear/timed_team.hpp"
 #include "simd/dispatch.hpp"
 
 namespace svmcore::linear {
@@ -21,7 +21,7 @@ inline void add_scaled(Doubles from, double factor, Vector& to) {
 
 // The sum of term(range) over [0, count). The cuts are fixed, so threads cannot change it.
 template <class Term>
-auto sum_over(Index count, Index items_per_cut, Team& team, Term term) {
+auto sum_over(Index count, Index items_per_cut, TimedTeam& team, Term term) {
   using Sum = decltype(term(Range{}));
   std::vector<Sum> parts(ceil_div(count, items_per_cut));
   team.run(std::ssize(parts), [&](Index k) {
