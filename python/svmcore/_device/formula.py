@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from ..kernels._program import Program
+from ..kernels._program import Arithmetic, Program, Step
 
 Array: TypeAlias = Any  # of a device's namespace
 
@@ -46,61 +46,39 @@ class Quantity:
     is_distance: bool
 
 
-@dataclass(frozen=True)
-class Step:
-    op: str  # "push", or an operation of src/cpp/kernel/expression.hpp that pops
-    index: int = 0  # for "push", a quantity; for "normalize", how many came before
-    a: float = 0.0
-    b: float = 0.0
-
-
 class Formula:
     """Each point carries "extras": s(x, x) for each quantity, then a factor for each normalize."""
 
     def __init__(self, program: Program) -> None:
         self.quantities: list[Quantity] = []
-        self.steps: list[Step] = []
+        self.steps = program.steps()
+        self._kinds = [kind for _, kind in program.measures]
         # The most by which the kernel multiplies an error in a distance. A root has no such bound.
         self.steepness: list[float] = []
-        normalizations = 0
-        for op, measure, a, b in program.nodes:
+        for op, measure, a, _ in program.nodes:
             if op not in ("similarity", "distance", "gaussian"):
-                self.steps.append(Step(op, normalizations, float(a), float(b)))
-                normalizations += op == "normalize"
                 continue
-            quantity = Quantity(measure, program.measures[measure][1], op != "similarity")
+            quantity = Quantity(measure, self._kinds[measure], op != "similarity")
             if quantity not in self.quantities:
                 self.quantities.append(quantity)
                 self.steepness.append(0.0)
             index = self.quantities.index(quantity)
             self.steepness[index] = max(self.steepness[index], math.inf if op == "distance" else a)
-            self.steps.append(Step("push", index))
-            if op == "gaussian":
-                self.steps.append(Step("exp", a=-float(a)))
+
+    def quantity_of(self, step: Step) -> int:
+        """The position of the similarity or distance that this step pushes."""
+        kind = self._kinds[step.measure]
+        return self.quantities.index(Quantity(step.measure, kind, step.op == "distance"))
+
+    def extra_of(self, step: Step) -> int:
+        """The row of the extras that has this normalize's factor."""
+        before = sum(other.op == "normalize" for other in self.steps[: step.position])
+        return len(self.quantities) + before
 
     def run(
         self, xp: Any, quantities: Sequence[Array], normalize: Callable[[int, Array], Array]
     ) -> Array:
-        stack: list[Array] = []
-        for step in self.steps:
-            top = quantities[step.index] if step.op == "push" else stack.pop()
-            match step.op:
-                case "exp":
-                    top = xp.exp(step.a * top)
-                case "affine":
-                    top = step.a * top + step.b
-                case "power":
-                    top = xp.sqrt(top) if step.a == 0.5 else top**step.a
-                case "tanh":
-                    top = xp.tanh(top)
-                case "normalize":
-                    top = normalize(len(self.quantities) + step.index, top)
-                case "add":
-                    top = stack.pop() + top
-                case "multiply":
-                    top = stack.pop() * top
-            stack.append(top)
-        return stack.pop()
+        return _OnArrays(self, xp, quantities, normalize).run(self.steps)
 
     def diagonal(self, xp: Any, selves: Sequence[Array]) -> tuple[Array, Array]:
         """k(x, x) and the extras, given s(x, x) for each quantity."""
@@ -117,3 +95,35 @@ class Formula:
             for quantity, own in zip(self.quantities, selves, strict=True)
         ]
         return self.run(xp, at_itself, normalize), xp.stack([*selves, *factors])
+
+
+@dataclass(frozen=True)
+class _OnArrays(Arithmetic[Array]):
+    formula: Formula
+    xp: Any
+    quantities: Sequence[Array]
+    times_factors: Callable[[int, Array], Array]
+
+    def measure(self, step: Step) -> Array:
+        return self.quantities[self.formula.quantity_of(step)]
+
+    def exp(self, step: Step, top: Array) -> Array:
+        return self.xp.exp(step.a * top)
+
+    def affine(self, step: Step, top: Array) -> Array:
+        return step.a * top + step.b
+
+    def power(self, step: Step, top: Array) -> Array:
+        return self.xp.sqrt(top) if step.a == 0.5 else top**step.a
+
+    def tanh(self, _: Step, top: Array) -> Array:
+        return self.xp.tanh(top)
+
+    def normalize(self, step: Step, top: Array) -> Array:
+        return self.times_factors(self.formula.extra_of(step), top)
+
+    def add(self, left: Array, right: Array) -> Array:
+        return left + right
+
+    def multiply(self, left: Array, right: Array) -> Array:
+        return left * right

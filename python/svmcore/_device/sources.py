@@ -4,6 +4,7 @@ No thread reads what another writes, so results do not depend on the schedule. T
 formula are arguments: a search over gamma compiles once.
 """
 
+from ..kernels._program import Arithmetic, Step
 from .formula import Formula, Term
 
 THREADS = 128
@@ -89,6 +90,44 @@ def _extras(row: int, sign: str) -> str:
     return f"source_extras[{row} * rows + row] {sign} target_extras[{row} * columns + column]"
 
 
+class _AsSource(Arithmetic[str]):
+    """Each operation adds a line, and gives the name of its result."""
+
+    def __init__(self, formula: Formula, lines: list[str]) -> None:
+        self._formula, self._lines = formula, lines
+
+    def _named(self, expression: str) -> str:
+        name = f"v{len(self._lines)}"
+        self._lines.append(f"const T {name} = {expression};")
+        return name
+
+    def measure(self, step: Step) -> str:
+        return f"q{self._formula.quantity_of(step)}"
+
+    def exp(self, step: Step, top: str) -> str:
+        return self._named(f"exp(numbers[{2 * step.position}] * {top})")
+
+    def affine(self, step: Step, top: str) -> str:
+        at = 2 * step.position
+        return self._named(f"numbers[{at}] * {top} + numbers[{at + 1}]")
+
+    def power(self, step: Step, top: str) -> str:
+        general = f"pow({top}, numbers[{2 * step.position}])"
+        return self._named(f"sqrt({top})" if step.a == 0.5 else general)
+
+    def tanh(self, _: Step, top: str) -> str:
+        return self._named(f"tanh({top})")
+
+    def normalize(self, step: Step, top: str) -> str:
+        return self._named(f"{top} * {_extras(self._formula.extra_of(step), '*')}")
+
+    def add(self, left: str, right: str) -> str:
+        return self._named(f"{left} + {right}")
+
+    def multiply(self, left: str, right: str) -> str:
+        return self._named(f"{left} * {right}")
+
+
 def finish(real: str, formula: Formula, expanded: tuple[bool, ...]) -> str:
     """It writes over the first block. `numbers` holds a and b of each step."""
     lines = []
@@ -96,27 +135,7 @@ def finish(real: str, formula: Formula, expanded: tuple[bool, ...]) -> str:
         lines.append(f"T q{q} = block{q}[at];")
         if expanded[q]:
             lines += [f"q{q} = {_extras(q, '+')} - 2 * q{q};", f"if (q{q} < 0) q{q} = 0;"]
-    stack: list[str] = []
-    for k, step in enumerate(formula.steps):
-        top = f"q{step.index}" if step.op == "push" else stack.pop()
-        a, b = f"numbers[{2 * k}]", f"numbers[{2 * k + 1}]"
-        match step.op:
-            case "exp":
-                top = f"exp({a} * {top})"
-            case "affine":
-                top = f"{a} * {top} + {b}"
-            case "power":
-                top = f"sqrt({top})" if step.a == 0.5 else f"pow({top}, {a})"
-            case "tanh":
-                top = f"tanh({top})"
-            case "normalize":
-                top = f"{top} * {_extras(len(formula.quantities) + step.index, '*')}"
-            case "add":
-                top = f"{stack.pop()} + {top}"
-            case "multiply":
-                top = f"{stack.pop()} * {top}"
-        lines.append(f"const T v{k} = {top};")
-        stack.append(f"v{k}")
-    lines.append(f"block0[at] = {stack.pop()};")
+    source = _AsSource(formula, lines)
+    lines.append(f"block0[at] = {source.run(formula.steps)};")
     blocks = ", ".join(f"T* block{q}" for q in range(len(formula.quantities)))
     return _prelude(real) + _FINISH.replace("BLOCKS", blocks).replace("STEPS", "\n  ".join(lines))

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._base import _data
 from ..kernels import Kernel
-from ..kernels._program import Columns, View
+from ..kernels._program import Arithmetic, Columns, Step, View
 
 OPSET = 19  # the first that compares strings
 _IR_VERSION = 9
@@ -160,17 +160,43 @@ def _tanh(g: Graph, value: str) -> str:
     return g("Div", g("Sub", doubled, 1.0), g("Add", doubled, 1.0))
 
 
-def _unary(g: Graph, op: str, value: str, a: float, b: float) -> str:
-    match op:
-        case "exp":
-            return g("Exp", g("Mul", value, a))
-        case "affine":
-            return g("Add", g("Mul", value, a), b)
-        case "power":
-            return g("Pow", value, a)
-        case "tanh":
-            return _tanh(g, value)
-    raise ValueError(f"The kernel operation {op!r} cannot be exported to ONNX.")
+class _AsNodes(Arithmetic[list[str]]):
+    """A value is k(x, z); and then k(x, x) and k(z, z), if a normalisation will need them."""
+
+    def __init__(self, graph: Graph, measures: list[_Measure], *, with_diagonals: bool) -> None:
+        self._g, self._measures, self._with_diagonals = graph, measures, with_diagonals
+
+    def measure(self, step: Step) -> list[str]:
+        g, measure = self._g, self._measures[step.measure]
+        top = [measure.value(step.op)]
+        if self._with_diagonals:
+            own_x, own_z = measure.own() if step.op == "similarity" else (None, 0.0)
+            top += [own_x or g.constant(0.0), g.constant(own_z)]
+        return top
+
+    def exp(self, step: Step, top: list[str]) -> list[str]:
+        return [self._g("Exp", self._g("Mul", value, step.a)) for value in top]
+
+    def affine(self, step: Step, top: list[str]) -> list[str]:
+        return [self._g("Add", self._g("Mul", value, step.a), step.b) for value in top]
+
+    def power(self, step: Step, top: list[str]) -> list[str]:
+        return [self._g("Pow", value, step.a) for value in top]
+
+    def tanh(self, _: Step, top: list[str]) -> list[str]:
+        return [_tanh(self._g, value) for value in top]
+
+    def normalize(self, _: Step, top: list[str]) -> list[str]:
+        g, (value, *diagonals) = self._g, top
+        for diagonal in diagonals:
+            value = g("Mul", value, _inverse_root(g, diagonal))
+        return [value, *(g.cast(g("Greater", d, 0.0), np.float64) for d in diagonals)]
+
+    def add(self, left: list[str], right: list[str]) -> list[str]:
+        return [self._g("Add", *pair) for pair in zip(left, right, strict=True)]
+
+    def multiply(self, left: list[str], right: list[str]) -> list[str]:
+        return [self._g("Mul", *pair) for pair in zip(left, right, strict=True)]
 
 
 def kernel_values(g: Graph, x: str, kernel: Kernel, vectors: Any) -> str:
@@ -184,26 +210,6 @@ def kernel_values(g: Graph, x: str, kernel: Kernel, vectors: Any) -> str:
         part = g.columns(x, view.columns) if isinstance(view, Columns) else x
         measures.append(_Measure(g, part, view.samples(vectors), kind))
 
-    # Each entry is k(x, z); and then k(x, x) and k(z, z), if a normalisation will need them.
-    with_diagonals = any(node[0] == "normalize" for node in program.nodes)
-    stack: list[list[str]] = []
-    for op, measure, a, b in program.nodes:
-        if op in ("similarity", "distance", "gaussian"):
-            top = [measures[measure].value("similarity" if op == "similarity" else "distance")]
-            if with_diagonals:
-                own_x, own_z = measures[measure].own() if op == "similarity" else (None, 0.0)
-                top += [own_x or g.constant(0.0), g.constant(own_z)]
-            if op == "gaussian":
-                top = [_unary(g, "exp", value, -float(a), 0) for value in top]
-        elif op in ("add", "multiply"):
-            pairs = zip(stack.pop(), stack.pop(), strict=True)
-            top = [g("Add" if op == "add" else "Mul", *pair) for pair in pairs]
-        elif op == "normalize":
-            value, *diagonals = stack.pop()
-            for diagonal in diagonals:
-                value = g("Mul", value, _inverse_root(g, diagonal))
-            top = [value, *(g.cast(g("Greater", d, 0.0), np.float64) for d in diagonals)]
-        else:
-            top = [_unary(g, op, value, float(a), float(b)) for value in stack.pop()]
-        stack.append(top)
-    return stack[0][0]
+    steps = program.steps()
+    with_diagonals = any(step.op == "normalize" for step in steps)
+    return _AsNodes(g, measures, with_diagonals=with_diagonals).run(steps)[0]

@@ -1,6 +1,5 @@
 """Kernels made of kernels. Each operation here keeps a positive kernel positive."""
 
-import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -221,14 +220,3 @@ class Normalized(_Wrapper):
         norms = np.outer(left, right)
         values: np.ndarray = program.gram(A, B, 1) / np.where(norms > 0, norms, np.inf)
         return values
-
-
-def _combine(left: Any, right: Any, chain: type[_Chain], with_number: Any) -> Any:
-    kernel, other = (left, right) if isinstance(left, Kernel) else (right, left)
-    if isinstance(other, Real):
-        return with_number(kernel, other)
-    return chain.of(left, right) if callable(other) else NotImplemented
-
-
-add = functools.partial(_combine, chain=Sum, with_number=Shifted)
-multiply = functools.partial(_combine, chain=Product, with_number=Scaled)

@@ -4,7 +4,7 @@ import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from types import ModuleType
+from numbers import Real
 from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
@@ -37,10 +37,19 @@ def stored_fields(record: Any) -> list[str]:
     return [field.name for field in dataclasses.fields(record) if field.init]
 
 
-def _algebra() -> ModuleType:
-    from . import _algebra  # its classes derive from Kernel
+def _combination(name: str) -> Any:
+    """The combinations derive from Kernel, so its operators find them by name."""
+    return Kernel._by_name[name]
 
-    return _algebra
+
+def _combine(left: object, right: object, chain: str, with_number: str) -> "Kernel":
+    kernel, other = (left, right) if isinstance(left, Kernel) else (right, left)
+    combined: Kernel = NotImplemented
+    if isinstance(other, Real):
+        combined = _combination(with_number)(kernel, other)
+    elif callable(other):
+        combined = _combination(chain).of(left, right)
+    return combined
 
 
 class Kernel(ABC):
@@ -92,7 +101,7 @@ class Kernel(ABC):
         -------
         Kernel
         """
-        normalized: Kernel = _algebra().Normalized(self)
+        normalized: Kernel = _combination("Normalized")(self)
         return normalized
 
     def on(self, columns: Any) -> "Kernel":
@@ -107,28 +116,28 @@ class Kernel(ABC):
         -------
         Kernel
         """
-        from ._columns import OnColumns
+        restricted: Kernel = _combination("OnColumns")(self, columns)
+        return restricted
 
-        return OnColumns(self, columns)
+    def __add__(self, other: object) -> "Kernel":
+        return _combine(self, other, "Sum", "Shifted")
 
-    def __add__(self, other: Any) -> "Kernel":
-        return _algebra().add(self, other)
-
-    def __radd__(self, other: Any) -> "Kernel":
+    def __radd__(self, other: object) -> "Kernel":
         starts_a_sum = type(other) is int and other == 0
-        return self if starts_a_sum else _algebra().add(other, self)
+        return self if starts_a_sum else _combine(other, self, "Sum", "Shifted")
 
-    def __mul__(self, other: Any) -> "Kernel":
-        return _algebra().multiply(self, other)
+    def __mul__(self, other: object) -> "Kernel":
+        return _combine(self, other, "Product", "Scaled")
 
-    def __rmul__(self, other: Any) -> "Kernel":
-        return _algebra().multiply(other, self)
+    def __rmul__(self, other: object) -> "Kernel":
+        return _combine(other, self, "Product", "Scaled")
 
     def __truediv__(self, divisor: float) -> "Kernel":
         return self * (1 / divisor)
 
     def __pow__(self, exponent: int) -> "Kernel":
-        return _algebra().Raised(self, exponent)
+        raised: Kernel = _combination("Raised")(self, exponent)
+        return raised
 
     def __neg__(self, _: Any = None) -> NoReturn:
         raise ValueError(

@@ -3,8 +3,10 @@
 src/cpp/kernel/expression.hpp defines the measures and the operations.
 """
 
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -38,6 +40,72 @@ class Columns(View):
         return take_columns(X, self.columns)
 
 
+class Step(NamedTuple):
+    """A node of a program, in which each gaussian is spelt out as a distance and an exp."""
+
+    position: int
+    op: str
+    measure: int
+    a: float
+    b: float
+
+
+Value = TypeVar("Value")
+
+
+class Arithmetic(ABC, Generic[Value]):
+    """The operations on one kind of value: a device's arrays, CUDA source or ONNX nodes.
+
+    `run` is the only interpreter in Python, and a subclass that lacks an operation cannot be made.
+    """
+
+    def run(self, steps: Sequence[Step]) -> Value:
+        unary = {
+            "exp": self.exp,
+            "affine": self.affine,
+            "power": self.power,
+            "tanh": self.tanh,
+            "normalize": self.normalize,
+        }
+        binary = {"add": self.add, "multiply": self.multiply}
+        stack: list[Value] = []
+        for step in steps:
+            if step.op in ("similarity", "distance"):
+                stack.append(self.measure(step))
+            elif step.op in unary:
+                stack.append(unary[step.op](step, stack.pop()))
+            elif step.op in binary:
+                right = stack.pop()
+                stack.append(binary[step.op](stack.pop(), right))
+            else:
+                raise ValueError(f"The kernel operation {step.op!r} is unknown.")
+        return stack.pop()
+
+    @abstractmethod
+    def measure(self, step: Step, /) -> Value: ...
+
+    @abstractmethod
+    def exp(self, step: Step, top: Value, /) -> Value: ...
+
+    @abstractmethod
+    def affine(self, step: Step, top: Value, /) -> Value: ...
+
+    @abstractmethod
+    def power(self, step: Step, top: Value, /) -> Value: ...
+
+    @abstractmethod
+    def tanh(self, step: Step, top: Value, /) -> Value: ...
+
+    @abstractmethod
+    def normalize(self, step: Step, top: Value, /) -> Value: ...
+
+    @abstractmethod
+    def add(self, left: Value, right: Value, /) -> Value: ...
+
+    @abstractmethod
+    def multiply(self, left: Value, right: Value, /) -> Value: ...
+
+
 @dataclass
 class Program:
     views: list[View] = field(default_factory=list)
@@ -61,6 +129,16 @@ class Program:
     @property
     def code(self) -> tuple[list[tuple[int, str]], list[tuple[str, int, float, float]]]:
         return self.measures, self.nodes
+
+    def steps(self) -> list[Step]:
+        steps: list[Step] = []
+        for op, measure, a, b in self.nodes:
+            if op == "gaussian":
+                steps.append(Step(len(steps), "distance", measure, 0.0, 0.0))
+                steps.append(Step(len(steps), "exp", 0, -float(a), 0.0))
+            else:
+                steps.append(Step(len(steps), op, measure, float(a), float(b)))
+        return steps
 
     def tables(self, X: Any, others: Any) -> tuple[Any, ...]:
         return tuple([view.table(X, others) for view in self.views])
