@@ -15,7 +15,7 @@ from svmcore.io import read_csv
 
 def shifted(X: np.ndarray, down: int, right: int) -> np.ndarray:
     images = X.reshape(-1, 16, 16)
-    return ndimage.shift(images, (0, down, right), order=0, cval=-1).reshape(X.shape)
+    return np.reshape(ndimage.shift(images, (0, down, right), order=0, cval=-1), X.shape)
 
 
 args = command_line(__doc__, "train", "test")

@@ -21,7 +21,7 @@ def wavelet_strengths(face: np.ndarray) -> np.ndarray:
     All coefficients with their signs would only rotate the pixels, which RBF cannot notice.
     """
     _, coarse_details, *_ = pywt.wavedec2(face, "haar", level=3)
-    return np.sqrt(np.abs(np.hstack(coarse_details)))
+    return np.asarray(np.sqrt(np.abs(np.hstack(coarse_details))))
 
 
 def local_histograms(face: np.ndarray) -> np.ndarray:

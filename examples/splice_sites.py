@@ -12,13 +12,13 @@ from sklearn.model_selection import GroupShuffleSplit
 
 from svmcore import SVCCV
 from svmcore.io import read_csv
-from svmcore.kernels import Fisher, Spectrum, WeightedDegree
+from svmcore.kernels import Fisher, Kernel, Spectrum, WeightedDegree
 
 
 def one_hot(sequences: np.ndarray, width: int) -> np.ndarray:
     """Four columns for each of the middle letters. An ambiguous letter sets none of them."""
     letters = np.array([list(text[30 - width // 2 : 30 + width // 2]) for text in sequences])
-    return (letters[:, :, None] == np.array(list("ACGT"))).reshape(len(sequences), -1)
+    return np.asarray(letters[:, :, None] == np.array(list("ACGT"))).reshape(len(sequences), -1)
 
 
 args = command_line(__doc__, "sequences")
@@ -29,7 +29,7 @@ y, genes = labels[rows], [name.split("-")[0] for name in table[rows, 0]]
 train, test = next(GroupShuffleSplit(test_size=0.25, random_state=0).split(dna, groups=genes))
 print(f"UCI splice junctions: {len(train):,} sequences to train on, {len(test):,} held out")
 
-contenders = {
+contenders: dict[str, tuple[str | Kernel, np.ndarray]] = {
     "one-hot, 4 letters": ("linear", one_hot(dna, 4)),
     "one-hot, 20 letters": ("linear", one_hot(dna, 20)),
     "one-hot, 60 letters": ("linear", one_hot(dna, 60)),

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from svmcore._spec.tasks import TASKS
+
 ROOT = Path(__file__).resolve().parents[1]
 CPP_LAYERS = [
     "base",
@@ -24,6 +26,22 @@ CPP_LAYERS = [
     "bindings",
 ]
 CPP_FORBIDDEN = {"predict": {"cache", "product", "smo"}, "cache": {"kernel"}}
+# Lowest first. The parts of one layer do not use each other.
+PYTHON_LAYERS = [
+    {"_version", "_core"},
+    {"_base"},
+    {"_spec", "kernels"},
+    {"_device"},
+    {"_model"},
+    {"_engines"},
+    {"_train"},
+    {"_estimators"},
+    {"model_selection", "diagnostics", "io"},
+    {"plot", "distributed", "cli"},
+    {"_moved"},
+    {"", "__main__"},
+]
+MOST_LOOSE_MODULES = 6
 HEAVY = {"sklearn", "scipy"}
 INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.MULTILINE)
 
@@ -64,8 +82,8 @@ def statements_run_on_import(node):
             yield from statements_run_on_import(child)
 
 
-def import_graph(package):
-    """What each module imports as it loads."""
+def import_graph(package, statements=statements_run_on_import):
+    """What each module imports in these statements: by default, as it loads."""
     paths = {
         ".".join(path.relative_to(package.parent).with_suffix("").parts): path
         for path in [*package.rglob("*.py"), *package.rglob("*.pyi")]
@@ -73,7 +91,7 @@ def import_graph(package):
     graph = {name.removesuffix(".__init__"): set() for name in paths}
     for name, path in paths.items():
         imported = graph[name.removesuffix(".__init__")]
-        for node in statements_run_on_import(ast.parse(path.read_text(encoding="utf-8"))):
+        for node in statements(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.Import):
                 imported.update(alias.name for alias in node.names)
             elif isinstance(node, ast.ImportFrom):
@@ -84,12 +102,38 @@ def import_graph(package):
     return graph
 
 
-def python_faults(package):
-    graph = import_graph(package)
+def order_faults(package):
+    """Imports inside functions, and those for type checkers, count like any other."""
+    graph = import_graph(package, ast.walk)
     try:
         graphlib.TopologicalSorter(graph).prepare()
     except graphlib.CycleError as error:
         yield f"a cycle: {' <- '.join(error.args[1])}"
+    height = {part: at for at, layer in enumerate(PYTHON_LAYERS) for part in layer}
+    part_of = {module: [*module.split("."), ""][1] for module in graph}
+    for module, own in part_of.items():
+        if own not in height:
+            yield f"{module} is in no layer"
+            continue
+        for used in graph[module] & set(graph):
+            if part_of[used] != own and height.get(part_of[used], -1) >= height[own]:
+                yield f"{module} imports {used}"
+
+
+def task_name_faults(package):
+    """What a task is like is asked of its row in the table, so that a new one needs no search."""
+    for path in package.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Compare | ast.MatchValue):
+                words = {part.value for part in ast.walk(node) if isinstance(part, ast.Constant)}
+                if words & set(TASKS):
+                    yield f"{path.name} tests a task's name in line {node.lineno}"
+
+
+def python_faults(package):
+    yield from order_faults(package)
+    yield from task_name_faults(package)
+    graph = import_graph(package)
     # The thin layer is all that importing the package loads, enclosing packages included.
     loads = {name: {*found, name.rpartition(".")[0]} for name, found in graph.items()}
     for module in reachable(loads, package.name) & set(graph):
@@ -107,6 +151,11 @@ def test_each_layer_uses_only_those_beneath_it():
     assert faults(ROOT) == []
 
 
+def test_few_modules_lie_outside_the_folders():
+    package = ROOT / "python/svmcore"
+    assert 0 < len([*package.glob("*.py"), *package.glob("*.pyi")]) <= MOST_LOOSE_MODULES
+
+
 @pytest.mark.parametrize(
     ("path", "text", "fault"),
     [
@@ -114,16 +163,26 @@ def test_each_layer_uses_only_those_beneath_it():
         ("src/cpp/predict/a.cpp", '#include "linear/a.hpp"', "predict/a.cpp includes smo/rows.hpp"),
         ("src/cpp/smo/a.cpp", "#include <pybind11/stl.h>", "smo/a.cpp includes pybind11/stl.h"),
         ("src/cpp/misc/a.cpp", "", "misc/a.cpp is in no layer"),
-        ("python/svmcore/_low.py", "from ._high import name", "a cycle"),
-        ("python/svmcore/_low.py", "import scipy.sparse", "svmcore._low imports scipy"),
+        ("python/svmcore/_base/low.py", "def later():\n    from . import other", "a cycle"),
+        ("python/svmcore/_base/low.py", "import scipy.sparse", "svmcore._base.low imports scipy"),
+        (
+            "python/svmcore/_base/low.py",
+            "def later():\n    from ..io import read",
+            "svmcore._base.low imports svmcore.io",
+        ),
+        ("python/svmcore/diagnostics.py", "from . import io", "svmcore.diagnostics imports"),
+        ("python/svmcore/_misc.py", "", "svmcore._misc is in no layer"),
+        ("python/svmcore/io.py", "fits = task in ('svc', 'svr')", "io.py tests a task's name"),
     ],
 )
 def test_a_fault_is_found(tmp_path, path, text, fault):
     files = {
         "src/cpp/linear/a.hpp": '#include "smo/rows.hpp"',
-        "python/svmcore/__init__.py": "from ._high import name",
-        "python/svmcore/_high.py": "from . import _low\ndef later():\n    import sklearn",
-        "python/svmcore/_low.py": "",
+        "python/svmcore/__init__.py": "from ._train import name",
+        "python/svmcore/_train.py": "from ._base import low\ndef later():\n    import sklearn",
+        "python/svmcore/_base/low.py": "",
+        "python/svmcore/_base/other.py": "from . import low",
+        "python/svmcore/io.py": "",
         path: text,
     }
     for name, content in files.items():

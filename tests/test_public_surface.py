@@ -19,7 +19,7 @@ from svmcore import cli, kernels
 from svmcore._base._report import IMPORTED, STATUSES
 from svmcore._model import model_file
 from svmcore._model.model_checks import OPTIONAL_PARTS, REQUIRED_PARTS
-from svmcore._spec.options import LOSS_TASKS, TASKS
+from svmcore._spec.tasks import TASKS
 from svmcore.kernels._base import stored_fields
 
 LISTING = Path(__file__).with_name("public_surface.txt")
@@ -65,7 +65,10 @@ def members(cls):
 def described(docstring, heading):
     """The names that a section of a numpydoc docstring gives a description."""
     section = re.search(rf"(?s){heading}\n-+\n(.*?)(\n\n\w+\n-+\n|\Z)", docstring)
-    return re.findall(r"(?m)^\*{0,2}(\w+)(?: : .*)?\n {4}\S", section[1]) if section else []
+    entries = (
+        re.findall(r"(?m)^\*{0,2}([\w, ]*?\w)(?: : .*)?\n {4}\S", section[1]) if section else []
+    )
+    return [name for names in entries if names[0] != " " for name in names.split(", ")]
 
 
 def fields(cls):
@@ -119,7 +122,7 @@ def libsvm_command_lines():
 
 def word_lines():
     """Names that are data: the values of options, keys, and what a model file stores."""
-    yield from (f"task {task}" for task in TASKS + LOSS_TASKS)
+    yield from (f"task {task}" for task in TASKS)
     yield from (f"status {status}" for status in (*STATUSES, IMPORTED))
     yield from (f"build_config {key}" for key in svmcore.build_config())
     linear = kernels.Linear()
@@ -184,6 +187,13 @@ def documentation_faults(name, value):
         wanted = [p.name for p in parameters(value)]
         if described(text, "Parameters") != wanted:
             yield f"{name} does not describe exactly {wanted}"
+
+
+def test_the_distributed_estimators_list_their_parameters():
+    module = pytest.importorskip(DISTRIBUTED)
+    for estimator in (module.SVC, module.SVR, module.SVCCV, module.SVRCV):
+        listed = described(inspect.getdoc(estimator), "Parameters")
+        assert sorted(listed) == sorted(estimator().get_params())
 
 
 @pytest.mark.parametrize("module", ["svmcore" + module for module in MODULES])

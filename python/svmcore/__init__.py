@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from . import _moved, kernels  # noqa: F401
+from ._base._checks import ParameterError
 from ._base._progress import Progress
 from ._base._public import publish
 from ._base._report import Report
@@ -54,6 +55,7 @@ __all__ = [
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
+    "ParameterError",
     "Progress",
     "Report",
     "Ridge",

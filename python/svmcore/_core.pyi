@@ -1,7 +1,7 @@
 """The compiled part of svmcore. src/cpp/bindings/convert.hpp describes tables and programs."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from typing import Any, Final, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,29 @@ _Table: TypeAlias = NDArray[Any] | tuple[Any, ...]
 _Tables: TypeAlias = tuple[_Table, ...]
 _Program: TypeAlias = tuple[list[tuple[int, str]], list[tuple[str, int, float, float]]]
 
+_Observer: TypeAlias = Callable[[SolverProgress], object]
+
 compiler: str
+
+class SolverProgress:
+    problems: Final[int]
+    problems_done: Final[int]
+    fraction: Final[float]
+    gap: Final[float]
+    support_vectors: Final[int]
+    iterations: Final[int]
+    seconds: Final[float]
+    def __init__(
+        self,
+        *,
+        problems: int = 1,
+        problems_done: int = 0,
+        fraction: float = 0.0,
+        gap: float = 0.0,
+        support_vectors: int = 0,
+        iterations: int = 0,
+        seconds: float = 0.0,
+    ) -> None: ...
 
 def simd_level() -> str: ...
 def simd_levels() -> list[str]: ...
@@ -30,7 +52,7 @@ def fit_linear(
     functions: int,
     jobs: list[Any],
     settings: object,
-    callback: Callable[..., object] | None,
+    callback: _Observer | None,
     threads: int,
     /,
 ) -> tuple[list[dict[str, _Floats]], dict[str, NDArray[Any]]]: ...
@@ -51,7 +73,7 @@ def solve_behind_seam(
     weights: _Floats,
     start: object | None,
     keep_kernel_sums: bool,
-    callback: Callable[..., object] | None,
+    callback: _Observer | None,
     threads: int,
     /,
 ) -> dict[str, Any]: ...
@@ -86,7 +108,7 @@ class KernelStore:
         weights: _Floats,
         start: object | None,
         keep_kernel_sums: bool,
-        callback: Callable[..., object] | None,
+        callback: _Observer | None,
         threads: int,
         /,
     ) -> dict[str, Any]: ...

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import svmcore
-from svmcore._spec.options import CLASSIFYING, LOSS_TASKS, TASKS
+from svmcore._spec.tasks import TASKS
 from svmcore.cli._kernel_text import VECTOR_KERNELS
 from svmcore.io import write_libsvm, write_libsvm_model
 
@@ -44,12 +44,12 @@ def test_train_predict_and_inspect(command):
     assert (facts["target"], facts["features"], facts["scaled"]) == ("y", 5, True)
 
 
-@pytest.mark.parametrize("task", [t for t in TASKS + LOSS_TASKS if t != "one_class"])
+@pytest.mark.parametrize("task", [t for t in TASKS if t != "one_class"])
 def test_every_task(command, task):
-    write_table("data.csv", GRADE if task in CLASSIFYING else PRICE)
+    write_table("data.csv", GRADE if TASKS[task].classifies else PRICE)
     assert as_json(command, f"train data.csv --task {task} -o model")["task"] == task
     score = as_json(command, "predict model data.csv")["score"]
-    assert score["accuracy" if task in CLASSIFYING else "r2"] > 0.7
+    assert score["accuracy" if TASKS[task].classifies else "r2"] > 0.7
 
 
 def test_one_class_takes_every_column_and_gives_no_score(command):

@@ -6,7 +6,8 @@ import pytest
 
 import svmcore
 import svmcore.distributed
-from svmcore.distributed._class_pairs import runs_of_pairs
+from svmcore._spec.schemes import OneVsOne
+from svmcore.distributed._subproblems import runs_of_functions
 
 
 @pytest.fixture
@@ -20,6 +21,10 @@ def sent(client, monkeypatch):
 
     monkeypatch.setattr(client, "scatter", noting)
     return contents
+
+
+def runs_of_pairs(class_sizes, count):
+    return runs_of_functions(OneVsOne(len(class_sizes)).total_by_function(class_sizes), count)
 
 
 def clouds(rows, classes):

@@ -12,7 +12,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import log_loss
 
 import svmcore
-from svmcore._model.probability import couple, fit_sigmoids
+from svmcore._model.probability import fit_sigmoids
+from svmcore._spec.coupling import couple
 
 
 @pytest.mark.parametrize("classes", [2, 4])

@@ -175,6 +175,21 @@ def test_a_stored_object_is_what_it_was(kind):
                 assert_equal(found[fact], expected, err_msg=f"{name}: {fact}")
 
 
+class PublicOnly(pickle.Unpickler):
+    def find_class(self, module, name):
+        assert not module.startswith("svmcore") or "._" not in module, f"{module}.{name}"
+        return super().find_class(module, name)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_new_pickle_names_public_modules_only(kind):
+    pytest.importorskip("distributed")
+    make, facts_of = KINDS[kind]
+    for name, value in make().items():
+        copy = PublicOnly(io.BytesIO(pickle.dumps(value))).load()
+        assert_equal(facts_of(copy), facts_of(value), err_msg=name)
+
+
 def test_a_stored_name_is_the_object_that_it_names_today():
     today = public_names()
     for name, value, _ in stored("names"):

@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.datasets import make_classification
 
 from svmcore import SVC, SVCCV
-from svmcore._engines.solver import Solver
+from svmcore._engines.smo import SmoEngine
 from svmcore.model_selection import _fold_fit, c_path, leave_one_out
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -126,14 +126,14 @@ def test_folds_that_test_only_one_of_two_classes():
 
 @pytest.mark.parametrize("scoring", [None, "neg_log_loss"])
 def test_every_solve_ends_by_the_deadline_and_can_be_stopped(monkeypatch, scoring):
-    ends, stoppable, solve = [], [], Solver.solve
+    ends, stoppable, solve = [], [], SmoEngine.solve
 
     def watched(self, settings, *arguments, **options):
         ends.append(time.perf_counter() + settings.max_time)
         stoppable.append(settings.audit or options["observer"] is not None)
         return solve(self, settings, *arguments, **options)
 
-    monkeypatch.setattr(Solver, "solve", watched)
+    monkeypatch.setattr(SmoEngine, "solve", watched)
     X, y = overlapping(3)
     SVCCV([1, 2], [0.2], cv=2, scoring=scoring, probability=True, max_time=1e4).fit(X, y)
     assert len(ends) == (2 * 2 + 1) * 6

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 import svmcore
+from svmcore._engines.choice import choose_engine
 from svmcore._engines.seam import Backend
-from svmcore._engines.solver import Solver
+from svmcore._engines.store import Place
 from svmcore._engines.training_set import TrainingSet
-from svmcore._spec.options import Settings
+from svmcore._spec.options import Options
 from svmcore.kernels import RBF
 
 KERNEL = RBF(gamma=0.5)
@@ -65,25 +66,27 @@ def problem(task):
     return X, np.digitize(signal, [-0.5, 0.5]) if "svc" in task else signal
 
 
+class InMatrix(Place):
+    def __init__(self, faults):
+        self.faults = faults
+
+    def store(self, program, X, data, options, threads):
+        return MatrixBackend(X, data, self.faults)
+
+
 def solve(task="svc", observer=None, **faults):
-    data = TrainingSet(*problem(task), task=task, kernel=KERNEL)
-    solver = Solver(
-        data,
-        KERNEL,
-        task,
-        cache_size=None,
-        threads=2,
-        backend=lambda program, X, data: MatrixBackend(X, data, faults),
-    )
-    return solver.solve(Settings(task=task, tol=1e-7), observer=observer)
+    options = Options.checked(task, tol=1e-7)
+    data = TrainingSet.checked(*problem(task), KERNEL, options)
+    engine = choose_engine(data, KERNEL, options, 2, InMatrix(faults))
+    return engine.solve(options, observer=observer)
 
 
 @pytest.mark.parametrize("task", ["svc", "nu_svc", "svr", "nu_svr", "one_class"])
 def test_python_rows_reach_the_same_optimum(task):
     found = solve(task)
     expected = svmcore.train(*problem(task), task=task, kernel=KERNEL, tol=1e-7)
-    assert (found.reports["status"] == 0).all()
-    assert found.reports["rounds"].min() > 1
+    assert (found.reports.status == 0).all()
+    assert found.reports.rounds.min() > 1
     np.testing.assert_allclose(found.intercepts, expected.intercept, atol=1e-5)
 
 
@@ -99,7 +102,7 @@ def test_an_exception_passes_through_unchanged(method, error):
 
 
 def test_the_observer_can_stop_the_fit():
-    assert (solve(observer=lambda *progress: True).reports["rounds"] == 1).all()
+    assert (solve(observer=lambda *progress: True).reports.rounds == 1).all()
 
 
 def offering(variable, gradient):

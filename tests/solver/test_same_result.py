@@ -18,10 +18,10 @@ from problems import (
 )
 
 import svmcore
-from svmcore._base._report import summarise
-from svmcore._engines.solver import Solver
+from svmcore._engines.choice import choose_engine
+from svmcore._engines.store import Host
 from svmcore._engines.training_set import TrainingSet
-from svmcore._spec.options import Settings
+from svmcore._spec.options import Options
 from svmcore.kernels import RBF
 
 SHAPES = {
@@ -38,11 +38,12 @@ def shaped(name, shape, rows=1200, classes=2):
 
 def solve(name, X, y, *, strategy, cache_size=None, **settings):
     task, kernel = TASK_OF[name], RBF(0.5)
-    data = TrainingSet(X, y, task=task, kernel=kernel)
-    solver = Solver(data, kernel, task, cache_size=cache_size, threads=1, strategy=strategy)
-    solution = solver.solve(Settings.checked(task=task, **settings))
+    options = Options.checked(task, cache_size=cache_size, **settings)
+    data = TrainingSet.checked(X, y, kernel, options)
+    solver = choose_engine(data, kernel, options, 1, Host(strategy))
+    solution = solver.solve(options)
     fitted = make(name, gamma=0.5)
-    fitted.model_ = solver.model(solution, summarise(solution.reports, tol=1e-3, seconds=0))
+    fitted.model_ = solver.model(solution, solution.report(1e-3))
     return fitted, solver
 
 
@@ -86,9 +87,9 @@ def test_threads_change_no_bit_of_the_probabilities():
 def test_the_cache_is_used_and_held_to_its_budget():
     X, y = problem("SVC", 2000, features=3)
     held = {
-        megabytes: solve("SVC", X, y, strategy="cached", cache_size=megabytes)[
-            1
-        ].store.cache_bytes()
+        megabytes: solve("SVC", X, y, strategy="cached", cache_size=megabytes)[1]
+        .store()
+        .core.cache_bytes()
         for megabytes in (1, 1000)
     }
     assert 0 < held[1] <= 2**20 < held[1000] < 100 * 2**20

@@ -4,7 +4,6 @@ import math
 import sys
 from collections.abc import Collection, Mapping
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
 
@@ -13,17 +12,17 @@ class ParameterError(ValueError, TypeError):
     """An argument of the wrong type or value. Like scikit-learn's, it is both kinds of error."""
 
 
-def refuse(name: str, rule: str, value: Any) -> ParameterError:
+def refuse(name: str, rule: str, value: object) -> ParameterError:
     return ParameterError(f"The {name!r} parameter must be {rule}. Got {value!r} instead.")
 
 
-def _is_finite(value: Any) -> bool:
+def _is_finite(value: float | Real) -> bool:
     return abs(value) <= sys.float_info.max if isinstance(value, int) else math.isfinite(value)
 
 
 def number(
     name: str,
-    value: Any,
+    value: object,
     *,
     above: float | None = None,
     at_least: float | None = None,
@@ -45,25 +44,25 @@ def number(
     raise refuse(name, f"a {'' if infinite else 'finite '}number {stated}".strip(), value)
 
 
-def integer(name: str, value: Any, *, at_least: int) -> int:
+def integer(name: str, value: object, *, at_least: int) -> int:
     if isinstance(value, int | Integral) and at_least <= int(value) < 2**63:
         return int(value)
     raise refuse(name, f"an integer of at least {at_least}", value)
 
 
-def flag(name: str, value: Any) -> bool:
+def flag(name: str, value: object) -> bool:
     if isinstance(value, bool | np.bool_):
         return bool(value)
     raise refuse(name, "True or False", value)
 
 
-def choice(name: str, value: Any, options: Collection[str]) -> str:
+def choice(name: str, value: object, options: Collection[str]) -> str:
     if isinstance(value, str) and value in options:
         return value
     raise refuse(name, "one of " + ", ".join(map(repr, options)), value)
 
 
-def seed(value: Any) -> int:
+def seed(value: object) -> int:
     """A seed from a `random_state`. None gives a fixed one: fits repeat unless asked not to."""
     if value is None:
         return 0
@@ -76,16 +75,12 @@ def seed(value: Any) -> int:
     raise refuse("random_state", "None, an integer from 0 to 2**32 - 1 or a NumPy generator", value)
 
 
-def verbose(value: Any) -> bool:
+def verbose(value: object) -> bool:
     """scikit-learn's estimators take a level as well as a flag."""
     return bool(value if isinstance(value, np.bool_) else integer("verbose", value, at_least=0))
 
 
-def cache_size(value: Any) -> float | None:
-    return None if value is None else number("cache_size", value, above=0)
-
-
-def left_unset(where: str, defaults: Mapping[str, Any], **given: Any) -> None:
+def left_unset(where: str, defaults: Mapping[str, object], **given: object) -> None:
     """Refuse an option that would have no effect here, unless it has its default."""
     for name, value in given.items():
         if value != defaults[name]:

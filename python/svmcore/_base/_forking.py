@@ -25,7 +25,8 @@ class cached_property(Generic[_Value]):  # noqa: N801
     def __get__(self, instance: Any, owner: type | None = None) -> _Value:
         if instance is None:
             return self  # type: ignore[return-value]
-        return vars(instance).setdefault(self._compute.__name__, self._compute(instance))
+        value: _Value = vars(instance).setdefault(self._compute.__name__, self._compute(instance))
+        return value
 
 
 def _imports_for_us(innermost: FrameType) -> bool:

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, TypeAlias
 
+from .._core import SolverProgress
 from . import _checks
 from ._forking import hold_during_forks
 
@@ -35,6 +36,11 @@ class Progress:
     seconds: float
 
 
+Callback: TypeAlias = Callable[[Progress], object]
+# What an engine reports to. If it returns true, the engine stops.
+Observer: TypeAlias = Callable[[SolverProgress], object]
+
+
 @cache
 def _bar_type() -> Any:
     from tqdm.auto import tqdm
@@ -57,16 +63,16 @@ def progress_bar(description: str) -> Any:
 
 @contextmanager
 def observing(
-    verbose: bool, callback: Callable[[Progress], object] | None = None, title: str = "svmcore"
-) -> Iterator[Callable[..., object] | None]:
-    """The observer that the core calls with the fields of its Progress; None if nobody listens."""
+    verbose: bool, callback: Callback | None = None, title: str = "svmcore"
+) -> Iterator[Observer | None]:
+    """The observer that feeds the bar and the callback; None if there is neither."""
     if callback is not None and not callable(callback):
         raise _checks.refuse("callback", "None or a function of one argument", callback)
     bar = progress_bar(title) if verbose else None
 
-    def observe(problems: int, done: int, fraction: float, *facts: Any) -> object:
-        gap, support_vectors, iterations, seconds = facts
-        share = min(1.0, (done + fraction) / problems)
+    def observe(latest: SolverProgress) -> object:
+        gap, support_vectors = latest.gap, latest.support_vectors
+        share = min(1.0, (latest.problems_done + latest.fraction) / latest.problems)
         if bar is not None:
             bar.set_postfix_str(f"gap {gap:.2g}, {support_vectors} support vectors", refresh=False)
             bar.update(max(0.0, 0.99 * share - bar.n))
@@ -74,9 +80,9 @@ def observing(
             Progress(
                 gap=gap,
                 support_vectors=support_vectors,
-                iterations=iterations,
+                iterations=latest.iterations,
                 fraction=share,
-                seconds=seconds,
+                seconds=latest.seconds,
             )
         )
 

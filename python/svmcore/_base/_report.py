@@ -1,10 +1,22 @@
 """What a fit says of itself."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from enum import IntEnum
 
-# In the order of Status in src/cpp/base/monitor.hpp.
-STATUSES = ("optimal", "max_iter", "max_time", "stopped", "work_limit", "rounding", "no_margin")
+
+class Status(IntEnum):
+    """As Status in src/cpp/base/monitor.hpp. Of several problems, the greatest is reported."""
+
+    OPTIMAL = 0
+    MAX_ITER = 1
+    MAX_TIME = 2
+    STOPPED = 3
+    WORK_LIMIT = 4
+    ROUNDING = 5
+    NO_MARGIN = 6
+
+
+STATUSES = tuple(status.name.lower() for status in Status)
 IMPORTED = "imported"
 
 
@@ -63,24 +75,3 @@ class Report:
     def converged(self) -> bool:
         """Whether the status is "optimal"."""
         return self.status == "optimal"
-
-
-def summarise(
-    reports: dict[str, Any], *, tol: float, seconds: float, computed: int = 0, reused: int = 0
-) -> Report:
-    """One Report from the core's table, which has a row for each problem."""
-    dual, duality_gap = float(reports["dual_objective"].sum()), float(reports["duality_gap"].sum())
-    return Report(
-        status=STATUSES[reports["status"].max()],
-        gap=float(reports["gap"].max()),
-        tol=tol,
-        dual_objective=dual,
-        primal_objective=duality_gap - dual,
-        duality_gap=duality_gap,
-        iterations=int(reports["iterations"].sum()),
-        iterations_by_problem=tuple(reports["iterations"].tolist()),
-        kernel_values=computed,
-        cache_hit_rate=reused / max(computed + reused, 1),
-        precision="float64" if reports["float64"].all() else "float32",
-        seconds=seconds,
-    )

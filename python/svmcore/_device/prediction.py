@@ -1,18 +1,31 @@
 """Decision values on a device, in float64 and in batches."""
 
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from .._base import _data
-from .._model.expansion import Expansion
-from .._spec import _pairs
-from ..kernels import Linear
+from .._base._types import Floats, Integers
+from .._spec.schemes import Scheme
+from ..kernels import Kernel, Linear
 from .device import Device
 from .formula import Array
 from .gram import Gram, Points
 
 _LARGEST_BATCH = 2**16
+
+
+class Expansion(Protocol):
+    """What a device reads of a model's support vectors."""
+
+    @property
+    def kernel(self) -> Kernel: ...
+    @property
+    def vectors(self) -> Any: ...
+    @property
+    def n_support(self) -> Integers: ...
+    @property
+    def dual_coef(self) -> Floats: ...
 
 
 class DevicePredictor:
@@ -21,18 +34,19 @@ class DevicePredictor:
     def __init__(
         self,
         device: Device,
+        scheme: Scheme,
         expansion: Expansion | None,
         coef: np.ndarray | None,
         intercept: np.ndarray,
     ) -> None:
-        self._device, self._intercept = device, intercept
+        self._device, self._scheme, self._intercept = device, scheme, intercept
         self._functions = len(intercept)
         self._expansion = expansion = expansion if coef is None else None
         if expansion is None:
             self._vectors, self._program, self._count = coef, Linear()._program(), self._functions
         else:
             self._vectors, self._program = expansion.vectors, expansion.kernel._program()
-            self._count = len(expansion.support)
+            self._count = int(expansion.n_support.sum())
         if self._count > 0:
             slots = 0 if expansion is None else len(expansion.dual_coef)
             rows = np.arange(self._count)
@@ -59,7 +73,7 @@ class DevicePredictor:
         device, gram, expansion = self._device, self._gram, self._expansion
         sums = device.zeros(self._functions, len(targets))
         counts = [self._count] if expansion is None else expansion.n_support.tolist()
-        pairs = _pairs.pair_in_slot(len(counts))
+        owners = self._scheme.function_in_slot
         for own, members in enumerate(np.split(np.arange(self._count), np.cumsum(counts)[:-1])):
             for part in gram.parts(len(members), len(targets)):
                 block = gram.block(gram.points(members[part], "float64"), targets)
@@ -67,5 +81,5 @@ class DevicePredictor:
                     sums[part, :] = block
                     continue
                 added = device.products(device.put(expansion.dual_coef.T[members[part]]), block)
-                device.scatter(sums, pairs[:, own], device.take(sums, pairs[:, own]) + added)
+                device.scatter(sums, owners[:, own], device.take(sums, owners[:, own]) + added)
         return sums

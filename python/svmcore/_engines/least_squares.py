@@ -17,9 +17,11 @@ import numpy as np
 
 from .. import _core
 from .._base import _data
-from .._base._report import STATUSES
-from .._spec.loss_options import LossSettings
-from .jobs import Observer, Reports, report_table
+from .._base._progress import Observer
+from .._base._report import Status
+from .._spec.options import Options
+from .engine import Engine
+from .solution import Reports, Solution, Start
 from .training_set import TrainingSet
 
 _BLOCK_VALUES = 2**18
@@ -43,11 +45,11 @@ def _exact_combination(factors: np.ndarray, X: Any) -> np.ndarray:
 
 
 class _System:
-    def __init__(self, data: TrainingSet, settings: LossSettings, observer: Observer) -> None:
-        self._data, self._settings, self._observer = data, settings, observer
+    def __init__(self, data: TrainingSet, options: Options, observer: Observer | None) -> None:
+        self._data, self._options, self._observer = data, options, observer
         self._began = time.perf_counter()
         self.columns: int = data.X.shape[1]
-        self.steps, self.status = 0, "optimal"
+        self.steps, self.status = 0, Status.OPTIMAL
         self._roots = np.sqrt(data.weights)
         # Columns with a large offset have it subtracted as they are read. The centre is the rest.
         self._origin, self._centre = np.zeros(self.columns), np.zeros(self.columns)
@@ -55,7 +57,7 @@ class _System:
             int(_BLOCK_VALUES * data.X.shape[0] / max(data.X.size, 1)) + 1, _MOST_ROWS
         )
         self._level, targets = 0.0, data.targets
-        for _ in range(2 * settings.fit_intercept):  # the second mean is the first one's error
+        for _ in range(2 * options.fit_intercept):  # the second mean is the first one's error
             mean = float(np.average(targets, weights=data.weights))
             self._level, targets = self._level + mean, targets - mean
         self.targets = self._roots * targets
@@ -79,7 +81,7 @@ class _System:
             squares += weights[part] @ (X.multiply(X) if _data.is_sparse(X) else X * X)
         if not np.isfinite(squares).all():
             raise ValueError("The squares of X overflow float64: scale the features.")
-        centre = sums * (self._settings.fit_intercept / weights.sum())
+        centre = sums * (self._options.fit_intercept / weights.sum())
         return centre, np.where(squares > 0, np.sqrt(squares), 1)
 
     def _parts(self, rows: int | None = None) -> Iterator[tuple[slice, Any]]:
@@ -130,7 +132,7 @@ class _System:
         if _data.is_sparse(X):
             width = int(np.diff(X.indptr).max() + np.count_nonzero(self._origin))
         height = min(self._part_rows, len(self._data))
-        parts, size, tol = math.ceil(len(self._data) / height), self._size(w), self._settings.tol
+        parts, size, tol = math.ceil(len(self._data) / height), self._size(w), self._options.tol
         for combine, across, down in (operator.matmul, width, height), (_exact_combination, 1, 1):
             gradient, square = self.normal_product(w, self.targets, combine)
             gap = self.gap(gradient, w)
@@ -146,17 +148,20 @@ class _System:
 
     def _may_go_on(self, fraction: float, gap: float) -> bool:
         seconds = time.perf_counter() - self._began
-        if self._observer and self._observer(1, 0, fraction, gap, 0, self.steps, seconds):
-            self.status = "stopped"
-        elif seconds >= self._settings.max_time:
-            self.status = "max_time"
-        return self.status not in ("stopped", "max_time")
+        progress = _core.SolverProgress(
+            fraction=fraction, gap=gap, iterations=self.steps, seconds=seconds
+        )
+        if self._observer and self._observer(progress):
+            self.status = Status.STOPPED
+        elif seconds >= self._options.max_time:
+            self.status = Status.MAX_TIME
+        return self.status not in (Status.STOPPED, Status.MAX_TIME)
 
     def may_step(self, fraction: float, gap: float) -> bool:
-        if self._may_go_on(fraction, gap) and self.steps == self._settings.max_iter:
-            self.status = "max_iter"
-        self.steps += self.status == "optimal"
-        return self.status == "optimal"
+        if self._may_go_on(fraction, gap) and self.steps == self._options.max_iter:
+            self.status = Status.MAX_ITER
+        self.steps += self.status == Status.OPTIMAL
+        return self.status == Status.OPTIMAL
 
     def factor(self, routine: Callable[..., Any], matrix: np.ndarray, fraction: float) -> Any:
         """routine(matrix). LAPACK cannot be interrupted, so a long call gets a thread to end on."""
@@ -188,7 +193,7 @@ def _by_factoring(system: _System, cutoff: float) -> np.ndarray:
     w, rank = system.factor(
         partial(_shortest, norms=system.given_norms, cutoff=cutoff), triangle, done
     )
-    if rank < system.columns and system.status == "optimal":
+    if rank < system.columns and system.status == Status.OPTIMAL:
         # What was dropped lies in the last digits of the columns as given, offsets included.
         system.norms = system.given_norms
     return np.asarray(w)
@@ -217,8 +222,10 @@ def _by_conjugate_gradients(system: _System, tol: float) -> np.ndarray:
     most = 100 + _STEPS_PER_RANK * min(system.columns, len(system.targets))
     while (gap := system.gap(gradient, w)) > max(tol / 2, _UNIT):
         if system.steps >= most:
-            system.status = "work_limit"
-        if system.status != "optimal" or not system.may_step(math.log(gap, min(tol, 0.5)), gap):
+            system.status = Status.WORK_LIMIT
+        if system.status != Status.OPTIMAL or not system.may_step(
+            math.log(gap, min(tol, 0.5)), gap
+        ):
             break
         product, bend = system.normal_product(direction, None)
         energy = gradient @ gradient
@@ -228,29 +235,38 @@ def _by_conjugate_gradients(system: _System, tol: float) -> np.ndarray:
     return w
 
 
-def fit_least_squares(
-    data: TrainingSet, settings: LossSettings, observer: Observer
-) -> tuple[np.ndarray, np.ndarray, Reports]:
-    """coef, intercept and the table of reports."""
-    system = _System(data, settings, observer)
-    try:
-        with np.errstate(over="ignore"):
-            system.survey()
-        if _is_worth_factoring(data):
-            w = _by_factoring(system, 8 * _UNIT * (system.columns + math.sqrt(len(data))))
-        else:
-            w = _by_conjugate_gradients(system, settings.tol)
-        gap, gradient, square = system.certify(w)
-    except _CutShortError:
-        w = gradient = np.zeros(system.columns)
-        square = float(system.targets @ system.targets)
-        gap = float(square > 0)
+class LeastSquaresEngine(Engine):
+    def solve(
+        self,
+        options: Options,
+        *,
+        start: Start | None = None,  # noqa: ARG002
+        keep_kernel_sums: bool = False,  # noqa: ARG002
+        observer: Observer | None = None,
+    ) -> Solution:
+        data = self.data
+        system = _System(data, options, observer)
+        try:
+            with np.errstate(over="ignore"):
+                system.survey()
+            if _is_worth_factoring(data):
+                w = _by_factoring(system, 8 * _UNIT * (system.columns + math.sqrt(len(data))))
+            else:
+                w = _by_conjugate_gradients(system, options.tol)
+            gap, gradient, square = system.certify(w)
+        except _CutShortError:
+            w = gradient = np.zeros(system.columns)
+            square = float(system.targets @ system.targets)
+            gap = float(square > 0)
 
-    short = "rounding" if system.status == "optimal" else system.status
-    reports = report_table(1)
-    reports["status"][0] = STATUSES.index("optimal" if gap <= settings.tol else short)
-    reports["gap"][0] = gap
-    reports["iterations"][0] = system.steps
-    reports["duality_gap"][0] = abs(2 * gradient @ w) if gap <= settings.tol else square
-    reports["dual_objective"][0] = reports["duality_gap"][0] - square
-    return w[None], np.array([system.intercept(w)]), reports
+        short = Status.ROUNDING if system.status is Status.OPTIMAL else system.status
+        duality_gap = abs(2 * gradient @ w) if gap <= options.tol else square
+        report = Reports.one(
+            Status.OPTIMAL if gap <= options.tol else short,
+            gap=gap,
+            dual_objective=duality_gap - square,
+            duality_gap=duality_gap,
+            iterations=system.steps,
+        )
+        intercepts, boxes = np.array([system.intercept(w)]), np.array([np.inf])
+        return Solution(coef=w[None], intercepts=intercepts, boxes=boxes, reports=report)

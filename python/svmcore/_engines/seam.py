@@ -5,14 +5,17 @@ cross it are NumPy's. Pairs come one after another. All calls come on the thread
 `solve`, but for `tile` where a backend has neighbourhoods and shares tiles.
 """
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
 from .. import _core
+from .._base._progress import Observer
+from .solution import Solution
+from .store import DualRequest, Store, solution_of
 
 Candidates: TypeAlias = tuple[np.ndarray, np.ndarray]  # variables, and their gradients
 Levels: TypeAlias = tuple[float, float]  # by group: the gradient that free variables share
@@ -83,8 +86,8 @@ class Rows(Protocol):
         """K c for every row. All are active when it is called, as they are for `audit`."""
 
 
-class Backend(ABC):
-    """Stands where `_core.KernelStore` does, for members that are kept somewhere else."""
+class Backend(Store):
+    """A store whose members are kept somewhere else, while the outer loop runs here."""
 
     class_starts: np.ndarray
     suits_float32: bool  # float32 holds the kernel's values with digits to spare
@@ -104,26 +107,9 @@ class Backend(ABC):
     def _open(self, fields: dict[str, Any]) -> Rows:
         return self.open(PairStart(**fields))
 
-    def solve(
-        self,
-        settings: object,
-        targets: np.ndarray,
-        weights: np.ndarray,
-        start: object | None,
-        keep_kernel_sums: bool,
-        callback: Callable[..., object] | None,
-        threads: int,
-        /,
-    ) -> dict[str, Any]:
+    def solve(self, request: DualRequest, observer: Observer | None, threads: int) -> Solution:
         computed, reused = self.computed, self.reused
-        found = _core.solve_behind_seam(
-            self,
-            settings,
-            targets,
-            weights,
-            start,
-            keep_kernel_sums,
-            callback,
-            threads if self.shares_tiles else 1,
-        )
-        return found | {"computed": self.computed - computed, "reused": self.reused - reused}
+        threads = threads if self.shares_tiles else 1
+        found = _core.solve_behind_seam(self, *request.arguments(), observer, threads)
+        work = {"computed": self.computed - computed, "reused": self.reused - reused}
+        return solution_of(found | work)

@@ -5,112 +5,169 @@ sorted by class, and within a class by their contents. So weights, repetition an
 rows cannot change a result.
 """
 
+import dataclasses
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from .. import _core
 from .._base import _data
 from .._base._advice import Advice
-from .._spec import _pairs
-from .._spec.options import CLASSIFYING
+from .._base._types import Booleans, ClassWeight, Column, Floats, Integers, Samples
+from .._spec.options import Options
+from .._spec.schemes import Scheme, scheme_for
 from ..kernels import Linear
 from ..kernels._base import Kernel, WeightedRows
 from ..kernels._external import Precomputed
+from .solution import Coefficients
 
-_MOST_CLASSES_IN_PAIRS = 2**13  # 34 million pairs, whose fit takes about 10 GB at one row a class
-_MOST_CLASSES = 2**16  # with one function for each
 _FEW_ROWS = 20
 
 
-@dataclass(frozen=True)
-class Coefficients:
-    """Dual coefficients by member. See `Coefficients` in src/cpp/training/pairwise.hpp."""
-
-    support: np.ndarray
-    values: np.ndarray
-    kernel_sums: np.ndarray | None = None
-
-
-def is_float_table(X: Any) -> bool:
+def is_float_table(X: object) -> bool:
     if isinstance(X, np.ndarray):
         return X.ndim == 2 and X.dtype in (np.float32, np.float64) and X.strides[1] == X.itemsize
     return _data.is_sparse(X)
 
 
-def _question_classes(classes: int, rows: int, scheme: str | None) -> None:
+def _question_classes(scheme: Scheme, rows: int) -> None:
     """Very many classes are most often the targets of a regression, or the rows' names."""
-    found = f"y has {classes:,} different labels in {rows:,} rows"
+    found = f"y has {scheme.classes:,} different labels in {rows:,} rows"
     question = "Is this a regression, or the wrong column?"
-    most, how = _MOST_CLASSES, "with one function for each class"
-    if scheme == "ovo":
-        most, how = _MOST_CLASSES_IN_PAIRS, "with one function for each pair"
-    if classes > most:
-        raise ValueError(f"{found}, which is above the limit of {most:,} classes {how}. {question}")
-    if rows > _FEW_ROWS and 2 * classes > rows + 1:
+    if scheme.classes > scheme.most_classes:
+        raise ValueError(
+            f"{found}, which is above the limit of {scheme.most_classes:,} classes with one "
+            f"function for each {scheme.unit}. {question}"
+        )
+    if rows > _FEW_ROWS and 2 * scheme.classes > rows + 1:
         Advice(f"{found}, so the classes have fewer than two rows on average. {question}").warn()
 
 
-class TrainingSet:
-    def __init__(
-        self,
-        X: Any,
-        y: Any,
-        *,
-        task: str,
-        kernel: Kernel,
-        sample_weight: Any = None,
-        class_weight: Any = None,
-        threads: int = 1,
-    ) -> None:
-        X, y, sample_weight = map(_data.on_host, (X, y, sample_weight))
-        self.feature_names = _data.feature_names(X)
-        self.X = self._accept(X, kernel, threads)
-        count = _data.count_rows(self.X)
-        self.row_weights = _data.sample_weights(sample_weight, count)
-        self.classes: np.ndarray | None = None
-        self.row_codes = np.zeros(count, np.int64)
-        if task in CLASSIFYING:
-            self.classes, self.row_codes = _data.labels(y, count)
-            classes, has_vectors = len(self.classes), not isinstance(kernel, Linear)
-            scheme = _pairs.multiclass_scheme(task, classes, has_vectors=has_vectors)
-            _question_classes(classes, count, scheme)
-            targets = self.row_codes.astype(np.float64)
-            totals = np.bincount(self.row_codes, self.row_weights)
-            self.class_factors = _data.class_weights(class_weight, self.classes, totals)
-        elif class_weight is not None:
-            raise ValueError(f"class_weight applies to classification, not to task={task!r}.")
-        else:
-            targets = np.zeros(count) if task == "one_class" else _data.numbers(y, count)
-            self.class_factors = np.ones(1)
+def _scheme_for(options: Options, kernel: Kernel, classes: int) -> Scheme:
+    has_vectors = options.task.is_kernel_machine or not isinstance(kernel, Linear)
+    return scheme_for(options.task, classes, options.multi_class, has_vectors=has_vectors)
 
-        self.has_features = is_float_table(self.X) and not isinstance(kernel, Precomputed)
-        if self.has_features:
-            self.rows, self.member_of_row = _core.distinct_rows(
-                _data.table(self.X), targets, self.row_weights, task in CLASSIFYING, threads
+
+def _merged(row_values: Floats, member_of_row: Integers, members: int) -> Floats:
+    return np.bincount(member_of_row + 1, row_values, members + 1)[1:].astype(float, copy=False)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TrainingSet:
+    """Make one with `checked`. Without classes, all rows count as being of one."""
+
+    X: Any  # in the form that the kernel reads
+    feature_names: tuple[str, ...] | None
+    has_features: bool  # whether X is a table of them
+    classes: np.ndarray | None
+    class_factors: Floats  # what class_weight came to
+    scheme: Scheme
+
+    # By row.
+    row_codes: Integers  # the position of its class
+    row_weights: Floats
+    member_of_row: Integers  # -1 if it was dropped
+
+    # By member.
+    rows: Integers  # one that it stands for
+    codes: Integers
+    targets: Floats
+    sample_weights: Floats
+    weights: Floats  # times the class's factor
+    class_starts: Integers  # where each class's members begin, and the last one's end
+
+    @classmethod
+    def checked(
+        cls,
+        X: Samples,
+        y: Column | None,
+        kernel: Kernel,
+        options: Options,
+        *,
+        sample_weight: Column | None = None,
+        threads: int = 1,
+    ) -> Self:
+        task = options.task
+        samples, feature_names = cls._accept(_data.on_host(X), kernel, threads)
+        y, count = _data.on_host(y), _data.count_rows(samples)
+        row_weights = _data.sample_weights(_data.on_host(sample_weight), count)
+        classes, row_codes, class_factors = None, np.zeros(count, np.int64), np.ones(1)
+        if task.classifies:
+            classes, row_codes = _data.labels(y, count)
+            scheme = _scheme_for(options, kernel, len(classes))
+            _question_classes(scheme, count)
+            targets = row_codes.astype(np.float64)
+            totals = np.bincount(row_codes, row_weights)
+            class_factors = _data.class_weights(options.class_weight, classes, totals)
+        else:
+            scheme = _scheme_for(options, kernel, 1)
+            targets = _data.numbers(y, count) if task.is_regression else np.zeros(count)
+
+        has_features = is_float_table(samples) and not isinstance(kernel, Precomputed)
+        if has_features:
+            rows, member_of_row = _core.distinct_rows(
+                _data.table(samples), targets, row_weights, task.classifies, threads
             )
         else:
-            used = np.flatnonzero(self.row_weights)
-            self.rows = used[np.argsort(self.row_codes[used], kind="stable")]
-            self.member_of_row = np.full(count, -1)
-            self.member_of_row[self.rows] = np.arange(len(self.rows))
+            used = np.flatnonzero(row_weights)
+            rows = used[np.argsort(row_codes[used], kind="stable")]
+            member_of_row = np.full(count, -1)
+            member_of_row[rows] = np.arange(len(rows))
 
-        self.targets = targets[self.rows]
-        self.codes = self.row_codes[self.rows]
-        self.class_starts = np.searchsorted(self.codes, np.arange(len(self.class_factors) + 1))
-        self.sample_weights = self.merge(self.row_weights)
-        self.weights = self.sample_weights * self.class_factors[self.codes]
+        codes, sample_weights = row_codes[rows], _merged(row_weights, member_of_row, len(rows))
+        return cls(
+            X=samples,
+            feature_names=feature_names,
+            has_features=has_features,
+            classes=classes,
+            class_factors=class_factors,
+            scheme=scheme,
+            row_codes=row_codes,
+            row_weights=row_weights,
+            member_of_row=member_of_row,
+            rows=rows,
+            codes=codes,
+            targets=targets[rows],
+            sample_weights=sample_weights,
+            weights=sample_weights * class_factors[codes],
+            class_starts=np.searchsorted(codes, np.arange(scheme.classes + 1)),
+        )
 
-    def _accept(self, X: Any, kernel: Kernel, threads: int) -> Any:
-        return kernel._accept(X, "X", threads)
+    @classmethod
+    def _accept(
+        cls, X: Samples, kernel: Kernel, threads: int
+    ) -> tuple[Any, tuple[str, ...] | None]:
+        """The checked samples, and the names of their columns."""
+        return kernel._accept(X, "X", threads), _data.feature_names(X)
+
+    def with_weights(self, row_weights: Floats, class_weight: ClassWeight = None) -> Self:
+        """The same members, which the same kernel store can serve. "balanced" is taken anew."""
+        sample_weights, factors = self.merge(row_weights), self.class_factors
+        if self.classes is not None and isinstance(class_weight, str):
+            totals = np.bincount(self.row_codes, row_weights, len(self.classes))
+            factors = _data.class_weights(class_weight, self.classes, totals)
+        return dataclasses.replace(
+            self,
+            row_weights=row_weights,
+            class_factors=factors,
+            sample_weights=sample_weights,
+            weights=sample_weights * factors[self.codes],
+        )
+
+    def without(self, held_out: Booleans) -> Self:
+        """The same members, of which the marked ones have no weight."""
+        return self.with_weights(np.where(held_out[self.member_of_row], 0, self.row_weights))
+
+    def with_targets(self, targets: Floats) -> Self:
+        return dataclasses.replace(self, targets=targets)
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def merge(self, row_values: np.ndarray) -> np.ndarray:
+    def merge(self, row_values: Floats) -> Floats:
         """The sum of `row_values` over the rows of each member."""
-        return np.bincount(self.member_of_row + 1, row_values, len(self) + 1)[1:]
+        return _merged(row_values, self.member_of_row, len(self))
 
     def resolve(self, kernel: Kernel, threads: int) -> Kernel:
         # With weight in only one class there is nothing to optimise, so any kernel will do.
@@ -162,13 +219,13 @@ class TrainingSet:
         members, codes = self.member_of_row[rows], self.row_codes[rows]
         share = self.row_weights[rows] / self.sample_weights[members]
         if np.isinf(boxes).any():
-            return totals * share
+            return np.asarray(totals * share)
         passed = np.cumsum(share) - share
         before = passed - passed[np.searchsorted(members, members)]
-        box = boxes[_pairs.pair_in_slot(len(self.class_factors))[:, codes]]
+        box = boxes[self.scheme.function_in_slot[:, codes]]
         bound = box * self.class_factors[codes] * self.row_weights[rows]
         whole = box * self.weights[members]
         left = np.abs(totals) - whole * before
         rounding = np.where(np.abs(totals) >= whole * (1 - 1e-12), np.inf, 1e-12 * np.abs(totals))
         sizes = np.where(left >= bound - rounding, bound, np.where(left > rounding, left, 0))
-        return np.sign(totals) * sizes
+        return np.asarray(np.sign(totals) * sizes)

@@ -1,74 +1,35 @@
 """What every estimator shares: its fitted state is one `Model`, in `model_`."""
 
 import inspect
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import column_or_1d, validate_data
 
 from .._base import _checks, _data
+from .._base._types import Column, Samples
 from .._model import Model
+from .._spec.options import PARAMETERS, TASK_SPECIFIC, Options
+from .._spec.tasks import TASKS
+from .._train.fit import Fit, fit
 from ..kernels import Kernel
 from ..kernels._names import as_kernel
-from .docstrings import completed_docstring
 
 
 class ModelEstimator(BaseEstimator):
-    """The base of all estimators. Their docstrings take these entries unless they have their own.
+    """A subclass names its task, and stores its parameters under the names that `Options` has.
 
-    Parameters
-    ----------
-    C : float
-        The factor of the summed loss beside ½‖w‖². A greater C fits the training data more closely.
-    kernel : str, Kernel or function
-        "linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine" or "precomputed"; an
-        object from `svmcore.kernels`; or a function that takes two blocks of samples and returns
-        their kernel values.
-    degree : int
-        The degree of `kernel="poly"`.
-    gamma : float, "scale" or "auto"
-        For a kernel given by name. "auto" is 1 / n_features. "scale" is taken from the data: for
-        "rbf", "poly" and "sigmoid" it is 1 / (n_features · variance of X).
-    coef0 : float
-        The constant in `kernel="poly"` and `kernel="sigmoid"`.
-    class_weight : dict, "balanced" or None
-        Factors for the weights of each class's rows. "balanced" gives all classes the same total.
-    cache_size : float or None
-        The most megabytes for cached kernel rows. None is a quarter of the available memory,
-        shared among parallel workers and overlapping calls.
-    verbose : bool or int
-        Show a progress bar.
-    n_jobs : int or None
-        Threads. None or -1 is all available cores. The result does not depend on it.
-    max_time : float or None
-        The most seconds for the fit. If they run out, the fit warns and keeps its model so far.
-    warm_start : bool
-        Start each fit from the last one: after a time limit, a change of C, or appended rows.
-
-    Attributes
-    ----------
-    model_ : Model
-        The trained model, with its `report`. The other fitted attributes are read-only views of it.
-    n_features_in_ : int
-        The width of the training data. It is not set if the samples are not rows of a table.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
-        The columns' names. It is set only if X was a data frame with names.
+    A public one sets `__module__`, so that its pickles name no private module, which may move.
     """
 
+    _task: ClassVar[str]
     model_: Model
     n_jobs: int | None
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        ours = cls.__module__.partition(".")[0] == "svmcore"
-        if ours and not cls.__name__.startswith("_") and cls.__init__ is not object.__init__:
-            cls.__doc__ = completed_docstring(cls)
-            if cls.__module__.rpartition(".")[0] == __package__:
-                # Pickles then name `svmcore.SVC`, and not a private module, which may move.
-                cls.__module__ = "svmcore"
+    device: str = "cpu"  # for the estimators without this parameter
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A parameter that is younger than the pickle takes its default."""
@@ -81,32 +42,76 @@ class ModelEstimator(BaseEstimator):
                 if parameter.default is not parameter.empty:
                     self.__dict__.setdefault(name, parameter.default)
 
-    def _store(self, arguments: dict[str, Any]) -> None:
-        self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
-
-    def _given(self, *names: str) -> dict[str, Any]:
-        """Those of these attributes that this estimator has."""
-        return {name: vars(self)[name] for name in names if name in vars(self)}
+    def _options(self) -> Options:
+        """The checked parameters. Those of other tasks can only be a subclass's own."""
+        foreign = TASK_SPECIFIC.difference(TASKS[self._task].options)
+        given = {k: v for k, v in vars(self).items() if k in PARAMETERS and k not in foreign}
+        return Options.checked(self._task, **given)
 
     def _kernel(self) -> Kernel:
-        given = self._given("kernel", "gamma", "degree", "coef0")
-        return as_kernel(**{"kernel": "linear"} | given)
+        own = vars(self)
+        parameters = {name: own[name] for name in ("gamma", "degree", "coef0") if name in own}
+        return as_kernel(own.get("kernel", TASKS[self._task].default_kernel), **parameters)
 
-    def _earlier_model(self) -> Model | None:
+    def fit(self, X: Samples, y: Column | None, sample_weight: Column | None = None) -> Self:
+        """Train on X and y.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            With a precomputed kernel, the kernel matrix. With a string kernel or a function, a
+            sequence of samples.
+        y : array-like of shape (n_samples,)
+            Labels of any sortable type, or the targets of a regression.
+        sample_weight : array-like of shape (n_samples,), optional
+            A weight of k means k copies of the row.
+
+        Returns
+        -------
+        self
+        """
         resume = _checks.flag("warm_start", vars(self).get("warm_start", False))
-        return vars(self).get("model_") if resume else None
+        earlier = vars(self).get("model_") if resume else None
+        found = self._train(X, self._column(y), sample_weight, earlier)
+        self._keep(found, X)
+        found.warn()
+        return self
+
+    def _train(
+        self, X: Samples, y: Column | None, sample_weight: Column | None, earlier: Model | None
+    ) -> Fit:
+        options = self._options()
+        return fit(X, y, self._kernel(), options, sample_weight=sample_weight, warm_start=earlier)
+
+    def _keep(self, found: Fit, X: Samples) -> None:
+        self._adopt(found.model, X)
+
+    def predict(self, X: Samples) -> np.ndarray:
+        """The class, or the predicted target, of each sample.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Samples of the kind that `fit` was given. With a precomputed kernel, their kernel
+            values against the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        return self._model_for(X).predict(X, n_jobs=self.n_jobs, device=self.device)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "model_" in vars(self)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         precomputed = getattr(self, "kernel", None) == "precomputed"
         tags.input_tags.pairwise = precomputed
         tags.input_tags.sparse = not precomputed
         return tags
 
-    def set_params(self, **params: Any) -> Self:
+    def set_params(self, **params: object) -> Self:
         """Set parameters. Kernels are immutable, so `kernel__gamma` puts a new kernel in place.
 
         Parameters
@@ -137,7 +142,7 @@ class ModelEstimator(BaseEstimator):
         return self.model_
 
     @staticmethod
-    def _column(y: Any) -> Any:
+    def _column(y: Column | None) -> Any:
         """y, with scikit-learn's warning if it came as a column."""
         y = _data.on_host(y)
         if y is None or _data.is_sparse(y):
@@ -145,7 +150,7 @@ class ModelEstimator(BaseEstimator):
         array = np.asarray(y)
         return column_or_1d(array, warn=True) if array.shape[1:] == (1,) else y
 
-    def _adopt(self, model: Model, X: Any) -> None:
+    def _adopt(self, model: Model, X: Samples) -> None:
         """Take `model`, trained on X, as the fitted state."""
         self.__dict__.pop("feature_names_in_", None)
         self.__dict__.pop("n_features_in_", None)
@@ -155,7 +160,7 @@ class ModelEstimator(BaseEstimator):
             self.n_features_in_ = model.n_features
         self.model_ = model
 
-    def _model_for(self, X: Any) -> Model:
+    def _model_for(self, X: Samples) -> Model:
         """The model, once X has the columns that scikit-learn's conventions ask for."""
         model = self._model
         shape: tuple[int, ...] = getattr(X, "shape", ())
@@ -196,7 +201,7 @@ class WithProbabilities(ModelEstimator):
     predict_proba: Any
 
     @available_if(lambda self: self.predict_proba)
-    def predict_log_proba(self, X: Any) -> np.ndarray:
+    def predict_log_proba(self, X: Samples) -> np.ndarray:
         """The logarithm of `predict_proba`.
 
         Parameters

@@ -1,144 +1,14 @@
-"""The estimators that minimise ½‖w‖² + C·Σ loss(f(x), y). See docs/losses.md."""
-
-from typing import Any, ClassVar, Self
+"""The estimators that minimise ½‖w‖² + C·Σ loss(f(x), y)."""
 
 import numpy as np
-from sklearn.base import RegressorMixin
 
-from .._base import _checks
-from .._spec.loss_options import LossSettings
-from .._train.loss_fit import fit_loss_model
-from .base import Classifier, ModelEstimator, WithProbabilities, WithSupportVectors
-
-_SETTINGS = (
-    *("loss", "penalty", "C", "epsilon", "fit_intercept", "intercept_scaling"),
-    *("dual", "tol", "max_iter", "max_time"),
-)
-_OPTIONS = ("class_weight", "random_state", "cache_size", "n_jobs", "verbose")
+from .._base._types import ClassWeight, Samples, Seed
+from ..kernels._names import KernelLike
+from .base import WithProbabilities
+from .linear_base import KernelAttributes, LossClassifier, LossRegressor, SquaredErrorRegressor
 
 
-class _LossEstimator(ModelEstimator):
-    """The base of the estimators that are named after their loss.
-
-    Parameters
-    ----------
-    dual : "auto" or bool
-        True starts with dual coordinate descent, and False with Newton's method. The optimum is
-        the same.
-    fit_intercept : bool
-        False holds the intercept at zero. That needs the linear kernel.
-    intercept_scaling : float or None
-        Penalise the intercept as the coefficient of a feature of this value, as LIBLINEAR does.
-        None leaves it free.
-    tol : float
-        The largest gap that counts as optimal. Unlike that of `SVC`, it is a relative one.
-    max_iter : int
-        The most steps of the solver, such as Newton steps or passes over the data, for each
-        function. -1 leaves only the built-in limit.
-    random_state : int, NumPy generator or None
-        It has no effect, since every fit repeats exactly. Code for scikit-learn may pass it.
-    """
-
-    _task: ClassVar[str]
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train on X and y.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            With a precomputed kernel, the kernel matrix. With a string kernel or a function, a
-            sequence of samples.
-        y : array-like of shape (n_samples,)
-            Labels of any sortable type, or the targets of a regression.
-        sample_weight : array-like of shape (n_samples,), optional
-            A weight of k means k copies of the row.
-
-        Returns
-        -------
-        self
-        """
-        _checks.choice("multi_class", vars(self).get("multi_class", "ovr"), ("ovr",))
-        model, advice = fit_loss_model(
-            X,
-            self._column(y),
-            LossSettings.checked(self._task, **self._given(*_SETTINGS)),
-            self._kernel(),
-            sample_weight=sample_weight,
-            warm_start=self._earlier_model(),
-            **self._given(*_OPTIONS),
-        )
-        self._adopt(model, X)
-        if advice is not None:
-            advice.warn()
-        return self
-
-    def predict(self, X: Any) -> np.ndarray:
-        """The class, or the predicted target, of each sample.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            Samples of the kind that `fit` was given. With a precomputed kernel, their kernel
-            values against the training rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-        """
-        return self._model_for(X).predict(X, n_jobs=self.n_jobs)
-
-    @property
-    def n_iter_(self) -> Any:
-        """The most steps that the solver took for any one function."""
-        return max(self._model.report.iterations_by_problem)
-
-
-class _LossClassifier(Classifier, _LossEstimator):
-    @property
-    def coef_(self) -> np.ndarray:
-        """Shape (1, n_features) or (n_classes, n_features): w, for the linear kernel only."""
-        return self._model.coef
-
-    def decision_function(self, X: Any) -> np.ndarray:
-        """f(x). With two classes, a positive value means `classes_[1]`.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            Samples of the kind that `fit` was given. With a precomputed kernel, their kernel
-            values against the training rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,) or (n_samples, n_classes)
-            With many classes the largest score wins. With a kernel, it is a log-probability.
-        """
-        model = self._model_for(X)
-        if model.multiclass == "ovo":
-            return np.asarray(
-                np.log(np.maximum(model.predict_proba(X, n_jobs=self.n_jobs), 1e-300))
-            )
-        return model.decision_function(X, n_jobs=self.n_jobs)
-
-
-class _LossRegressor(RegressorMixin, _LossEstimator):
-    @property
-    def coef_(self) -> np.ndarray:
-        """Shape (n_features,): w, for the linear kernel only."""
-        return np.asarray(self._model.coef[0])
-
-
-class _KernelAttributes(WithSupportVectors):
-    """What a fit with a kernel other than the linear one has in place of `coef_`."""
-
-    @property
-    def dual_coef_(self) -> np.ndarray:
-        """As `Model.dual_coef`. Like `support_`, it needs a kernel other than the linear one."""
-        return self._model.dual_coef
-
-
-class LinearSVC(_LossClassifier):
+class LinearSVC(LossClassifier):
     """Linear support vector classification, one class against the rest.
 
     It stands in the place of `sklearn.svm.LinearSVC`, but by default does not penalise the
@@ -146,14 +16,51 @@ class LinearSVC(_LossClassifier):
 
     Parameters
     ----------
-    penalty : {"l2", "l1"}
+    penalty : {"l2", "l1"}, default='l2'
         ½‖w‖², or ‖w‖₁, which gives a sparse w and needs the squared hinge.
-    loss : {"squared_hinge", "hinge"}
+    loss : {"squared_hinge", "hinge"}, default='squared_hinge'
         Whether each slack counts squared or as it is.
-    multi_class : {"ovr"}
+    dual : "auto" or bool, default='auto'
+        True starts with dual coordinate descent, and False with Newton's method. The optimum is
+        the same.
+    tol : float, default=0.0001
+        The largest gap that counts as optimal. Unlike that of `SVC`, it is a relative one.
+    C : float, default=1.0
+        The factor of the summed loss beside ½‖w‖². A greater C fits the training data more closely.
+    multi_class : {"ovr"}, default='ovr'
         Only this scheme is supported. Code for scikit-learn may pass it.
+    fit_intercept : bool, default=True
+        False holds the intercept at zero. That needs the linear kernel.
+    intercept_scaling : float or None, default=None
+        Penalise the intercept as the coefficient of a feature of this value, as LIBLINEAR does.
+        None leaves it free.
+    class_weight : dict, "balanced" or None, default=None
+        Factors for the weights of each class's rows. "balanced" gives all classes the same total.
+    verbose : bool or int, default=0
+        Show a progress bar.
+    random_state : int, NumPy generator or None, default=None
+        It has no effect, since every fit repeats exactly. Code for scikit-learn may pass it.
+    max_iter : int, default=1000
+        The most steps of the solver, such as Newton steps or passes over the data, for each
+        function. -1 leaves only the built-in limit.
+    n_jobs : int or None, default=None
+        Threads. None or -1 is all available cores. The result does not depend on it.
+    max_time : float or None, default=None
+        The most seconds for the fit. If they run out, the fit warns and keeps its model so far.
+    warm_start : bool, default=False
+        Start each fit from the last one: after a time limit, a change of C, or appended rows.
+
+    Attributes
+    ----------
+    model_ : Model
+        The trained model, with its `report`. The other fitted attributes are read-only views of it.
+    n_features_in_ : int
+        The width of the training data. It is not set if the samples are not rows of a table.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The columns' names. It is set only if X was a data frame with names.
     """
 
+    __module__ = "svmcore"
     _task = "linear_svc"
 
     def __init__(
@@ -167,18 +74,32 @@ class LinearSVC(_LossClassifier):
         multi_class: str = "ovr",
         fit_intercept: bool = True,
         intercept_scaling: float | None = None,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         verbose: int = 0,
-        random_state: Any = None,
+        random_state: Seed = None,
         max_iter: int = 1000,
         n_jobs: int | None = None,
         max_time: float | None = None,
         warm_start: bool = False,
     ) -> None:
-        self._store(locals())
+        self.penalty = penalty
+        self.loss = loss
+        self.dual = dual
+        self.tol = tol
+        self.C = C
+        self.multi_class = multi_class
+        self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
+        self.class_weight = class_weight
+        self.verbose = verbose
+        self.random_state = random_state
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+        self.max_time = max_time
+        self.warm_start = warm_start
 
 
-class LinearSVR(_LossRegressor):
+class LinearSVR(LossRegressor):
     """Linear support vector regression.
 
     It stands in the place of `sklearn.svm.LinearSVR`, but by default does not penalise the
@@ -186,14 +107,49 @@ class LinearSVR(_LossRegressor):
 
     Parameters
     ----------
-    epsilon : float
+    epsilon : float, default=0.0
         Errors up to this size, in the unit of y, cost nothing.
-    loss : {"epsilon_insensitive", "squared_epsilon_insensitive"}
+    tol : float, default=0.0001
+        The largest gap that counts as optimal. Unlike that of `SVC`, it is a relative one.
+    C : float, default=1.0
+        The factor of the summed loss beside ½‖w‖². A greater C fits the training data more closely.
+    loss : {"epsilon_insensitive", "squared_epsilon_insensitive"}, default='epsilon_insensitive'
         Whether the part of an error beyond `epsilon` counts as it is or squared.
-    penalty : {"l2", "l1"}
+    fit_intercept : bool, default=True
+        False holds the intercept at zero. That needs the linear kernel.
+    intercept_scaling : float or None, default=None
+        Penalise the intercept as the coefficient of a feature of this value, as LIBLINEAR does.
+        None leaves it free.
+    dual : "auto" or bool, default='auto'
+        True starts with dual coordinate descent, and False with Newton's method. The optimum is
+        the same.
+    verbose : bool or int, default=0
+        Show a progress bar.
+    random_state : int, NumPy generator or None, default=None
+        It has no effect, since every fit repeats exactly. Code for scikit-learn may pass it.
+    max_iter : int, default=1000
+        The most steps of the solver, such as Newton steps or passes over the data, for each
+        function. -1 leaves only the built-in limit.
+    penalty : {"l2", "l1"}, default='l2'
         ½‖w‖², or ‖w‖₁, which gives a sparse w and needs the squared loss.
+    n_jobs : int or None, default=None
+        Threads. None or -1 is all available cores. The result does not depend on it.
+    max_time : float or None, default=None
+        The most seconds for the fit. If they run out, the fit warns and keeps its model so far.
+    warm_start : bool, default=False
+        Start each fit from the last one: after a time limit, a change of C, or appended rows.
+
+    Attributes
+    ----------
+    model_ : Model
+        The trained model, with its `report`. The other fitted attributes are read-only views of it.
+    n_features_in_ : int
+        The width of the training data. It is not set if the samples are not rows of a table.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The columns' names. It is set only if X was a data frame with names.
     """
 
+    __module__ = "svmcore"
     _task = "linear_svr"
 
     def __init__(
@@ -207,17 +163,30 @@ class LinearSVR(_LossRegressor):
         intercept_scaling: float | None = None,
         dual: bool | str = "auto",
         verbose: int = 0,
-        random_state: Any = None,
+        random_state: Seed = None,
         max_iter: int = 1000,
         penalty: str = "l2",
         n_jobs: int | None = None,
         max_time: float | None = None,
         warm_start: bool = False,
     ) -> None:
-        self._store(locals())
+        self.epsilon = epsilon
+        self.tol = tol
+        self.C = C
+        self.loss = loss
+        self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
+        self.dual = dual
+        self.verbose = verbose
+        self.random_state = random_state
+        self.max_iter = max_iter
+        self.penalty = penalty
+        self.n_jobs = n_jobs
+        self.max_time = max_time
+        self.warm_start = warm_start
 
 
-class LogisticRegression(_LossClassifier, WithProbabilities, _KernelAttributes):
+class LogisticRegression(LossClassifier, WithProbabilities, KernelAttributes):
     """Logistic regression, with any kernel: the loss is ln(1 + exp(−y·f)).
 
     Many classes are multinomial when the kernel is linear. With another kernel they are trained one
@@ -226,40 +195,100 @@ class LogisticRegression(_LossClassifier, WithProbabilities, _KernelAttributes):
 
     Parameters
     ----------
-    penalty : {"l2", "l1"}
+    C : float, default=1.0
+        The factor of the summed loss beside ½‖w‖². A greater C fits the training data more closely.
+    kernel : str, Kernel or function, default='linear'
+        "linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine" or "precomputed"; an
+        object from `svmcore.kernels`; or a function that takes two blocks of samples and returns
+        their kernel values.
+    degree : int, default=3
+        The degree of `kernel="poly"`.
+    gamma : float, "scale" or "auto", default='scale'
+        For a kernel given by name. "auto" is 1 / n_features. "scale" is taken from the data: for
+        "rbf", "poly" and "sigmoid" it is 1 / (n_features · variance of X).
+    coef0 : float, default=0.0
+        The constant in `kernel="poly"` and `kernel="sigmoid"`.
+    penalty : {"l2", "l1"}, default='l2'
         ½‖w‖², or ‖w‖₁, which gives a sparse w and needs two classes and the linear kernel.
+    fit_intercept : bool, default=True
+        False holds the intercept at zero. That needs the linear kernel.
+    class_weight : dict, "balanced" or None, default=None
+        Factors for the weights of each class's rows. "balanced" gives all classes the same total.
+    tol : float, default=0.0001
+        The largest gap that counts as optimal. Unlike that of `SVC`, it is a relative one.
+    max_iter : int, default=-1
+        The most steps of the solver, such as Newton steps or passes over the data, for each
+        function. -1 leaves only the built-in limit.
+    cache_size : float or None, default=None
+        The most megabytes for cached kernel rows. None is a quarter of the available memory,
+        shared among parallel workers and overlapping calls.
+    verbose : bool or int, default=0
+        Show a progress bar.
+    random_state : int, NumPy generator or None, default=None
+        It has no effect, since every fit repeats exactly. Code for scikit-learn may pass it.
+    n_jobs : int or None, default=None
+        Threads. None or -1 is all available cores. The result does not depend on it.
+    max_time : float or None, default=None
+        The most seconds for the fit. If they run out, the fit warns and keeps its model so far.
+    warm_start : bool, default=False
+        Start each fit from the last one: after a time limit, a change of C, or appended rows.
+
+    Attributes
+    ----------
+    model_ : Model
+        The trained model, with its `report`. The other fitted attributes are read-only views of it.
+    n_features_in_ : int
+        The width of the training data. It is not set if the samples are not rows of a table.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The columns' names. It is set only if X was a data frame with names.
     """
 
+    __module__ = "svmcore"
     _task = "logistic"
 
     def __init__(
         self,
         *,
         C: float = 1.0,
-        kernel: Any = "linear",
+        kernel: KernelLike = "linear",
         degree: int = 3,
         gamma: float | str = "scale",
         coef0: float = 0.0,
         penalty: str = "l2",
         fit_intercept: bool = True,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         tol: float = 1e-4,
         max_iter: int = -1,
         cache_size: float | None = None,
         verbose: int = 0,
-        random_state: Any = None,
+        random_state: Seed = None,
         n_jobs: int | None = None,
         max_time: float | None = None,
         warm_start: bool = False,
     ) -> None:
-        self._store(locals())
+        self.C = C
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.penalty = penalty
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.tol = tol
+        self.max_iter = max_iter
+        self.cache_size = cache_size
+        self.verbose = verbose
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.max_time = max_time
+        self.warm_start = warm_start
 
     @property
     def n_iter_(self) -> np.ndarray:
         """Shape (1,), or (n_pairs,) with a kernel: the solver's steps."""
         return np.array(self._model.report.iterations_by_problem)
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Samples) -> np.ndarray:
         """The probability of each class, in the order of `classes_`.
 
         Parameters
@@ -275,28 +304,65 @@ class LogisticRegression(_LossClassifier, WithProbabilities, _KernelAttributes):
         return self._model_for(X).predict_proba(X, n_jobs=self.n_jobs)
 
 
-class _SquaredErrorRegressor(_LossRegressor):
-    @property
-    def intercept_(self) -> Any:
-        """b, as one float."""
-        return self._model.intercept[0]
-
-
-class Ridge(_SquaredErrorRegressor, _KernelAttributes):
+class Ridge(SquaredErrorRegressor, KernelAttributes):
     """Ridge regression, with any kernel: the loss is (y − f)².
 
     With the linear kernel it equals `sklearn.linear_model.Ridge(alpha=1 / (2 * C))`, and gives
     `coef_`. With another it is kernel ridge regression with an intercept, needs no n × n matrix,
     and gives `support_`, `support_vectors_` and `dual_coef_`.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The factor of the summed loss beside ½‖w‖². A greater C fits the training data more closely.
+    kernel : str, Kernel or function, default='linear'
+        "linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine" or "precomputed"; an
+        object from `svmcore.kernels`; or a function that takes two blocks of samples and returns
+        their kernel values.
+    degree : int, default=3
+        The degree of `kernel="poly"`.
+    gamma : float, "scale" or "auto", default='scale'
+        For a kernel given by name. "auto" is 1 / n_features. "scale" is taken from the data: for
+        "rbf", "poly" and "sigmoid" it is 1 / (n_features · variance of X).
+    coef0 : float, default=0.0
+        The constant in `kernel="poly"` and `kernel="sigmoid"`.
+    fit_intercept : bool, default=True
+        False holds the intercept at zero. That needs the linear kernel.
+    tol : float, default=1e-06
+        The largest gap that counts as optimal. Unlike that of `SVC`, it is a relative one.
+    max_iter : int, default=-1
+        The most steps of the solver, such as Newton steps or passes over the data, for each
+        function. -1 leaves only the built-in limit.
+    cache_size : float or None, default=None
+        The most megabytes for cached kernel rows. None is a quarter of the available memory,
+        shared among parallel workers and overlapping calls.
+    verbose : bool or int, default=0
+        Show a progress bar.
+    n_jobs : int or None, default=None
+        Threads. None or -1 is all available cores. The result does not depend on it.
+    max_time : float or None, default=None
+        The most seconds for the fit. If they run out, the fit warns and keeps its model so far.
+    warm_start : bool, default=False
+        Start each fit from the last one: after a time limit, a change of C, or appended rows.
+
+    Attributes
+    ----------
+    model_ : Model
+        The trained model, with its `report`. The other fitted attributes are read-only views of it.
+    n_features_in_ : int
+        The width of the training data. It is not set if the samples are not rows of a table.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The columns' names. It is set only if X was a data frame with names.
     """
 
+    __module__ = "svmcore"
     _task = "ridge"
 
     def __init__(
         self,
         *,
         C: float = 1.0,
-        kernel: Any = "linear",
+        kernel: KernelLike = "linear",
         degree: int = 3,
         gamma: float | str = "scale",
         coef0: float = 0.0,
@@ -309,20 +375,50 @@ class Ridge(_SquaredErrorRegressor, _KernelAttributes):
         max_time: float | None = None,
         warm_start: bool = False,
     ) -> None:
-        self._store(locals())
+        self.C = C
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.fit_intercept = fit_intercept
+        self.tol = tol
+        self.max_iter = max_iter
+        self.cache_size = cache_size
+        self.verbose = verbose
+        self.n_jobs = n_jobs
+        self.max_time = max_time
+        self.warm_start = warm_start
 
 
-class LeastSquares(_SquaredErrorRegressor):
+class LeastSquares(SquaredErrorRegressor):
     """Ordinary least squares. Where the columns are dependent, the w of least norm.
 
     The intercept is no part of that norm.
 
     Parameters
     ----------
-    fit_intercept : bool
+    fit_intercept : bool, default=True
         False holds the intercept at zero.
+    tol : float, default=1e-10
+        The largest gap that counts as optimal. Unlike that of `SVC`, it is a relative one.
+    verbose : bool or int, default=0
+        Show a progress bar.
+    n_jobs : int or None, default=None
+        Threads. None or -1 is all available cores. The result does not depend on it.
+    max_time : float or None, default=None
+        The most seconds for the fit. If they run out, the fit warns and keeps its model so far.
+
+    Attributes
+    ----------
+    model_ : Model
+        The trained model, with its `report`. The other fitted attributes are read-only views of it.
+    n_features_in_ : int
+        The width of the training data. It is not set if the samples are not rows of a table.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The columns' names. It is set only if X was a data frame with names.
     """
 
+    __module__ = "svmcore"
     _task = "least_squares"
 
     def __init__(
@@ -334,4 +430,8 @@ class LeastSquares(_SquaredErrorRegressor):
         n_jobs: int | None = None,
         max_time: float | None = None,
     ) -> None:
-        self._store(locals())
+        self.fit_intercept = fit_intercept
+        self.tol = tol
+        self.verbose = verbose
+        self.n_jobs = n_jobs
+        self.max_time = max_time

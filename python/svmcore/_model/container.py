@@ -21,6 +21,9 @@ _DTYPE = re.compile(
 class FormatError(ValueError):
     """What is wrong with a file, as the rest of a sentence that begins with its name."""
 
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return ValueError, self.args  # it may be pickled as the context of the public error
+
 
 def can_hold(dtype: np.dtype) -> bool:
     return dtype.kind != "T" and _DTYPE.fullmatch(dtype.newbyteorder("<").str) is not None

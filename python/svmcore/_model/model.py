@@ -9,12 +9,15 @@ import numpy as np
 
 from .. import _core, _device
 from .._base import _data
+from .._base._forking import cached_property
 from .._base._report import Report
 from .._base._resources import Threads
-from .._spec import _pairs
+from .._base._types import Floats, Samples
+from .._spec.schemes import Scheme, scheme_for
+from .._spec.tasks import TASKS, Task
 from ..kernels import Kernel, Linear
 from . import model_file
-from .expansion import Expansion
+from .expansion import Expansion, HostPredictor
 from .preparation import Preparation
 from .probability import Sigmoids
 
@@ -29,11 +32,6 @@ def _freeze(*arrays: Any) -> None:
             array.flags.writeable = False
         elif _data.is_sparse(array):
             _freeze(array.data, array.indices, array.indptr)
-
-
-def _softmax(values: np.ndarray) -> np.ndarray:
-    powers = np.exp(values - values.max(axis=1, keepdims=True))
-    return np.asarray(powers / powers.sum(axis=1, keepdims=True))
 
 
 def _times_w(X: Any, coef: np.ndarray, threads: int) -> np.ndarray:
@@ -80,6 +78,7 @@ class Model:
     feature_names: tuple[str, ...] | None
     intercept: np.ndarray
     report: Report
+    _scheme: Scheme
     _expansion: Expansion | None
     _coef: np.ndarray | None  # w for each function; if present, predictions use it
     _sigmoids: Sigmoids | None
@@ -95,12 +94,14 @@ class Model:
         feature_names: tuple[str, ...] | None,
         intercept: np.ndarray,
         report: Report,
+        scheme: str | None = None,
         expansion: Expansion | None = None,
         coef: np.ndarray | None = None,
         sigmoids: Sigmoids | None = None,
         preparation: Preparation | None = None,
         libsvm_probability: np.ndarray | None = None,
     ) -> None:
+        class_count = 1 if classes is None else len(classes)
         vars(self).update(
             task=task,
             classes=classes,
@@ -108,6 +109,7 @@ class Model:
             feature_names=feature_names,
             intercept=intercept,
             report=report,
+            _scheme=scheme_for(TASKS[task], class_count, scheme, has_vectors=expansion is not None),
             _expansion=expansion,
             _coef=coef,
             _sigmoids=sigmoids,
@@ -133,6 +135,14 @@ class Model:
         return f"<svmcore.Model: {', '.join(facts)}, {self.report.status}>"
 
     @property
+    def _task(self) -> Task:
+        return TASKS[self.task]
+
+    @cached_property
+    def _predictor(self) -> HostPredictor:
+        return HostPredictor(self._vectors)
+
+    @property
     def _vectors(self) -> Expansion:
         if self._expansion is None:
             raise AttributeError("This model holds w itself, and has no support vectors.")
@@ -150,8 +160,7 @@ class Model:
         "ovo": one for each pair, and they vote. "ovr": one for each class against the rest, and the
         largest wins. "multinomial": likewise, and their softmax gives the probabilities.
         """
-        classes = 1 if self.classes is None else len(self.classes)
-        return _pairs.multiclass_scheme(self.task, classes, has_vectors=self._expansion is not None)
+        return self._scheme.name
 
     @property
     def support(self) -> np.ndarray:
@@ -186,9 +195,9 @@ class Model:
             return self._coef
         if not isinstance(self.kernel, Linear):
             raise AttributeError("coef is only available when using a linear kernel.")
-        return self._vectors.linear_coef()
+        return self._vectors.linear_coef(self._scheme)
 
-    def _accept(self, X: Any, threads: int) -> Any:
+    def _accept(self, X: Samples, threads: int) -> Any:
         X = _data.on_host(X)
         if self._preparation is not None:
             X = self._preparation.apply(X)
@@ -208,7 +217,7 @@ class Model:
 
     def _values(self, X: Any, threads: int, *, signs_only: bool = False) -> np.ndarray:
         if self._coef is None:
-            values = self._vectors.sums(X, threads, self.intercept if signs_only else None)
+            values = self._predictor.sums(X, threads, self.intercept if signs_only else None)
         else:
             values = _times_w(X, self._coef, threads)
         values += self.intercept
@@ -216,7 +225,7 @@ class Model:
 
     def _evaluate(
         self,
-        X: Any,
+        X: Samples,
         n_jobs: int | None,
         finish: Callable[[np.ndarray], np.ndarray],
         device: str = "cpu",
@@ -236,7 +245,9 @@ class Model:
             if gpu is None:
                 values = functools.partial(self._values, threads=threads, signs_only=signs_only)
             else:
-                values = _device.DevicePredictor(gpu, self._expansion, self._coef, self.intercept)
+                values = _device.DevicePredictor(
+                    gpu, self._scheme, self._expansion, self._coef, self.intercept
+                )
             rows = _data.count_rows(X)
             step = max(_VALUES_AT_ONCE // len(self.intercept), 64)
             if rows <= step:
@@ -244,34 +255,24 @@ class Model:
             slices = (_data.take_rows(X, slice(at, at + step)) for at in range(0, rows, step))
             return np.concatenate([finish(values(part)) for part in slices])
 
-    def _class_scores(self, values: np.ndarray) -> np.ndarray:
-        """Votes, plus less than a third for the summed margins, which only breaks ties."""
-        votes, margins = _core.vote(values, len(self.n_support))
-        return votes + margins / (3 * (np.abs(margins) + 1))
-
-    @property
-    def _is_regression(self) -> bool:
-        return self.classes is None and self.task != "one_class"
-
     @property
     def _has_probabilities(self) -> bool:
-        return self._sigmoids is not None or self.multiclass == "multinomial"
+        return self._sigmoids is not None or self._scheme.is_softmax
 
-    def _predictions(self, values: np.ndarray) -> np.ndarray:
+    def _probabilities(self, values: Floats) -> Floats:
+        if self._sigmoids is None:
+            return self._scheme.probabilities(values, np.ones(self._scheme.classes, bool))
+        return self._sigmoids.probabilities(values, self._scheme)
+
+    def _predictions(self, values: Floats) -> np.ndarray:
         if self.classes is None:
-            return values[:, 0] if self._is_regression else np.where(values[:, 0] > 0, 1, -1)
-        if self._sigmoids is not None:
-            winners = self._sigmoids.probabilities(values).argmax(axis=1)
-        elif len(self.classes) == 2:
-            winners = (values[:, 0] > 0).view(np.int8)
-        elif self.multiclass != "ovo":
-            winners = values.argmax(axis=1)
-        else:
-            winners = _core.vote(values, len(self.classes))[0].argmax(axis=1)
-        return self.classes.take(winners)
+            return values[:, 0] if self._task.is_regression else np.where(values[:, 0] > 0, 1, -1)
+        if self._sigmoids is None:
+            return self.classes.take(self._scheme.winners(values))
+        return np.asarray(self.classes.take(self._probabilities(values).argmax(axis=1)))
 
     def decision_function(
-        self, X: Any, *, n_jobs: int | None = None, device: str = "cpu"
+        self, X: Samples, *, n_jobs: int | None = None, device: str = "cpu"
     ) -> np.ndarray:
         """The value f(x) of each decision function.
 
@@ -291,7 +292,7 @@ class Model:
         """
         return self._evaluate(X, n_jobs, lambda f: f[:, 0] if f.shape[1] == 1 else f, device)
 
-    def predict(self, X: Any, *, n_jobs: int | None = None, device: str = "cpu") -> np.ndarray:
+    def predict(self, X: Samples, *, n_jobs: int | None = None, device: str = "cpu") -> np.ndarray:
         """The prediction for each sample. If the model has probabilities, the most probable class.
 
         Parameters
@@ -309,11 +310,15 @@ class Model:
         ndarray of shape (n_samples,)
             Labels; numbers for regression; or +1 for inliers and -1 for outliers.
         """
-        by_signs = self._sigmoids is None and not self._is_regression
+        by_signs = (
+            self._sigmoids is None
+            and self._scheme.needs_only_signs
+            and not self._task.is_regression
+        )
         return self._evaluate(X, n_jobs, self._predictions, device, signs_only=by_signs)
 
     def predict_proba(
-        self, X: Any, *, n_jobs: int | None = None, device: str = "cpu"
+        self, X: Samples, *, n_jobs: int | None = None, device: str = "cpu"
     ) -> np.ndarray:
         """The probability of each class, for the task "logistic" or after `probability=True`.
 
@@ -332,14 +337,22 @@ class Model:
         ndarray of shape (n_samples, n_classes)
             The columns are in the order of `classes`.
         """
-        if self.multiclass == "multinomial":
-            return self._evaluate(X, n_jobs, _softmax, device)
-        if self._sigmoids is None:
+        if not self._has_probabilities:
             raise ValueError("This model has no probabilities: train it with probability=True.")
-        return self._evaluate(X, n_jobs, self._sigmoids.probabilities, device)
+        return self._evaluate(X, n_jobs, self._probabilities, device)
 
     def _parts(self) -> dict[str, Any]:
-        return {name.lstrip("_"): value for name, value in vars(self).items()}
+        """The arguments that make it again."""
+        return {name.lstrip("_"): vars(self)[name] for name in Model.__annotations__} | {
+            "scheme": self._scheme.name
+        }
+
+    def _stored_parts(self) -> dict[str, Any]:
+        """A scheme is left out where it is the usual one, so that earlier releases can read it."""
+        parts = self._parts()
+        if parts["scheme"] in (None, self._task.usual_scheme(has_vectors=bool(self._expansion))):
+            del parts["scheme"]
+        return parts
 
     def _with(self, **changes: Any) -> "Model":
         return Model(**self._parts() | changes)
@@ -357,10 +370,10 @@ class Model:
         ValueError
             If the kernel is a Python function, or a label is an object that only a pickle holds.
         """
-        model_file.save(self._parts(), path)
+        model_file.save(self._stored_parts(), path)
 
     def __getstate__(self) -> tuple[bytes, list[Any]]:
-        return model_file.to_pickle(self._parts())
+        return model_file.to_pickle(self._stored_parts())
 
     def __setstate__(self, state: tuple[bytes, list[Any]]) -> None:
         vars(self).update(vars(Model(**model_file.from_bytes(*state))))

@@ -1,5 +1,6 @@
 """Whether the parts that a file holds make a model. A checksum proves nothing about that."""
 
+from collections.abc import Collection
 from dataclasses import fields
 from typing import Any
 
@@ -7,8 +8,8 @@ import numpy as np
 
 from .._base import _data
 from .._base._report import IMPORTED, STATUSES, Report
-from .._spec import _pairs
-from .._spec.options import CLASSIFYING, LOSS_TASKS, TASKS
+from .._spec.schemes import SCHEMES, Scheme, scheme_for
+from .._spec.tasks import TASKS
 from ..kernels import Kernel
 from ..kernels._external import Function, Precomputed
 from .container import FormatError
@@ -18,10 +19,10 @@ from .probability import Sigmoids
 from .scaling import Scaling
 
 REQUIRED_PARTS = {"task", "classes", "n_features", "feature_names", "intercept", "report"}
-OPTIONAL_PARTS = {"expansion", "coef", "sigmoids", "preparation", "libsvm_probability"}
+OPTIONAL_PARTS = {"scheme", "expansion", "coef", "sigmoids", "preparation", "libsvm_probability"}
 
 
-def expect(holds: Any, what: str) -> None:
+def expect(holds: object, what: str) -> None:
     if not holds:
         raise FormatError(f"is damaged: {what} is not valid")
 
@@ -30,7 +31,7 @@ def from_a_later_release(what: str) -> FormatError:
     return FormatError(f"holds {what:.100}, which this svmcore does not know: upgrade it")
 
 
-def _expect_known(word: Any, known: tuple[str, ...], what: str) -> None:
+def _expect_known(word: object, known: Collection[str], what: str) -> None:
     expect(isinstance(word, str), what)
     if word not in known:
         raise from_a_later_release(f"{what} {word!r}")
@@ -41,13 +42,13 @@ def expect_array(array: Any, kind: str, shape: tuple[Any, ...], what: str) -> No
     expect(np.isfinite(array).all(), what)
 
 
-def _check_expansion(expansion: Expansion, classes: int, n_features: int | None) -> None:
+def _check_expansion(expansion: Expansion, scheme: Scheme, n_features: int | None) -> None:
     kernel, count = expansion.kernel, len(expansion.support)
     expect(isinstance(kernel, Kernel), "the kernel")
     kernel._program()
     expect_array(expansion.support, "i8", (count,), "the list of support vectors")
-    expect_array(expansion.dual_coef, "f8", (max(classes - 1, 1), count), "dual_coef")
-    expect_array(expansion.n_support, "i8", (classes,), "n_support")
+    expect_array(expansion.dual_coef, "f8", (scheme.slots, count), "dual_coef")
+    expect_array(expansion.n_support, "i8", (scheme.classes,), "n_support")
     counts = expansion.n_support.tolist()
     expect(min(counts) >= 0 and sum(counts) == count, "n_support")
     expect(expansion.support.min(initial=0) >= 0, "the list of support vectors")
@@ -74,7 +75,7 @@ def _check_report(report: Any, functions: int) -> None:
     )
 
 
-def _are_texts(texts: Any) -> bool:
+def _are_texts(texts: object) -> bool:
     return type(texts) is tuple and len(texts) > 0 and all(type(text) is str for text in texts)
 
 
@@ -122,9 +123,10 @@ def check_parts(parts: dict[str, Any]) -> None:
     if unknown:
         raise from_a_later_release(f"the parts {unknown}")
     expect(parts.keys() >= REQUIRED_PARTS, "the list of parts")
-    _expect_known(parts["task"], TASKS + LOSS_TASKS, "the task")
+    _expect_known(parts["task"], TASKS, "the task")
+    task = TASKS[parts["task"]]
     classes, n_features, names = parts["classes"], parts["n_features"], parts["feature_names"]
-    if parts["task"] in CLASSIFYING:
+    if task.classifies:
         expect(
             isinstance(classes, np.ndarray) and classes.ndim == 1 and len(classes) > 1, "classes"
         )
@@ -132,8 +134,11 @@ def check_parts(parts: dict[str, Any]) -> None:
         expect(classes is None, "classes")
     class_count = 1 if classes is None else len(classes)
     has_vectors = parts.get("expansion") is not None
-    scheme = _pairs.multiclass_scheme(parts["task"], class_count, has_vectors=has_vectors)
-    functions = _pairs.pair_count(class_count) if scheme in (None, "ovo") else class_count
+    if (named := parts.get("scheme")) is not None:
+        _expect_known(named, SCHEMES, "the scheme")
+        expect(named in task.schemes, "the scheme")
+    scheme = scheme_for(task, class_count, named, has_vectors=has_vectors)
+    functions = scheme.functions
     expect(n_features is None or (type(n_features) is int and n_features > 0), "n_features")
     if names is not None:
         expect(type(names) is tuple and all(isinstance(n, str) for n in names), "feature_names")
@@ -142,7 +147,7 @@ def check_parts(parts: dict[str, Any]) -> None:
     if (steps := parts.get("preparation")) is not None:
         _check_preparation(steps, n_features)
     if (marks := parts.get("libsvm_probability")) is not None:
-        expect_array(marks, "f8", (10 if parts["task"] == "one_class" else 1,), "the calibration")
+        expect_array(marks, "f8", (10 if task.detects_outliers else 1,), "the calibration")
 
     expansion, coef = parts.get("expansion"), parts.get("coef")
     sigmoids: Any = parts.get("sigmoids")
@@ -150,10 +155,10 @@ def check_parts(parts: dict[str, Any]) -> None:
         expect_array(coef, "f8", (functions, n_features), "coef")
     if expansion is not None or coef is None:
         expect(isinstance(expansion, Expansion), "the list of support vectors")
-        _check_expansion(parts["expansion"], class_count, n_features)
-    if sigmoids is not None or (parts["task"] == "logistic" and scheme != "multinomial"):
+        _check_expansion(parts["expansion"], scheme, n_features)
+    if sigmoids is not None or (task.gives_log_odds and not scheme.is_softmax):
         expect(isinstance(sigmoids, Sigmoids) and class_count > 1, "the calibration")
-        expect(scheme in (None, "ovo"), "the calibration")
+        expect(task.takes("probability") and not scheme.is_softmax, "the calibration")
         expect_array(sigmoids.slope, "f8", (functions,), "the calibration")
         expect_array(sigmoids.offset, "f8", (functions,), "the calibration")
         expect_array(sigmoids.present, "?", (class_count,), "the calibration")

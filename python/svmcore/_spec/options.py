@@ -1,57 +1,137 @@
-"""The checked parameters of one kernel fit. The core reads these fields by name."""
+"""Every parameter of a fit, with its default and its check. The kernel has its own."""
 
+import dataclasses
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, Self, TypeVar
 
 from .._base import _checks
+from .._base._types import ClassWeight
+from .tasks import TASKS, Task, task_named
 
-TASKS = ("svc", "nu_svc", "svr", "nu_svr", "one_class")
-LOSS_TASKS = ("linear_svc", "linear_svr", "logistic", "ridge", "least_squares")  # see _linear
-CLASSIFYING = ("svc", "nu_svc", "linear_svc", "logistic")
-# The tasks on which an option has an effect. The others refuse it.
-USED_BY = {
-    "C": ("svc", "svr", "nu_svr", "linear_svc", "linear_svr", "logistic", "ridge"),
-    "nu": ("nu_svc", "nu_svr", "one_class"),
-    "epsilon": ("svr", "linear_svr"),
-    "class_weight": CLASSIFYING,
-    "probability": ("svc", "nu_svc", "logistic"),
-    "precision": TASKS,
-    "shrinking": TASKS,
-    "device": TASKS,
-}
+Value = TypeVar("Value")
+Check = Callable[[str, Any], object]  # from a parameter's name and what was given, to its value
+
+
+def _option(default: Value, check: Check | None = None, *, optional: bool = False) -> Value:
+    """A parameter that callers may give. If it is `optional`, None stands for the default.
+
+    One without a check is checked where it is used, against the data or the machine.
+    """
+    return dataclasses.field(default=default, metadata={"check": check, "optional": optional})
+
+
+def _one_of(*words: str) -> Check:
+    return partial(_checks.choice, options=words)
+
+
+def _auto_or_flag(name: str, value: object) -> bool | str:
+    is_word = isinstance(value, str)
+    return _checks.choice(name, value, ("auto",)) if is_word else _checks.flag(name, value)
+
+
+_positive = partial(_checks.number, above=0)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
-    task: str = "svc"
-    C: float = 1.0
-    nu: float = 0.5
-    epsilon: float = 0.1
-    squared_loss: bool = False
-    tol: float = 1e-3
-    max_iter: int = -1
-    max_time: float = math.inf
-    shrinking: bool = True
-    precision: str = "auto"
+class Options:
+    """Make one with `checked`. `train` describes the fields, and the core reads them by name."""
+
+    task: Task
+
+    # The problem. `checked` holds C, loss and multi_class against the task.
+    C: float = _option(1.0)
+    nu: float = _option(0.5, partial(_checks.number, above=0, at_most=1))
+    epsilon: float = _option(0.0, partial(_checks.number, at_least=0), optional=True)
+    loss: str | None = _option(None, optional=True)
+    penalty: str = _option("l2", _one_of("l2", "l1"))
+    fit_intercept: bool = _option(True, _checks.flag)
+    intercept_scaling: float | None = _option(
+        None, partial(_checks.number, at_least=1e-100, at_most=1e100), optional=True
+    )
+    multi_class: str | None = _option(None, optional=True)
+    class_weight: ClassWeight = _option(None)  # noqa: RUF009
+    probability: bool = _option(False, _checks.flag)
+    random_state: int = _option(0, lambda _, value: _checks.seed(value), optional=True)
+
+    # When to stop.
+    tol: float = _option(1e-3, _positive, optional=True)
+    max_iter: int = _option(-1, partial(_checks.integer, at_least=-1), optional=True)
+    max_time: float = _option(math.inf, partial(_positive, infinite=True), optional=True)
+
+    # How to get there. None of these changes the optimum.
+    dual: bool | str = _option("auto", _auto_or_flag)
+    precision: str = _option("auto", _one_of("auto", "float32", "float64"))
+    shrinking: bool = _option(True, _checks.flag)
+    cache_size: float | None = _option(None, _positive, optional=True)
+    n_jobs: int | None = _option(None)
+    device: str = _option("cpu")
+    verbose: bool = _option(False, lambda _, value: _checks.verbose(value))
+
     audit: bool = True  # False for helper fits, whose gap is promised to nobody
-    pairs: tuple[int, ...] = ()  # the class pairs to solve, where a cluster shares them out
 
     @classmethod
-    def checked(cls, *, max_iter: Any = None, max_time: Any = None, **given: Any) -> "Settings":
-        raw = cls(**given)
-        task = _checks.choice("task", raw.task, TASKS)
-        return cls(
-            task=task,
-            C=_checks.number("C", raw.C, above=0, infinite=task != "nu_svr"),
-            nu=_checks.number("nu", raw.nu, above=0, at_most=1),
-            epsilon=_checks.number("epsilon", raw.epsilon, at_least=0),
-            squared_loss=raw.squared_loss,
-            tol=_checks.number("tol", raw.tol, above=0),
-            max_iter=-1 if max_iter is None else _checks.integer("max_iter", max_iter, at_least=-1),
-            max_time=math.inf
-            if max_time is None
-            else _checks.number("max_time", max_time, above=0, infinite=True),
-            shrinking=_checks.flag("shrinking", raw.shrinking),
-            precision=_checks.choice("precision", raw.precision, ("auto", "float32", "float64")),
-        )
+    def checked(cls, task: str, /, **given: object) -> Self:
+        """The task's defaults, and what was given. An option that it has no use for is refused."""
+        own = task_named(task)
+        values: dict[str, Any] = {"loss": own.losses[0] if own.losses else None, **own.defaults}
+        for name, value in given.items():
+            field = PARAMETERS[name]
+            if value is None and field.metadata["optional"]:
+                continue
+            if name in TASK_SPECIFIC and not own.takes(name):
+                _refuse_unless_default(own, name, value)
+            else:
+                check = field.metadata["check"]
+                values[name] = value if check is None else check(name, value)
+        if "C" in values:
+            values["C"] = _positive("C", values["C"], infinite=own.has_hard_margin)
+        for name, words in (("loss", own.losses), ("multi_class", own.schemes)):
+            if values.get(name) is not None:
+                _checks.choice(name, values[name], words)
+        options = cls(task=own, **values)
+        if options.penalty == "l1":
+            options._check_l1()
+        return options
+
+    def _check_l1(self) -> None:
+        if self.loss in ("hinge", "epsilon_insensitive"):
+            raise ValueError(
+                f"penalty='l1' is not supported with loss={self.loss!r}; use "
+                f"loss='squared_{self.loss}'."
+            )
+        if self.dual is True:
+            raise ValueError("dual=True is not supported with penalty='l1'; use dual='auto'.")
+
+    def require_defaults(self, where: str, *names: str) -> None:
+        given = {name: getattr(self, name) for name in names}
+        _checks.left_unset(where, vars(Options), **given)
+
+    def replace(self, **changes: object) -> Self:
+        """A copy with other values, which are not checked."""
+        copy = object.__new__(type(self))  # dataclasses.replace would be felt in a small fit
+        vars(copy).update(vars(self), **changes)
+        return copy
+
+    @property
+    def squared_loss(self) -> bool:
+        return self.loss is not None and self.loss.startswith("squared")
+
+    @property
+    def box(self) -> float:
+        """Where C alone bounds the dual coefficients: the bound for a row of weight 1."""
+        return math.inf if self.squared_loss else self.C
+
+
+PARAMETERS = {field.name: field for field in dataclasses.fields(Options) if field.metadata}
+TASK_SPECIFIC = frozenset(name for task in TASKS.values() for name in task.options)
+
+
+def _refuse_unless_default(task: Task, name: str, value: object) -> None:
+    if name == "class_weight" and value is not None:
+        raise ValueError(f"class_weight applies to classification, not to task={task.name!r}.")
+    field = PARAMETERS[name]
+    default = None if field.metadata["optional"] else field.default
+    _checks.left_unset(f"for task={task.name!r}", {name: default}, **{name: value})

@@ -1,24 +1,19 @@
-"""`train`: checks the options against the task, and hands them to that task's fit."""
+"""`train`, the public way to a model."""
 
-from collections.abc import Callable
-from typing import Any
-
-from .._base import _checks
-from .._base._progress import Progress
+from .._base._progress import Callback
+from .._base._types import ClassWeight, Column, Samples, Seed
 from .._model import Model
-from .._spec.loss_options import LossSettings, is_squared, refuse_linear_options
-from .._spec.options import LOSS_TASKS, TASKS, USED_BY, Settings
-from ..kernels._names import as_kernel
-from .fit import fit_kernel_model
-from .loss_fit import fit_loss_model
+from .._spec.options import Options
+from ..kernels._names import KernelLike, as_kernel
+from .fit import fit
 
 
 def train(
-    X: Any,
-    y: Any = None,
+    X: Samples,
+    y: Column | None = None,
     *,
     task: str = "svc",
-    kernel: Any = None,
+    kernel: KernelLike | None = None,
     loss: str | None = None,
     penalty: str = "l2",
     C: float = 1.0,
@@ -29,10 +24,10 @@ def train(
     coef0: float = 0.0,
     fit_intercept: bool = True,
     intercept_scaling: float | None = None,
-    sample_weight: Any = None,
-    class_weight: Any = None,
+    sample_weight: Column | None = None,
+    class_weight: ClassWeight = None,
     probability: bool = False,
-    random_state: Any = None,
+    random_state: Seed = None,
     tol: float | None = None,
     max_iter: int | None = None,
     max_time: float | None = None,
@@ -43,7 +38,7 @@ def train(
     n_jobs: int | None = None,
     device: str = "cpu",
     verbose: bool = False,
-    callback: Callable[[Progress], object] | None = None,
+    callback: Callback | None = None,
 ) -> Model:
     """Train a support vector machine.
 
@@ -128,63 +123,33 @@ def train(
     -------
     Model
     """
-    by_loss = _checks.choice("task", task, TASKS + LOSS_TASKS) in LOSS_TASKS
-    _refuse_unused(
+    options = Options.checked(
         task,
+        loss=loss,
+        penalty=penalty,
         C=C,
         nu=nu,
         epsilon=epsilon,
-        probability=_checks.flag("probability", probability),
+        fit_intercept=fit_intercept,
+        intercept_scaling=intercept_scaling,
+        class_weight=class_weight,
+        probability=probability,
+        random_state=random_state,
+        tol=tol,
+        max_iter=max_iter,
+        max_time=max_time,
         precision=precision,
         shrinking=shrinking,
+        cache_size=cache_size,
+        n_jobs=n_jobs,
         device=device,
+        verbose=verbose,
     )
-    if kernel is None:
-        kernel = "linear" if by_loss else "rbf"
-    kernel = as_kernel(kernel, gamma, degree, coef0)
-    limits: dict[str, Any] = {"max_iter": max_iter, "max_time": max_time}
-    linear_options: dict[str, Any] = {
-        "penalty": penalty,
-        "fit_intercept": fit_intercept,
-        "intercept_scaling": intercept_scaling,
-    }
-    options: dict[str, Any] = {
-        "sample_weight": sample_weight,
-        "class_weight": class_weight,
-        "random_state": random_state,
-        "warm_start": warm_start,
-        "cache_size": cache_size,
-        "n_jobs": n_jobs,
-        "verbose": verbose,
-        "callback": callback,
-    }
-    if by_loss:
-        asked = LossSettings.checked(
-            task, loss=loss, C=C, epsilon=epsilon, tol=tol, **limits, **linear_options
-        )
-        model, advice = fit_loss_model(X, y, asked, kernel, **options)
-    else:
-        refuse_linear_options(f"for task={task!r}", **linear_options)
-        settings = Settings.checked(
-            task=task,
-            C=C,
-            nu=nu,
-            epsilon=Settings.epsilon if epsilon is None else epsilon,
-            squared_loss=is_squared(task, loss),
-            tol=Settings.tol if tol is None else tol,
-            shrinking=shrinking,
-            precision=precision,
-            **limits,
-        )
-        fit = fit_kernel_model(
-            X, y, settings, kernel, probability=probability, device=device, **options
-        )
-        model, advice = fit.model, fit.advice
-    if advice is not None:
-        advice.warn()
-    return model
-
-
-def _refuse_unused(task: str, **given: Any) -> None:
-    unused = {name: value for name, value in given.items() if task not in USED_BY[name]}
-    _checks.left_unset(f"for task={task!r}", train.__kwdefaults__ or {}, **unused)
+    kernel = as_kernel(
+        options.task.default_kernel if kernel is None else kernel, gamma, degree, coef0
+    )
+    found = fit(
+        X, y, kernel, options, sample_weight=sample_weight, warm_start=warm_start, callback=callback
+    )
+    found.warn()
+    return found.model

@@ -1,18 +1,19 @@
 """Fits Platt's sigmoids to cross-validated decision values."""
 
-import dataclasses
 import time
-from collections.abc import Callable
 
 import numpy as np
 
 from .._base._advice import Advice
-from .._base._report import STATUSES
-from .._engines.solver import Solution, Solver
+from .._base._progress import Observer
+from .._base._report import Status
+from .._base._time_slices import take_turns
+from .._base._types import Booleans, Floats, Integers
+from .._engines.engine import Engine
+from .._engines.solution import Solution
 from .._engines.training_set import TrainingSet
 from .._model.probability import Sigmoids, fit_sigmoids
-from .._spec import _pairs
-from .._spec.options import Settings
+from .._spec.options import Options
 
 SOLVE_SHARE = 0.6  # of the time of a fit with probabilities; the rest is for those
 _FOLDS = 5
@@ -27,79 +28,76 @@ _OUT_OF_TIME = Advice(
 )
 
 
-def decision_values(data: TrainingSet, solution: Solution) -> np.ndarray:
-    """Each member's decision value in each of its pairs, as [slot, member]."""
-    pairs = _pairs.pair_in_slot(len(data.class_factors))[:, data.codes]
-    return np.asarray(solution.coefficients.kernel_sums + solution.intercepts[pairs])
+def decision_values(data: TrainingSet, solution: Solution) -> Floats:
+    """Each member's value in each function that its class takes part in, as [slot, member]."""
+    sums = solution.coefficients.kernel_sums
+    assert sums is not None
+    return sums + solution.intercepts[data.scheme.function_in_slot[:, data.codes]]
 
 
-def sigmoids_from(data: TrainingSet, values: np.ndarray) -> Sigmoids:
+def _sigmoids_from(data: TrainingSet, values: Floats) -> Sigmoids:
     """`values` are held-out decision values, as [slot, member]."""
-    classes = len(data.class_factors)
+    scheme = data.scheme
     # Weights that were scaled to a small sum are not counts. Each member is at least one row.
     weights = data.weights * max(1, np.count_nonzero(data.weights) / data.weights.sum())
     slope, offset = fit_sigmoids(
         values.ravel(),
-        _pairs.is_positive(classes)[:, data.codes].ravel(),
-        np.tile(weights, classes - 1),
-        _pairs.pair_in_slot(classes)[:, data.codes].ravel(),
-        _pairs.pair_count(classes),
+        (scheme.signs > 0)[:, data.codes].ravel(),
+        np.tile(weights, scheme.slots),
+        scheme.function_in_slot[:, data.codes].ravel(),
+        scheme.functions,
     )
     return Sigmoids(slope, offset, data.class_totals() > 0)
 
 
-def can_be_validated(data: TrainingSet) -> np.ndarray:
+def _can_be_validated(data: TrainingSet) -> Booleans:
     """Where held-out values are to be used, as [slot, member].
 
-    A class with fewer rows than folds gives held-out values that say more about the missing row
-    than about the model. Its pairs keep their training values.
+    A side with fewer rows than folds gives held-out values that say more about the missing row
+    than about the model. Such a function keeps its training values.
     """
-    classes = len(data.class_factors)
-    small = np.bincount(data.codes[data.sample_weights > 0], minlength=classes) < _FOLDS
-    first, second = np.triu_indices(classes, 1)
-    return np.asarray(~(small[first] | small[second])[_pairs.pair_in_slot(classes)[:, data.codes]])
+    scheme = data.scheme
+    sizes = np.bincount(data.codes[data.sample_weights > 0], minlength=scheme.classes)
+    smaller = np.minimum(*(scheme.total_by_function(sizes * (scheme.signs == s)) for s in (1, -1)))
+    enough: Booleans = smaller >= _FOLDS
+    return enough[scheme.function_in_slot][:, data.codes]
 
 
-def calibrate(
-    solver: Solver,
-    settings: Settings,
-    full: Solution,
-    *,
-    seed: int,
-    deadline: float,
-    observer: Callable[..., object] | None,
-) -> tuple[Sigmoids, Advice | None]:
-    """Each fold starts from the full solution, with the bounds of its held-out rows set to zero."""
-    data = solver.data
+def _stratified_folds(data: TrainingSet, seed: int) -> tuple[int, Integers]:
+    """Their number, and each member's fold."""
     used = np.flatnonzero(data.sample_weights)  # a search has already held out the others
     folds = _FOLDS if len(used) < _MANY_ROWS else 3
     shuffled = np.random.RandomState(seed).permutation(used)
+    by_class = shuffled[np.argsort(data.codes[shuffled], kind="stable")]
     fold_of = np.full(len(data), -1)
-    fold_of[shuffled[np.argsort(data.codes[shuffled], kind="stable")]] = (
-        np.arange(len(used)) % folds
-    )
+    fold_of[by_class] = np.arange(len(used)) % folds
+    return folds, fold_of
 
-    validated = can_be_validated(data)
-    values = decision_values(data, full)
-    cut_short = False
-    for fold in range(folds if validated.any() else 0):
-        relaxed = dataclasses.replace(
-            settings,
-            tol=max(settings.tol, _FOLD_TOL),
-            max_time=(deadline - time.perf_counter()) / (folds - fold),
-            audit=False,
-        )
-        if relaxed.max_time <= 0:
-            cut_short = True
-            break
+
+def calibrate(
+    engine: Engine, options: Options, full: Solution, *, deadline: float, observer: Observer | None
+) -> tuple[Sigmoids, Advice | None]:
+    """Each fold starts from the full solution, with the bounds of its held-out rows set to zero."""
+    data = engine.data
+    folds, fold_of = _stratified_folds(data, options.random_state)
+    validated, values = _can_be_validated(data), decision_values(data, full)
+    relaxed = options.replace(tol=max(options.tol, _FOLD_TOL), audit=False)
+    unfinished: dict[int, Solution] = {}
+
+    def advance(fold: int, until: float) -> bool:
+        if (seconds := until - time.perf_counter()) <= 0:
+            return False
         held_out = fold_of == fold
-        solution = solver.solve(
-            relaxed,
-            np.where(held_out, 0, data.weights),
-            start=full.coefficients,
+        solution = engine.on(data.without(held_out)).solve(
+            relaxed.replace(max_time=seconds),
+            start=unfinished.pop(fold, full),
             keep_kernel_sums=True,
             observer=observer,
         )
         np.copyto(values, decision_values(data, solution), where=validated & held_out)
-        cut_short |= bool((solution.reports["status"] == STATUSES.index("max_time")).any())
-    return sigmoids_from(data, values), _OUT_OF_TIME if cut_short else None
+        if solution.reports.has(Status.MAX_TIME):
+            unfinished[fold] = solution
+        return fold not in unfinished
+
+    cut_short = take_turns(range(folds if validated.any() else 0), deadline, advance)
+    return _sigmoids_from(data, values), _OUT_OF_TIME if cut_short else None

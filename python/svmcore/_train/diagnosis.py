@@ -9,7 +9,8 @@ from .._base import _data
 from .._base._advice import Advice
 from .._base._report import Report
 from .._engines.training_set import TrainingSet
-from .._spec.options import Settings
+from .._spec.options import Options
+from .._spec.schemes import OneVsOne
 
 _SCALE = "Scale the features, for example with sklearn.preprocessing.StandardScaler."
 _SLOW_STEPS_PER_ROW = 30
@@ -32,18 +33,18 @@ def _scaling_fault(X: Any) -> str | None:
     return None
 
 
-def _cause_and_remedy(report: Report, settings: Settings) -> str:
+def _cause_and_remedy(report: Report, options: Options) -> str:
     go_on = "A warm start goes on from this model."
     match report.status:
         case "max_iter":
-            return f"it reached max_iter={settings.max_iter}. Raise max_iter. {go_on}"
+            return f"it reached max_iter={options.max_iter}. Raise max_iter. {go_on}"
         case "max_time":
             return f"it reached max_time. Raise max_time. {go_on}"
         case "stopped":
             return f"the callback stopped it. {go_on}"
-        case "no_margin" if settings.task == "nu_svc":
+        case "no_margin" if options.task.takes("nu"):
             return (
-                f"the margin vanishes at nu={settings.nu:g}, because the classes overlap by more "
+                f"the margin vanishes at nu={options.nu:g}, because the classes overlap by more "
                 "than that. Raise nu, or use a more flexible kernel."
             )
         case "no_margin":
@@ -53,12 +54,12 @@ def _cause_and_remedy(report: Report, settings: Settings) -> str:
             )
         case "rounding" if report.precision == "float32":
             return "float32 rounding errors are as large as tol. Use precision='auto'."
-        case "rounding" if settings.task != "svr" or math.isfinite(settings.C):
+        case "rounding" if not options.task.is_regression or math.isfinite(options.C):
             return (
                 "float64 rounding errors are as large as tol, because the kernel values or the "
                 "coefficients are huge. Scale the data, lower C, gamma or degree, or raise tol."
             )
-    if math.inf == settings.C:
+    if math.inf == options.C:
         return "with C=inf no solution may exist. Use a finite C."
     return (
         f"the problem is so ill-conditioned that {report.iterations} steps were not enough. "
@@ -66,7 +67,7 @@ def _cause_and_remedy(report: Report, settings: Settings) -> str:
     )
 
 
-def advise(report: Report, settings: Settings, data: TrainingSet) -> Advice | None:
+def advise(report: Report, options: Options, data: TrainingSet) -> Advice | None:
     slow = max(report.iterations_by_problem) > max(_SLOW_STEPS, _SLOW_STEPS_PER_ROW * len(data))
     if report.converged and not slow:
         return None
@@ -78,8 +79,37 @@ def advise(report: Report, settings: Settings, data: TrainingSet) -> Advice | No
     gap = f": its gap is {report.gap:.3g} and tol is {report.tol:g}" * (
         report.status != "no_margin"
     )
-    cause = _cause_and_remedy(report, settings)
+    cause = _cause_and_remedy(report, options)
     message = f"The fit is not known to be optimal{gap}. The cause: {cause}"
     return Advice(
         f"{message} Also, {fault}. {_SCALE}" if fault else message, about_convergence=True
     )
+
+
+def check_nu_is_feasible(data: TrainingSet, nu: float) -> Advice | None:
+    """A pair of classes allows a nu of at most twice the lighter one's share of their weight.
+
+    A nu that suits no pair is an error. If only a rare class or `class_weight` stands in its way,
+    the solver lowers it for the pairs concerned, and the advice says so.
+    """
+
+    def limits(totals: np.ndarray) -> np.ndarray:
+        return np.asarray(
+            2 * np.minimum(totals[first], totals[second]) / (totals[first] + totals[second])
+        )
+
+    totals = data.class_totals()
+    present = np.flatnonzero(totals)
+    first, second = present[np.array(OneVsOne(len(present)).pairs)]
+    most = limits(totals)
+    if data.classes is None or nu <= most.min(initial=1) * (1 + 1e-12):
+        return None
+    names = data.classes[[first[most.argmin()], second[most.argmin()]]].tolist()
+    message = (
+        f"The specified nu is infeasible: nu={nu:g}, but the sizes of classes {names[0]!r} and "
+        f"{names[1]!r} allow at most {most.min():.6g}."
+    )
+    by_rows = limits(np.bincount(data.codes, data.sample_weights))
+    if nu > max(most.max(), by_rows.max()) * (1 + 1e-12):
+        raise ValueError(message)
+    return Advice(f"{message} Each such pair was trained with the largest nu that it allows.")

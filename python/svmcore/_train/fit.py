@@ -1,161 +1,115 @@
-"""From data and checked settings to a Model, for the five kernel machines."""
+"""The one way from samples and options to a model, for `train`, the estimators and the commands.
 
-import dataclasses
-import functools
-import math
+`fit` makes the training set and chooses the engine. `fit_with` does the rest, and also serves those
+that keep an engine for several fits.
+"""
+
 import time
-from collections.abc import Callable
-from typing import Any
+from contextlib import nullcontext
+from dataclasses import dataclass
 
 import numpy as np
 
-from .. import _device
 from .._base import _checks
 from .._base._advice import Advice
-from .._base._progress import Progress, observing
+from .._base._progress import Callback, observing
+from .._base._report import Status
 from .._base._resources import Threads
-from .._engines.gpu.backend import DeviceBackend
-from .._engines.solver import Solution, Solver
-from .._engines.training_set import Coefficients, TrainingSet
+from .._base._types import Column, Samples
+from .._engines.choice import choose_engine, place_named
+from .._engines.engine import Engine
+from .._engines.solution import Solution, Start
+from .._engines.store import Place
+from .._engines.training_set import TrainingSet
 from .._model import Model
-from .._spec import _pairs
-from .._spec.options import Settings
+from .._spec.options import Options
 from ..kernels import Kernel
 from .calibration import SOLVE_SHARE, calibrate
-from .diagnosis import advise
+from .diagnosis import advise, check_nu_is_feasible
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclass(frozen=True)
 class Fit:
     model: Model
     data: TrainingSet
-    advice: Advice | None  # for the caller to raise or print
-    solution: Solution | None = None  # has each pair's objective and box
+    solution: Solution
+    advice: Advice | None
+
+    def warn(self) -> None:
+        """A caller stores the model first: a warning may be set to raise."""
+        if self.advice is not None:
+            self.advice.warn()
 
 
-def check_nu_is_feasible(data: TrainingSet, nu: float) -> Advice | None:
-    """A pair of classes allows a nu of at most twice the lighter one's share of their weight.
-
-    A nu that suits no pair is an error. If only a rare class or `class_weight` stands in its way,
-    the solver lowers it for the pairs concerned, and the advice says so.
-    """
-
-    def limits(totals: np.ndarray) -> np.ndarray:
-        return np.asarray(
-            2 * np.minimum(totals[first], totals[second]) / (totals[first] + totals[second])
-        )
-
-    totals = data.class_totals()
-    present = np.flatnonzero(totals)
-    first, second = present[np.array(np.triu_indices(len(present), 1))]
-    most = limits(totals)
-    if data.classes is None or nu <= most.min(initial=1) * (1 + 1e-12):
-        return None
-    names = data.classes[[first[most.argmin()], second[most.argmin()]]].tolist()
-    message = (
-        f"The specified nu is infeasible: nu={nu:g}, but the sizes of classes {names[0]!r} and "
-        f"{names[1]!r} allow at most {most.min():.6g}."
-    )
-    by_rows = limits(np.bincount(data.codes, data.sample_weights))
-    if nu > max(most.max(), by_rows.max()) * (1 + 1e-12):
-        raise ValueError(message)
-    return Advice(f"{message} Each such pair was trained with the largest nu that it allows.")
-
-
-def model_to_resume(warm_start: Any, data: TrainingSet, task: str) -> Model | None:
-    """The model given as `warm_start`, if it has this task and these classes."""
-    if warm_start is None:
-        return None
-    if not isinstance(warm_start, Model):
-        raise _checks.refuse("warm_start", "None or a Model", warm_start)
-    same_classes = np.array_equal(np.asarray(warm_start.classes), np.asarray(data.classes))
-    return warm_start if warm_start.task == task and same_classes else None
-
-
-def starting_coefficients(
-    earlier: Model, data: TrainingSet, settings: Settings
-) -> Coefficients | None:
-    """The earlier model's coefficients by member. Any start leads to the same optimum."""
-    expansion = earlier._expansion
-    if expansion is None:
-        return None
-    start = data.to_members(expansion.support, expansion.dual_coef)
-    boxed = settings.task in ("svc", "svr") and math.inf > settings.C and not settings.squared_loss
-    if boxed and len(start.support):
-        # Under a lower C, shrinking all coefficients of a pair alike keeps their sum at zero.
-        classes = len(data.class_factors)
-        pairs = _pairs.pair_in_slot(classes)[:, data.codes[start.support]]
-        bounds = settings.C * data.weights[start.support]
-        excess = np.ones(_pairs.pair_count(classes))
-        np.maximum.at(excess, pairs, np.abs(start.values) / np.where(bounds > 0, bounds, np.inf))
-        start = Coefficients(start.support, start.values / excess[pairs])
-    return start
-
-
-def fit_kernel_model(
-    X: Any,
-    y: Any,
-    settings: Settings,
+def fit(
+    X: Samples,
+    y: Column | None,
     kernel: Kernel,
+    options: Options,
     *,
-    sample_weight: Any = None,
-    class_weight: Any = None,
-    probability: Any = False,
-    random_state: Any = None,
+    sample_weight: Column | None = None,
     warm_start: Model | None = None,
-    cache_size: Any = None,
-    n_jobs: Any = None,
-    device: Any = "cpu",
-    verbose: Any = False,
-    callback: Callable[[Progress], object] | None = None,
-    training_set: type[TrainingSet] = TrainingSet,
-    backend: Any = None,  # see Solver
+    callback: Callback | None = None,
+    place: Place | None = None,  # by default, the one that `options.device` names
 ) -> Fit:
     began = time.perf_counter()
-    cache_size, verbose = _checks.cache_size(cache_size), _checks.verbose(verbose)
-    probability = _checks.flag("probability", probability)
-    seed = _checks.seed(random_state)
-
-    with Threads(n_jobs) as threads, _device.using(device) as gpu:
-        data = training_set(
-            X,
-            y,
-            task=settings.task,
-            kernel=kernel,
-            sample_weight=sample_weight,
-            class_weight=class_weight,
-            threads=threads,
+    where = place_named(options.device) if place is None else nullcontext(place)
+    with Threads(options.n_jobs) as threads, where as place:
+        data = place.training_set.checked(
+            X, y, kernel, options, sample_weight=sample_weight, threads=threads
         )
-        about_nu = check_nu_is_feasible(data, settings.nu) if settings.task == "nu_svc" else None
-        earlier = model_to_resume(warm_start, data, settings.task)
-        start = None if earlier is None else starting_coefficients(earlier, data, settings)
-        if gpu is not None:
-            backend = functools.partial(DeviceBackend, gpu, cache_size)
-        with observing(verbose, callback) as observer:
-            solver = Solver(
-                data, kernel, settings.task, cache_size=cache_size, threads=threads, backend=backend
-            )
-            deadline = began + settings.max_time
-            time_left = (deadline - time.perf_counter()) * (SOLVE_SHARE if probability else 1)
-            solution = solver.solve(
-                dataclasses.replace(settings, max_time=time_left),
-                start=start,
-                keep_kernel_sums=probability,
-                observer=observer,
-            )
-        report = solution.report(settings.tol)
-        sigmoids = about_sigmoids = None
-        if probability:
-            with observing(verbose, title="probabilities") as observer:
-                sigmoids, about_sigmoids = calibrate(
-                    solver,
-                    settings,
-                    solution,
-                    seed=seed,
-                    deadline=0 if report.status == "stopped" else deadline,
-                    observer=observer,
-                )
+        engine = choose_engine(data, kernel, options, threads, place)
+        start = starting_point(engine, warm_start, options)
+        return fit_with(engine, options, began=began, start=start, callback=callback)
 
-    report = dataclasses.replace(report, seconds=time.perf_counter() - began)
-    advice = advise(report, settings, data) or about_sigmoids or about_nu
-    return Fit(solver.model(solution, report, sigmoids=sigmoids), data, advice, solution)
+
+def starting_point(engine: Engine, earlier: Model | None, options: Options) -> Start | None:
+    """The earlier model as a start, if it has the functions that this fit has."""
+    if earlier is None:
+        return None
+    if not isinstance(earlier, Model):
+        raise _checks.refuse("warm_start", "None or a Model", earlier)
+    data = engine.data
+    same_classes = np.array_equal(np.asarray(earlier.classes), np.asarray(data.classes))
+    alike = earlier._task is options.task and earlier._scheme == data.scheme and same_classes
+    return engine.start_from(earlier, options) if alike else None
+
+
+def fit_with(
+    engine: Engine,
+    options: Options,
+    *,
+    began: float,  # by time.perf_counter; max_time counts from then
+    start: Start | None = None,
+    callback: Callback | None = None,
+    keep_kernel_sums: bool = False,
+    title: str = "svmcore",
+) -> Fit:
+    data, task, deadline = engine.data, options.task, began + options.max_time
+    calibrates = options.probability and not task.gives_log_odds
+    limits_nu = task.classifies and task.takes("nu")
+    about_nu = check_nu_is_feasible(data, options.nu) if limits_nu else None
+
+    def solve(options: Options, start: Start | None, share: float) -> Solution:
+        timed = options.replace(max_time=share * (deadline - time.perf_counter()))
+        with observing(options.verbose, callback, title) as observer:
+            keep = keep_kernel_sums or calibrates
+            return engine.solve(timed, start=start, keep_kernel_sums=keep, observer=observer)
+
+    solution = solve(options, start, SOLVE_SHARE if calibrates else 1)
+    sigmoids = about_sigmoids = None
+    if calibrates:
+        stopped = solution.reports.has(Status.STOPPED)
+        with observing(options.verbose, title="probabilities") as observer:
+            sigmoids, about_sigmoids = calibrate(
+                engine, options, solution, deadline=0 if stopped else deadline, observer=observer
+            )
+        # The folds' values hold for the optimum too, so the solver gets the time that they left.
+        if solution.reports.has(Status.MAX_TIME) and not (stopped or about_sigmoids):
+            steps_left = options.max_iter - int(solution.reports.iterations.max())
+            rest = options if options.max_iter < 0 else options.replace(max_iter=steps_left)
+            solution = solve(rest, solution, 1).after(solution)
+
+    report = solution.report(options.tol, time.perf_counter() - began)
+    advice = advise(report, options, data) or about_sigmoids or about_nu
+    return Fit(engine.model(solution, report, sigmoids), data, solution, advice)

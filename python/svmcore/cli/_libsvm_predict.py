@@ -50,7 +50,7 @@ def run(words: Sequence[str]) -> None:
     wanted = flags.whole("b", 0, 0, 1)
     parsed, rows = parse_model(flags.files[1]), read_rows(flags.files[0])
     model, data = parsed.with_data(rows)
-    y, regression = rows.labels(), model._is_regression
+    y, regression = rows.labels(), model._task.is_regression
     available = model._sigmoids is not None or model._libsvm_probability is not None
     if wanted and not available:
         raise ValueError("The model does not support probability estimates: train it with -b 1.")

@@ -1,7 +1,6 @@
 """`svmcore svm-train`."""
 
 import dataclasses
-import itertools
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,9 +11,9 @@ import numpy as np
 from .._base import _data
 from .._model import Model
 from .._model.preparation import Layout, Preparation
-from .._spec import _pairs
-from .._spec.options import CLASSIFYING, USED_BY, Settings
-from .._train.fit import Fit, fit_kernel_model
+from .._spec.options import Options
+from .._spec.tasks import task_named
+from .._train.fit import Fit, fit
 from ..io._libsvm_data import Rows, read_rows
 from ..io._libsvm_model import KERNELS, TASKS, make_kernel, swap_two, write_libsvm_model
 from ..io._limits import check_class_count
@@ -47,17 +46,16 @@ _PROBABILITY_FOLDS = 5
 
 @dataclass(frozen=True)
 class _Job:
-    settings: Settings
+    options: Options
     kernel: Kernel
     X: Any
     y: np.ndarray
     weights: dict[int, float]
     probability: bool
-    cache_size: float
 
     @property
     def classifies(self) -> bool:
-        return self.settings.task in CLASSIFYING
+        return self.options.task.classifies
 
     def features(self, rows: np.ndarray, training_rows: np.ndarray) -> Any:
         if isinstance(self.kernel, Precomputed):
@@ -72,21 +70,13 @@ class _Job:
             order = np.argsort(classes)
             y = order[np.searchsorted(classes[order], y)]
             weights = {code: self.weights.get(label, 1) for code, label in enumerate(classes)}
-            if self.settings.task == "nu_svc":
-                _check_nu(np.bincount(y), self.settings.nu)
-        fit = fit_kernel_model(
-            self.X,
-            y,
-            self.settings,
-            self.kernel,
-            class_weight=weights,
-            probability=self.probability and self.classifies,
-            cache_size=self.cache_size,
-            verbose=verbose,
-        )
-        if fit.advice is not None:
-            fit.advice.warn()
-        return dataclasses.replace(fit, model=fit.model._with(classes=classes))
+            if self.options.task.takes("nu"):
+                _check_nu(np.bincount(y), self.options.nu)
+        probability = self.probability and self.classifies
+        asked = self.options.replace(class_weight=weights, probability=probability, verbose=verbose)
+        found = fit(self.X, y, self.kernel, asked)
+        found.warn()
+        return dataclasses.replace(found, model=found.model._with(classes=classes))
 
     def cross_validate(self, count: int) -> np.ndarray:
         predictions = np.empty(len(self.y))
@@ -108,15 +98,16 @@ def _check_nu(sizes: np.ndarray, nu: float) -> None:
         raise ValueError(f"The specified nu is infeasible: these classes allow at most {most:.6g}.")
 
 
-def _settings(flags: Flags) -> Settings:
-    task = list(TASKS.values())[flags.whole("s", 0, 0, 4)]
+def _options(flags: Flags) -> Options:
+    task = task_named(list(TASKS.values())[flags.whole("s", 0, 0, 4)])
     given = {"C": flags.number("c", 1), "nu": flags.number("n", 0.5)}
     given["epsilon"] = flags.number("p", 0.1)
-    return Settings.checked(
-        task=task,
+    return Options.checked(
+        task.name,
+        cache_size=flags.number("m", 100),
         tol=flags.number("e", 1e-3),
         shrinking=bool(flags.whole("h", 1, 0, 1)),
-        **{name: value for name, value in given.items() if task in USED_BY[name]},
+        **{name: value for name, value in given.items() if task.takes(name)},
     )
 
 
@@ -144,7 +135,7 @@ def _check_labels(rows: Rows, weights: dict[int, float]) -> None:
 
 def _tube_width(job: _Job, model: Model) -> float:
     """The epsilon that nu-SVR came to: the error of the support vectors inside their bounds."""
-    free = np.abs(model.dual_coef[0]) < job.settings.C * (1 - 1e-9)
+    free = np.abs(model.dual_coef[0]) < job.options.C * (1 - 1e-9)
     rows = model.support[free if free.any() else slice(None)]
     if not len(rows):
         return 0.0
@@ -153,11 +144,9 @@ def _tube_width(job: _Job, model: Model) -> float:
 
 
 def _result_lines(job: _Job, fit: Fit) -> Iterator[str]:
-    model, solution, task = fit.model, fit.solution, job.settings.task
-    assert solution is not None
-    classes = len(model.n_support)
+    model, solution, task = fit.model, fit.solution, job.options.task
     owner = model._vectors.codes
-    pair_of = _pairs.pair_in_slot(classes)[:, owner]
+    pair_of = model._scheme.function_in_slot[:, owner]
     factors, sizes = fit.data.class_factors, np.abs(model.dual_coef)
     bounded = sizes >= solution.boxes[pair_of] * factors[owner] * (1 - 1e-9)
     sums, supporting, at_bound = (
@@ -165,17 +154,19 @@ def _result_lines(job: _Job, fit: Fit) -> Iterator[str]:
         for terms in (sizes, sizes > 0, bounded & (sizes > 0))
     )
     rows = np.bincount(fit.data.row_codes)
-    members = itertools.combinations(range(classes), 2) if classes > 1 else [(0,)]
-    for pair, own in enumerate(map(list, members)):
-        yield f"*\noptimization finished, #iter = {solution.reports['iterations'][pair]}"
-        if task in ("svc", "svr") and factors[own[0]] == factors[own[-1]] > 0:
-            yield f"nu = {sums[pair] / (job.settings.C * factors[own[0]] * rows[own].sum()):f}"
-        elif task == "nu_svc":
+    by_nu = task.takes("nu")
+    for pair, (own, _) in enumerate(model._scheme.classes_by_function()):
+        yield f"*\noptimization finished, #iter = {solution.reports.iterations[pair]}"
+        if not by_nu and factors[own[0]] == factors[own[-1]] > 0:
+            yield f"nu = {sums[pair] / (job.options.C * factors[own[0]] * rows[own].sum()):f}"
+        elif by_nu and task.classifies:
             yield f"C = {solution.boxes[pair]:f}"
-        elif task == "nu_svr":
+        elif by_nu and task.is_regression:
             yield f"epsilon = {_tube_width(job, model):f}"
-        objective = solution.reports["dual_objective"][pair]
-        if task == "nu_svc":  # LIBSVM prints ½‖w‖², not the objective of the equivalent C-SVC
+        objective = solution.reports.dual_objective[pair]
+        if (
+            by_nu and task.classifies
+        ):  # LIBSVM prints ½‖w‖², not the objective of the equivalent C-SVC
             objective += sums[pair]
         yield f"obj = {objective:f}, rho = {-model.intercept[pair]:f}"
         yield f"nSV = {supporting[pair]:.0f}, nBSV = {at_bound[pair]:.0f}"
@@ -187,7 +178,7 @@ def _validate(job: _Job, count: int) -> None:
     if count > len(job.y):
         warn(f"there are only {len(job.y)} rows, so the {count} folds become leave-one-out")
     predictions = job.cross_validate(min(count, len(job.y)))
-    if job.settings.task in ("svr", "nu_svr"):
+    if job.options.task.is_regression:
         error, correlation = statistics.regression_scores(job.y, predictions)
         write_text(f"Cross Validation Mean squared error = {error:g}\n")
         write_text(f"Cross Validation Squared correlation coefficient = {correlation:g}\n")
@@ -198,7 +189,7 @@ def _validate(job: _Job, count: int) -> None:
 def _train(job: _Job, *, quiet: bool) -> Model:
     fit = job.fit(verbose=on_terminal() and not quiet)
     lines, numbers = [] if quiet else list(_result_lines(job, fit)), None
-    if job.probability and job.settings.task == "one_class":
+    if job.probability and job.options.task.detects_outliers:
         numbers = statistics.density_marks(fit.model.decision_function(job.X))
         if numbers is None:
             warn("too few rows lie on one side of the boundary to estimate probabilities")
@@ -213,10 +204,10 @@ def _train(job: _Job, *, quiet: bool) -> Model:
 
 def run(words: Sequence[str]) -> None:
     flags = Flags(words, _USAGE, dict.fromkeys("stdgrcnpmehbwv", 1) | {"q": 0}, range(1, 3))
-    settings, kernel_name = _settings(flags), list(KERNELS)[flags.whole("t", 2, 0, 4)]
+    options, kernel_name = _options(flags), list(KERNELS)[flags.whole("t", 2, 0, 4)]
     probability, folds = bool(flags.whole("b", 0, 0, 1)), flags.whole("v", 2, 2)
     rows = read_rows(flags.files[0])
-    if settings.task in CLASSIFYING:
+    if options.task.classifies:
         _check_labels(rows, flags.weights)
     parameters = {"degree": flags.whole("d", 3, 0), "coef0": flags.number("r", 0)}
     parameters["gamma"] = flags.number("g", 0) or 1 / max(rows.largest_index, 1)
@@ -225,8 +216,8 @@ def run(words: Sequence[str]) -> None:
     X, columns = (
         _precomputed(rows) if precomputed else (rows.compact(first, rows.width(first)), None)
     )
-    weights = flags.weights if settings.task == "svc" else {}
-    job = _Job(settings, kernel, X, rows.labels(), weights, probability, flags.number("m", 100))
+    weights = flags.weights if options.task.classifies and options.task.takes("C") else {}
+    job = _Job(options, kernel, X, rows.labels(), weights, probability)
     if "v" in flags:
         _validate(job, folds)
         return

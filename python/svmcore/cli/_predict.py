@@ -3,7 +3,6 @@
 import argparse
 import csv
 import io
-import itertools
 import re
 from typing import Any
 
@@ -34,7 +33,7 @@ def describe(parser: argparse.ArgumentParser) -> None:
 
 def _score(model: Model, y: np.ndarray, predictions: np.ndarray) -> tuple[dict[str, Any], str]:
     rows = len(y)
-    if model._is_regression:
+    if model._task.is_regression:
         error, variance = float(np.mean((predictions - y) ** 2)), float(y.var())
         r2 = 1 - error / variance if variance else np.nan
         line = f"R2 {r2:.6g}, root mean squared error {error**0.5:.6g} ({rows} rows)"
@@ -58,9 +57,7 @@ def _titles(model: Model, kind: str) -> list[str]:
     classes = [] if model.classes is None else list(map(_as_word, model.classes.tolist()))
     if kind == "probabilities":
         return [f"probability of {label}" for label in classes]
-    if model.multiclass == "ovo":
-        return [f"decision {a} against {b}" for a, b in itertools.combinations(classes, 2)]
-    return [f"decision for {label}" for label in classes] if model.multiclass else ["decision"]
+    return model._scheme.titles(classes)
 
 
 def _table(model: Model, predictions: np.ndarray, extras: dict[str, Any], separator: str) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._model import Model
 from .._model.preparation import normal_text
-from .._spec.options import CLASSIFYING, LOSS_TASKS, TASKS, USED_BY
+from .._spec.tasks import TASKS, Task
 from .._train import train
 from ..io._columns import looks_like_classes
 from ..io._dataset import Prepared
@@ -72,7 +72,7 @@ def describe_train(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", required=True, metavar="MODEL", help="the file to write")
     model = parser.add_argument_group("the model")
     add = model.add_argument
-    add("--task", type=_task, choices=TASKS + LOSS_TASKS, help=_TASK_HELP)
+    add("--task", type=_task, choices=TASKS, help=_TASK_HELP)
     add("--kernel", help=_KERNEL_HELP)
     add("-C", "--C", "-c", type=float, help="the cost of errors; inf gives the hard margin (1)")
     add("--gamma", type=_gamma, help="a number, scale or auto (scale)")
@@ -127,19 +127,21 @@ def _check_output(arguments: argparse.Namespace) -> None:
         raise UsageError(f"The model would overwrite the data, {output}.")
 
 
-def _prepare(arguments: argparse.Namespace, kernels: list[str]) -> tuple[str, Prepared]:
+def _prepare(arguments: argparse.Namespace, kernels: list[str]) -> tuple[Task, Prepared]:
     _check_output(arguments)
-    task = arguments.task
-    data, _ = read_data(arguments, labelled=task != "one_class")
+    task = TASKS.get(arguments.task)
+    data, _ = read_data(arguments, labelled=task is None or not task.detects_outliers)
     y = data.y
-    if task != "one_class":
+    if task is None or not task.detects_outliers:
         if y is None:
             raise ValueError(f"{arguments.data} has no labels, which only one_class does without.")
-        task = task or ("svc" if looks_like_classes(y) else "svr")
-        if task not in CLASSIFYING and y.dtype.kind == "O":
-            raise ValueError(f"{task} needs numbers, but the target has text such as {y[0]!r:.40}.")
-    if y is not None and task in ("svc", "nu_svc"):
-        check_class_count(len(set(y.tolist())))
+        task = task or TASKS["svc" if looks_like_classes(y) else "svr"]
+        if task.is_regression and y.dtype.kind == "O":
+            raise ValueError(
+                f"{task.name} needs numbers, but the target has text such as {y[0]!r:.40}."
+            )
+        if task.classifies and task.is_kernel_machine:
+            check_class_count(len(set(y.tolist())))
     return task, data._prepare(task, scale=arguments.scale and "precomputed" not in kernels)
 
 
@@ -157,19 +159,20 @@ def _finish(arguments: argparse.Namespace, model: Model, facts: dict[str, Any]) 
         write_facts(facts | summary(model) | {"model": arguments.output}, as_json=arguments.json)
 
 
-def _refuse_unused(arguments: argparse.Namespace, task: str) -> None:
-    for name, tasks in USED_BY.items():
-        if task not in tasks and getattr(arguments, name, None) is not None:
-            raise UsageError(f"--{name.replace('_', '-')} does not apply to the task {task}.")
+def _refuse_unused(arguments: argparse.Namespace, task: Task) -> None:
+    """`train` would refuse these too, but only if they differ from their defaults."""
+    for name in ("C", "nu", "epsilon", "class_weight", "probability", "precision"):
+        if not task.takes(name) and getattr(arguments, name, None) is not None:
+            raise UsageError(f"--{name.replace('_', '-')} does not apply to the task {task.name}.")
 
 
 def run_train(arguments: argparse.Namespace) -> None:
     task, data = _prepare(arguments, [arguments.kernel])
     _refuse_unused(arguments, task)
-    text = arguments.kernel or ("linear" if task in LOSS_TASKS else "rbf")
+    text = arguments.kernel or task.default_kernel
     kernel = read_kernel(text, data.preparation, **_given(arguments, "gamma", "degree", "coef0"))
     options = _given(arguments, "C", "nu", "epsilon", "loss", "penalty", "fit_intercept")
-    model = data.fit(train, task=task, kernel=kernel, **options, **_options(arguments, data))
+    model = data.fit(train, task=task.name, kernel=kernel, **options, **_options(arguments, data))
     _finish(arguments, model, {"rows": data.X.shape[0]})
 
 
@@ -201,7 +204,7 @@ def run_tune(arguments: argparse.Namespace) -> None:
     facts = {
         "best_params": best,
         "best_score": search.best_score_,
-        "scoring": arguments.scoring or ("accuracy" if task == "svc" else "r2"),
+        "scoring": arguments.scoring or ("accuracy" if task.classifies else "r2"),
         "candidates": len(search.cv_results_["params"]),
         "rows": data.X.shape[0],
     }

@@ -7,6 +7,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import KFold, StratifiedKFold
 
+from .._spec.tasks import Task
 from ..io._dataset import Prepared
 from ..model_selection._estimators import SVCCV, SVRCV
 
@@ -30,11 +31,11 @@ def _in_target_units(scoring: str, data: Prepared) -> Any:
     return score
 
 
-def search(task: str, data: Prepared, *, folds: int, scoring: str | None, **options: Any) -> Any:
+def search(task: Task, data: Prepared, *, folds: int, scoring: str | None, **options: Any) -> Any:
     # Files are often sorted, by class, time or place.
     shuffled = {"shuffle": True, "random_state": options.get("random_state", 0)}
     estimator: Any
-    if task == "svc":
+    if task.classifies:
         estimator = SVCCV(cv=StratifiedKFold(folds, **shuffled), scoring=scoring, **options)
     else:
         scorer = scoring and _in_target_units(scoring, data)

@@ -8,7 +8,6 @@ import numpy as np
 from .._base import _data
 from .._base._resources import Threads
 from .._model import Model
-from .._spec import _pairs
 from ._margins import contest_margins, w_norms
 from ._space import FeatureSpace
 from ._subject import class_codes, require_support_vectors, unwrap
@@ -81,7 +80,7 @@ def _possible_errors(model: Model, margin: np.ndarray, space: FeatureSpace, radi
     δ ≤ ‖Δw‖ D. Hence δ ≤ α D². Without that room the intercept may jump, and the row counts.
     """
     coef, tol = model.dual_coef.T, model.report.tol
-    pairs = _pairs.pair_in_slot(len(model.n_support)).T[model._vectors.codes]
+    pairs = model._scheme.function_in_slot.T[model._vectors.codes]
     used = np.flatnonzero(coef)
     used = used[np.argsort(pairs.flat[used], kind="stable")]
     needed = np.full(coef.shape, np.inf)  # the D² at which a row could reach the boundary
@@ -112,7 +111,7 @@ def bounds(model: Any, X: Any, y: Any) -> Bounds:
     """
     model, X = unwrap(model, X)
     require_support_vectors(model, "bounds")
-    if model.task not in ("svc", "nu_svc"):
+    if not (model._task.classifies and model._task.is_kernel_machine):
         raise ValueError(f"bounds is for the tasks 'svc' and 'nu_svc', not for {model.task!r}.")
     with Threads(None) as threads:
         X = model._accept(X, threads)

@@ -8,7 +8,6 @@ import numpy as np
 from .._base import _checks, _data
 from .._base._resources import Threads
 from .._model import Model
-from .._spec import _pairs
 from ..kernels._external import Precomputed
 from ._subject import class_codes, require_support_vectors, unwrap
 
@@ -66,9 +65,9 @@ def _as_one_row(x: Any) -> Any:
 
 def _contest(model: Model, X: Any, own: int, rival: Any) -> tuple[int, np.ndarray, float]:
     """The rival's code, and the coefficients and intercept of the function for `own` against it."""
-    classes = len(model.n_support)
+    scheme = model._scheme
     if rival is None:
-        scores = model._evaluate(X, None, model._class_scores)[0] if classes > 2 else np.zeros(2)
+        scores = model._evaluate(X, None, scheme.class_scores)[0]
         scores[own] = -np.inf
         other = int(scores.argmax())
     else:
@@ -77,12 +76,9 @@ def _contest(model: Model, X: Any, own: int, rival: Any) -> tuple[int, np.ndarra
         if rival not in known or known.index(rival) == own:
             raise _checks.refuse("rival", f"a class other than the predicted {known[own]!r}", rival)
         other = known.index(rival)
-    slot = other - (other > own)
-    pairs = _pairs.pair_in_slot(classes)
-    sign = 1 if _pairs.is_positive(classes)[slot, own] else -1
-    involved = pairs[:, model._vectors.codes] == pairs[slot, own]
-    coefficients = (model.dual_coef * involved).sum(axis=0)
-    return other, sign * coefficients, sign * float(model.intercept[pairs[slot, own]])
+    factors = scheme.contrast(own, other)
+    terms = model.dual_coef * factors[scheme.function_in_slot[:, model._vectors.codes]]
+    return other, terms.sum(axis=0), float(factors @ model.intercept)
 
 
 def explain(model: Any, x: Any, *, top: int = 5, rival: Any = None) -> Explanation:

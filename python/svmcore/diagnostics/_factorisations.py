@@ -46,7 +46,9 @@ def eigenvalues(symmetric: np.ndarray) -> np.ndarray:
     from scipy.linalg import eigvalsh_tridiagonal
 
     scale = np.abs(symmetric).max() or 1.0
-    return scale * eigvalsh_tridiagonal(*_tridiagonal(symmetric / scale), lapack_driver="sterf")
+    return np.asarray(
+        scale * eigvalsh_tridiagonal(*_tridiagonal(symmetric / scale), lapack_driver="sterf")
+    )
 
 
 def row_blocks(X: np.ndarray) -> list[np.ndarray]:

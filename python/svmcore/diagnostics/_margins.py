@@ -9,8 +9,7 @@ from .._base import _checks, _data
 from .._base._report import IMPORTED
 from .._base._resources import Threads
 from .._model import Model
-from .._spec import _pairs
-from .._spec.options import Settings
+from .._spec.options import Options
 from ..kernels._base import WeightedRows
 from ..kernels._external import Precomputed
 from ._subject import class_codes, unwrap
@@ -57,20 +56,8 @@ class Margins:
 
 def _boundaries(model: Model) -> tuple[np.ndarray, np.ndarray]:
     """For each [own class, contest]: which boundary decides it, and the sign of the own side."""
-    assert model.classes is not None
-    classes = len(model.classes)
-    if model.multiclass == "ovr":
-        return np.tile(np.arange(classes), (classes, 1)), 2 * np.eye(classes) - 1
-    return _pairs.pair_in_slot(classes).T, np.where(_pairs.is_positive(classes).T, 1.0, -1.0)
-
-
-def _by_boundary(model: Model, by_function: np.ndarray) -> np.ndarray:
-    """A multinomial model's boundaries are the differences of its functions, the last axis."""
-    if model.multiclass != "multinomial":
-        return by_function
-    first, second = np.triu_indices(len(model.intercept), 1)
-    differences: np.ndarray = by_function[..., first] - by_function[..., second]
-    return differences
+    scheme = model._scheme.boundaries
+    return scheme.function_in_slot.T, scheme.signs.T
 
 
 def contest_margins(model: Model, X: Any, codes: np.ndarray) -> np.ndarray:
@@ -81,7 +68,7 @@ def contest_margins(model: Model, X: Any, codes: np.ndarray) -> np.ndarray:
         rows = np.flatnonzero(codes == code)
 
         def own(f: np.ndarray, code: int = code) -> np.ndarray:
-            return np.asarray(_by_boundary(model, f)[:, boundaries[code]] * signs[code])
+            return np.asarray(model._scheme.boundary_values(f)[:, boundaries[code]] * signs[code])
 
         values[rows] = model._evaluate(_data.take_rows(X, rows), None, own)
     return values
@@ -102,7 +89,7 @@ def _training_matrix(model: Model, gram: Any) -> Any:
 def w_norms(model: Model, gram: Any) -> np.ndarray:
     """‖w‖ of each boundary: ‖w‖² = Σ coef (f(support vector) - intercept)."""
     if model._coef is not None:
-        return np.asarray(np.linalg.norm(_by_boundary(model, model._coef.T), axis=0))
+        return np.asarray(np.linalg.norm(model._scheme.boundary_values(model._coef.T), axis=0))
     vectors = model.support_vectors
     if isinstance(model.kernel, Precomputed):
         vectors = _training_matrix(model, gram)[model.support]
@@ -138,7 +125,7 @@ def margins(model: Any, X: Any, y: Any, *, tol: float | None = None, gram: Any =
     """
     model, X = unwrap(model, X)
     if tol is None:
-        tol = Settings.tol if model.report.status == IMPORTED else model.report.tol
+        tol = Options.tol if model.report.status == IMPORTED else model.report.tol
     tol = _checks.number("tol", tol, at_least=0)
     with Threads(None) as threads:
         X = model._accept(X, threads)

@@ -8,8 +8,8 @@ import numpy as np
 from .._base import _data
 from .._base._resources import Threads
 from .._engines.training_set import TrainingSet
-from .._spec.options import Settings
-from .._train.fit import fit_kernel_model
+from .._spec.options import Options
+from .._train.fit import fit
 from ..kernels import Kernel, Linear, Power
 from ..kernels._distance import _Decaying
 from ..kernels._names import as_kernel
@@ -79,17 +79,18 @@ def is_separable(X: Any, y: Any, *, kernel: Any = "linear") -> bool:
     """
     kernel = as_kernel(kernel)
     if _is_strictly_positive(kernel):
-        labelled = TrainingSet(X, y, task="svc", kernel=kernel)
-        return len(labelled) == len(TrainingSet(labelled.X, None, task="one_class", kernel=kernel))
+        labelled = TrainingSet.checked(X, y, kernel, Options.checked("svc"))
+        unlabelled = TrainingSet.checked(labelled.X, None, kernel, Options.checked("one_class"))
+        return len(labelled) == len(unlabelled)
     if isinstance(kernel, Linear):
         with Threads(None) as threads:
             X = _rescaled(kernel._accept(X, "X", threads))
-    fit = fit_kernel_model(X, y, Settings.checked(C=math.inf, tol=_LOOSE), kernel)
-    if contest_margins(fit.model, fit.data.X, fit.data.row_codes).min() > 0:
+    found = fit(X, y, kernel, Options.checked("svc", C=math.inf, tol=_LOOSE))
+    if contest_margins(found.model, found.data.X, found.data.row_codes).min() > 0:
         return True
-    if fit.model.report.status in ("no_margin", "rounding"):
+    if found.model.report.status in ("no_margin", "rounding"):
         return False
     raise RuntimeError(
-        f"Separability is undecided after {fit.model.report.iterations} steps: the margin is "
+        f"Separability is undecided after {found.model.report.iterations} steps: the margin is "
         "nearly or exactly zero. Scaling the features may settle it."
     )

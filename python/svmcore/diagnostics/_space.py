@@ -7,9 +7,9 @@ import numpy as np
 
 from .._base import _data
 from .._base._forking import cached_property
-from .._engines.solver import Solver
+from .._engines.choice import choose_engine
 from .._engines.training_set import TrainingSet
-from .._spec.options import Settings
+from .._spec.options import Options
 from ..kernels import Kernel, Linear
 from ..kernels._external import Precomputed
 
@@ -57,11 +57,10 @@ class FeatureSpace:
         reach = self.farthest(np.zeros(1, np.int64))[0]  # between R² and 4 R²
         if reach <= 0:
             return 0.0
-        data = TrainingSet(
-            self._X, None, task="one_class", kernel=self._kernel, threads=self._threads
-        )
-        data.targets = self._diagonal[data.rows] / 2
-        settings = Settings(task="one_class", nu=1 / len(data), tol=_BALL_ACCURACY * reach / 4)
-        solver = Solver(data, self._kernel, "one_class", cache_size=None, threads=self._threads)
-        reports = solver.solve(settings, np.ones(len(data))).reports
-        return math.sqrt(max(2 * (reports["gap"][0] - reports["dual_objective"][0]), 0))
+        options = Options.checked("one_class")
+        data = TrainingSet.checked(self._X, None, self._kernel, options, threads=self._threads)
+        one_each = np.bincount(data.rows, minlength=len(self._diagonal)).astype(float)
+        data = data.with_weights(one_each).with_targets(self._diagonal[data.rows] / 2)
+        options = options.replace(nu=1 / len(data), tol=_BALL_ACCURACY * reach / 4)
+        reports = choose_engine(data, self._kernel, options, self._threads).solve(options).reports
+        return math.sqrt(max(2 * (reports.gap[0] - reports.dual_objective[0]), 0))

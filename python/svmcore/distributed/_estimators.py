@@ -4,6 +4,7 @@ from typing import Any
 
 import dask
 
+from .._base._types import Column, Samples
 from .._estimators import kernel as local
 from .._model import Model
 from .._train.fit import Fit
@@ -13,23 +14,16 @@ from ._prediction import LazyPrediction
 
 
 class _OnCluster(LazyPrediction):
-    """
-    Parameters
-    ----------
-    device : {"cpu"}, default="cpu"
-        A cluster trains on its CPUs only.
-
-    Attributes
-    ----------
-    traffic_ : Traffic or None
-        What the fit asked of the cluster; None if it spread the pairs.
-    """
-
     traffic_: Traffic | None
 
-    def _train(self, X: Any, *arguments: Any, **options: Any) -> Fit:
+    def _train(
+        self, X: Samples, y: Column | None, sample_weight: Column | None, earlier: Model | None
+    ) -> Fit:
+        options = self._options()
         try:
-            fit, self.traffic_ = fit_on_cluster(X, *arguments, **options)
+            fit, self.traffic_ = fit_on_cluster(
+                X, y, self._kernel(), options, sample_weight=sample_weight, warm_start=earlier
+            )
         except ClusterError as error:
             if error.model is not None:
                 self._adopt(error.model, X)
@@ -37,10 +31,10 @@ class _OnCluster(LazyPrediction):
         return fit
 
     @staticmethod
-    def _column(y: Any) -> Any:
+    def _column(y: Column | None) -> Any:
         return y if dask.is_dask_collection(y) else LazyPrediction._column(y)
 
-    def _adopt(self, model: Model, X: Any) -> None:
+    def _adopt(self, model: Model, X: Samples) -> None:
         super()._adopt(model, getattr(X, "_meta_nonempty", X))
 
 
@@ -50,6 +44,24 @@ class SVC(_OnCluster, local.SVC):
     The rows of a Dask array or data frame stay on the workers. Data in memory is sent to them: in
     shards for two classes, and whole for more, whose pairs are then spread over the workers.
     `n_jobs` and `cache_size` hold for each worker.
+
+    Parameters
+    ----------
+    C, kernel, degree, gamma, coef0, shrinking, probability, tol, cache_size, class_weight
+        As in `svmcore.SVC`.
+    verbose, max_iter, decision_function_shape, break_ties, random_state, loss, n_jobs, precision
+        As in `svmcore.SVC`.
+    max_time, warm_start
+        As in `svmcore.SVC`.
+    device : {"cpu"}, default="cpu"
+        A cluster trains on its CPUs only.
+
+    Attributes
+    ----------
+    model_, n_features_in_, feature_names_in_, shape_fit_, class_weight_
+        As in `svmcore.SVC`.
+    traffic_ : Traffic or None
+        What the fit asked of the cluster; None if it spread whole subproblems.
     """
 
 
@@ -57,4 +69,20 @@ class SVR(_OnCluster, local.SVR):
     """`svmcore.SVR` on a Dask cluster, with the same parameters and the same optimum.
 
     See `svmcore.distributed.SVC`.
+
+    Parameters
+    ----------
+    kernel, degree, gamma, coef0, tol, C, epsilon, shrinking, cache_size, verbose, max_iter
+        As in `svmcore.SVR`.
+    n_jobs, precision, max_time, warm_start
+        As in `svmcore.SVR`.
+    device : {"cpu"}, default="cpu"
+        A cluster trains on its CPUs only.
+
+    Attributes
+    ----------
+    model_, n_features_in_, feature_names_in_, shape_fit_
+        As in `svmcore.SVR`.
+    traffic_ : Traffic or None
+        What the fit asked of the cluster; None if it spread whole subproblems.
     """

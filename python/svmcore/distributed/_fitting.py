@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import time
 from contextlib import ExitStack, closing
 from typing import Any
 
@@ -9,17 +10,19 @@ import dask
 import numpy as np
 
 from .._base import _data
+from .._base._types import Column, Samples
+from .._engines.store import Place, Store
 from .._engines.training_set import TrainingSet, is_float_table
 from .._model import Model
-from .._spec.options import Settings
-from .._train.fit import Fit, fit_kernel_model
+from .._spec.options import Options
+from .._train.fit import Fit, fit
 from ..kernels import Kernel
 from ..kernels._program import Program
-from ._class_pairs import SpreadPairs, StoreRecipe, runs_of_pairs
 from ._cluster import ClusterError, Traffic, current_client, workers_of
 from ._partitions import PartitionedRows, row_blocks
 from ._rows import ShardedBackend
 from ._shards import Shards
+from ._subproblems import SpreadSubproblems, StoreRecipe, runs_of_functions
 from ._tables import KernelTables
 from ._tasks import Shared
 from ._training_set import PartitionedSet, check_kernel, load
@@ -27,25 +30,33 @@ from ._training_set import PartitionedSet, check_kernel, load
 _PARTITIONS_PER_WORKER = 4  # for data in memory: the others can then share a lost worker's rows
 
 
-class _Placement:
+class _OnCluster(Place):
     """Puts the rows on the cluster, and sees to it that they leave again."""
 
-    def __init__(self, cleanup: ExitStack, n_jobs: Any = None, cache_size: Any = None) -> None:
+    def __init__(self, cleanup: ExitStack, options: Options) -> None:
         self.client = current_client()
         self.sharded: ShardedBackend | None = None
         self._cleanup = cleanup
-        self._resources = (n_jobs, cache_size)
+        self._resources = (options.n_jobs, options.cache_size)
+        self.deadline = time.perf_counter() + options.max_time
 
-    def backend(self, program: Program, X: Any, data: TrainingSet) -> Any:
+    def store(
+        self,
+        program: Program,
+        X: Any,
+        data: TrainingSet,
+        options: Options,  # noqa: ARG002
+        threads: int,  # noqa: ARG002
+    ) -> Store:
         if isinstance(X, PartitionedRows):
             return self._in_shards(program, X, data)
         workers = len(workers_of(self.client))
-        runs = runs_of_pairs(np.diff(data.class_starts), workers)
+        runs = runs_of_functions(data.scheme.total_by_function(np.diff(data.class_starts)), workers)
         on_vectors = is_float_table(X) and all(kind != "lookup" for _, kind in program.measures)
         if len(runs) > 1 or not on_vectors:
             recipe = StoreRecipe(program, X, data.rows, data.class_starts, *self._resources)
             shared = self._cleanup.enter_context(closing(Shared(self.client, recipe)))
-            return SpreadPairs(self.client, shared, runs)
+            return SpreadSubproblems(self.client, shared, runs)
         partitions = PartitionedRows.from_memory(self.client, X, _PARTITIONS_PER_WORKER * workers)
         self._cleanup.callback(partitions.release)
         partitions.load()
@@ -55,7 +66,7 @@ class _Placement:
         kernel = KernelTables(program, X.layout, X.origin)
         shards = Shards(X, data, kernel, *self._resources)
         self._cleanup.push(lambda error, *_: shards.close(interrupted=error is not None))
-        shards.build()
+        shards.build(self.deadline)
         self.sharded = ShardedBackend(X, data, kernel, shards)
         return self.sharded
 
@@ -65,6 +76,7 @@ class _Placement:
         workers_of(self.client)
         partitions = PartitionedRows(self.client, blocks, kernel, _data.feature_names(X))
         self._cleanup.callback(partitions.release)
+        self.training_set = PartitionedSet
         return partitions
 
 
@@ -82,29 +94,29 @@ def _with_last_model(loss: ClusterError, model: Model, gap: float) -> ClusterErr
 
 
 def fit_on_cluster(
-    X: Any, y: Any, settings: Settings, kernel: Kernel, *, sample_weight: Any, **options: Any
+    X: Samples,
+    y: Column | None,
+    kernel: Kernel,
+    options: Options,
+    *,
+    sample_weight: Column | None,
+    warm_start: Model | None,
 ) -> tuple[Fit, Traffic | None]:
-    """`fit_kernel_model`, on the current client's cluster."""
-    if options.pop("device") != "cpu":
+    """`fit`, on the current client's cluster."""
+    if options.device != "cpu":
         raise ValueError("The estimators of svmcore.distributed train with device='cpu' only.")
     with ExitStack() as cleanup:
-        placement = _Placement(cleanup, options["n_jobs"], options["cache_size"])
+        place = _OnCluster(cleanup, options)
         if dask.is_dask_collection(X):
-            X = placement.partitioned(X, kernel)
+            X = place.partitioned(X, kernel)
             y, sample_weight = load(X, y=y, sample_weight=sample_weight)
-            options["training_set"] = PartitionedSet
         else:
             y, sample_weight = dask.compute(y, sample_weight, traverse=False)
-        fit = fit_kernel_model(
-            X,
-            y,
-            settings,
-            kernel,
-            sample_weight=sample_weight,
-            backend=placement.backend,
-            **options,
+        options = options.replace(max_time=place.deadline - time.perf_counter())
+        found = fit(
+            X, y, kernel, options, sample_weight=sample_weight, warm_start=warm_start, place=place
         )
-    sharded = placement.sharded
+    sharded = place.sharded
     if sharded is not None and sharded.loss is not None:
-        raise _with_last_model(sharded.loss, fit.model, sharded.gap_at_loss) from sharded.loss
-    return fit, None if sharded is None else sharded.shards.traffic
+        raise _with_last_model(sharded.loss, found.model, sharded.gap_at_loss) from sharded.loss
+    return found, None if sharded is None else sharded.shards.traffic

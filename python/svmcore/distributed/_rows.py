@@ -6,12 +6,15 @@ whose reply also has the features for the next tiles. So a round costs one round
 
 import dataclasses
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from .._base._progress import Observer
 from .._engines.seam import Around, Backend, Candidates, Levels, PairStart
+from .._engines.solution import Solution
+from .._engines.store import DualRequest
 from .._engines.training_set import TrainingSet
 from ._cluster import ClusterError, client_threads
 from ._messages import (
@@ -63,22 +66,12 @@ class ShardedBackend(Backend):
         self.loss: ClusterError | None = None
         self.gap_at_loss = np.inf
 
-    def solve(
-        self,
-        settings: Any,
-        targets: np.ndarray,
-        weights: np.ndarray,
-        start: Any,
-        keep_kernel_sums: bool,
-        callback: Callable[..., object] | None,
-        _threads: int,
-        /,
-    ) -> dict[str, Any]:
-        self.tol = settings.tol
-        if start is not None:
-            self.X.hold(self.member_rows[start.support])
+    def solve(self, request: DualRequest, observer: Observer | None, threads: int) -> Solution:
+        self.tol = request.options.tol
+        if request.start is not None:
+            self.X.hold(self.member_rows[request.start.support])
         threads = self.kernel.program.limit_threads(client_threads())
-        return super().solve(settings, targets, weights, start, keep_kernel_sums, callback, threads)
+        return super().solve(request, observer, threads)
 
     def open(self, start: PairStart) -> "ShardedRows":
         return ShardedRows(self, start)
@@ -104,7 +97,7 @@ class ShardedRows:
         self._X.release()
 
     def _rows_of(self, variables: np.ndarray) -> np.ndarray:
-        return self._rows[variables % len(self._rows)]
+        return np.asarray(self._rows[variables % len(self._rows)])
 
     def survey(
         self, count: int, watched: np.ndarray, around: Around | None

@@ -1,6 +1,5 @@
 """`SVCCV` and `SVRCV` on a cluster. A task is one kernel, with all its folds and values of C."""
 
-import copy
 import dataclasses
 import time
 from collections.abc import Callable
@@ -30,9 +29,7 @@ class _Job:
 
 
 def _with_features(study: Study, given: Any, checked: Any) -> Study:
-    data = copy.copy(study.data)
-    data.X = checked
-    return dataclasses.replace(study, data=data, X=given)
+    return dataclasses.replace(study, data=dataclasses.replace(study.data, X=checked), X=given)
 
 
 def _computed(metadata: dict[str, Any]) -> dict[str, Any]:
@@ -111,6 +108,24 @@ class SVCCV(_TunerOnCluster, local.SVCCV):
     """`svmcore.SVCCV` with its kernels spread over a Dask cluster. The results are the same.
 
     X must fit in the memory of the client and of each worker. The winner is refitted on the client.
+
+    Parameters
+    ----------
+    Cs, gammas, kernel, cv, scoring, kernel_params, degree, coef0, refit, halving
+        As in `svmcore.SVCCV`.
+    return_train_score, loss, probability, class_weight, decision_function_shape, tol, max_iter
+        As in `svmcore.SVCCV`.
+    max_time, shrinking, precision, cache_size, n_jobs, verbose, random_state
+        As in `svmcore.SVCCV`.
+
+    Attributes
+    ----------
+    model_, n_features_in_, feature_names_in_, shape_fit_, class_weight_, best_params_
+        As in `svmcore.SVCCV`.
+    best_score_, best_index_, best_estimator_, cv_results_, n_splits_, refit_time_
+        As in `svmcore.SVCCV`.
+    oof_decision_function_
+        As in `svmcore.SVCCV`.
     """
 
 
@@ -118,4 +133,20 @@ class SVRCV(_TunerOnCluster, local.SVRCV):
     """`svmcore.SVRCV` with its kernels spread over a Dask cluster. The results are the same.
 
     X must fit in the memory of the client and of each worker. The winner is refitted on the client.
+
+    Parameters
+    ----------
+    Cs, gammas, kernel, cv, scoring, epsilons, kernel_params, degree, coef0, refit, halving
+        As in `svmcore.SVRCV`.
+    return_train_score, tol, max_iter, max_time, shrinking, precision, cache_size, n_jobs
+        As in `svmcore.SVRCV`.
+    verbose, random_state
+        As in `svmcore.SVRCV`.
+
+    Attributes
+    ----------
+    model_, n_features_in_, feature_names_in_, shape_fit_, best_params_, best_score_, best_index_
+        As in `svmcore.SVRCV`.
+    best_estimator_, cv_results_, n_splits_, refit_time_, oof_prediction_
+        As in `svmcore.SVRCV`.
     """

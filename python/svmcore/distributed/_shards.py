@@ -1,6 +1,7 @@
 """The shards of one fit as the client sees them: where they go, and how a lost one comes back."""
 
 import asyncio
+import math
 import pickle
 import time
 from collections import Counter
@@ -13,6 +14,7 @@ import dask
 import distributed
 import numpy as np
 
+from .._engines.store import OutOfTimeError
 from .._engines.training_set import TrainingSet
 from . import _worker
 from ._cluster import ClusterError, Traffic, workers_of
@@ -65,12 +67,17 @@ async def _call(shard: Shard, message: bytes) -> bytes | None:
     return None
 
 
-async def _call_all(messages: Mapping[Shard, bytes]) -> dict[Shard, bytes | None]:
+def _heed(deadline: float) -> None:
+    if time.perf_counter() >= deadline:
+        raise OutOfTimeError
+
+
+async def _call_all(messages: Mapping[Shard, bytes], deadline: float) -> dict[Shard, bytes | None]:
     """A call to a dead worker may never return, so the scheduler's word on it is heeded too."""
     calls = {shard: asyncio.ensure_future(_call(shard, data)) for shard, data in messages.items()}
     while (await asyncio.wait(calls.values(), timeout=_POLL_SECONDS))[1]:
         for shard, call in calls.items():
-            if shard.is_lost:
+            if shard.is_lost or time.perf_counter() >= deadline:
                 call.cancel()
     errors = [call.exception() for call in calls.values() if not call.cancelled()]
     for error in filter(None, errors):
@@ -100,15 +107,17 @@ class Shards:
         self._losses: Counter[int] = Counter()
         self._workers = 1
 
-    def build(self) -> None:
+    def build(self, deadline: float = math.inf) -> None:
         """Give every partition that has no shard to one, however many workers die meanwhile."""
         while missing := sorted(
             set(np.flatnonzero(self._sizes).tolist())
             - {number for shard in self.all for number in shard.partitions}
         ):
+            _heed(deadline)
             new = self._submit(missing)
-            requests = {shard: self._members_of(shard) for shard in new if self._await(shard)}
-            replies = self.exchange(requests)
+            alive = [shard for shard in new if self._await(shard, deadline)]
+            replies = self.exchange({shard: self._members_of(shard) for shard in alive}, deadline)
+            _heed(deadline)
             for suits, fits, error_scale, knows_neighbours in replies.values():
                 self.suits_float32 &= suits
                 self.fits_float32 &= fits
@@ -147,11 +156,12 @@ class Shards:
             self.all.append(Shard(worker, own, members, future))
         return self.all[-len(shares) :]
 
-    def _await(self, shard: Shard) -> bool:
+    def _await(self, shard: Shard, deadline: float) -> bool:
         """Whether its actor came to be. A task for a worker that has died would wait for ever."""
         while shard.worker in self._client.nthreads():
+            _heed(deadline)
             try:
-                shard.actor = shard.future.result(timeout=5 * _POLL_SECONDS)
+                shard.actor = shard.future.result(timeout=_POLL_SECONDS)
             except TimeoutError:
                 continue
             except (distributed.CancelledError, distributed.KilledWorker):
@@ -163,15 +173,17 @@ class Shards:
         class_starts = np.searchsorted(shard.members, self._data.class_starts)
         return Members(self._data.rows[shard.members], class_starts)
 
-    def exchange(self, requests: Mapping[Shard, object]) -> dict[Shard, Any]:
-        """Ask all at once. Shards that are lost have no reply."""
+    def exchange(
+        self, requests: Mapping[Shard, object], deadline: float = math.inf
+    ) -> dict[Shard, Any]:
+        """Ask all at once. Shards that are lost, or miss the deadline, have no reply."""
         if not requests:
             return {}
         began = time.perf_counter()
         distinct = {id(request): request for request in requests.values()}
         packed = {key: pickle.dumps(r, pickle.HIGHEST_PROTOCOL) for key, r in distinct.items()}
         messages = {shard: packed[id(request)] for shard, request in requests.items()}
-        answers = self._client.sync(_call_all, messages)
+        answers = self._client.sync(_call_all, messages, deadline)
         replies = {shard: pickle.loads(data) for shard, data in answers.items() if data}
         self.traffic.round_trips += 1
         self.traffic.bytes_sent += sum(map(len, messages.values()))

@@ -10,6 +10,7 @@ from .._base import _data
 from .._engines.training_set import TrainingSet
 from ..kernels._base import Kernel, WeightedRows
 from ..kernels._external import Precomputed
+from ..kernels._samples import Names
 from ._partitions import PartitionedRows, index_checksum, joined, row_blocks
 
 # Their gamma="scale" follows from the means and the variances of the columns.
@@ -86,9 +87,9 @@ def check_kernel(kernel: Kernel) -> None:
 class PartitionedSet(TrainingSet):
     X: PartitionedRows
 
-    def _accept(self, X: Any, kernel: Kernel, threads: int) -> Any:  # noqa: ARG002
-        self.feature_names = X.names
-        return X
+    @classmethod
+    def _accept(cls, X: Any, kernel: Kernel, threads: int) -> tuple[PartitionedRows, Names]:  # noqa: ARG003
+        return X, X.names
 
     def resolve(self, kernel: Kernel, threads: int) -> Kernel:
         if any(getattr(leaf, "gamma", None) == "scale" for leaf in kernel._leaves()):

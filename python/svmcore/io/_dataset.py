@@ -11,9 +11,9 @@ import numpy as np
 from .._base import _checks, _data
 from .._base._advice import Advice
 from .._model import Model
-from .._model.preparation import Preparation
+from .._model.preparation import Layout, Preparation
 from .._model.scaling import Scaling
-from .._spec.options import CLASSIFYING
+from .._spec.tasks import Task, task_named
 from .._train import train
 from ..kernels import Kernel
 from ..kernels._samples import Reads
@@ -112,6 +112,23 @@ class Dataset:
     _preparation: Preparation = field(repr=False)
     _advice: tuple[Advice, ...] = ()  # about the indicators that training makes of text
 
+    def __getstate__(self) -> dict[str, Any]:
+        """In plain types, so that a pickle names no private class."""
+        steps, messages = dataclasses.asdict(self._preparation), [a.message for a in self._advice]
+        return {"X": self.X, "y": self.y, "preparation": steps, "advice": messages}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "preparation" not in state:  # the first release stored the fields as they are
+            vars(self).update(state)
+            return
+        steps = state["preparation"]
+        scaling = steps["scaling"] and Scaling(**steps["scaling"])
+        preparation = Preparation(
+            **steps | {"layout": Layout(**steps["layout"]), "scaling": scaling}
+        )
+        advice = tuple(map(Advice, state["advice"]))
+        vars(self).update(vars(Dataset(state["X"], state["y"], preparation, advice)))
+
     def __iter__(self) -> Iterator[Any]:
         return iter((self.X, self.y))
 
@@ -133,18 +150,18 @@ class Dataset:
         """The names of X's columns, if the file had a header."""
         return self._preparation.names
 
-    def _prepare(self, task: str, *, scale: bool) -> Prepared:
+    def _prepare(self, task: Task, *, scale: bool) -> Prepared:
         for advice in self._advice:
             advice.warn()
         X = _data.vectors(self._preparation.encode(self.X))
         y = self.y
-        if task in CLASSIFYING and y is not None and y.dtype.kind == "f":
+        if task.classifies and y is not None and y.dtype.kind == "f":
             y = whole_if_possible(y)
         if not scale:
             return Prepared(X, y, self._preparation)
         scaling = Scaling.fit(X)
         X, preparation = scaling.apply(X), dataclasses.replace(self._preparation, scaling=scaling)
-        if task in (*CLASSIFYING, "one_class"):
+        if not task.is_regression:
             return Prepared(X, y, preparation)
         y = _data.numbers(y, X.shape[0])
         centre, spread = float(y.mean()), float(y.std()) or 1.0
@@ -175,4 +192,4 @@ class Dataset:
                 "Use svmcore.train(data.X, data.y, kernel=...)."
             )
         scale = _checks.flag("scale", scale) and kernel != "precomputed"
-        return self._prepare(task, scale=scale).fit(train, task=task, **options)
+        return self._prepare(task_named(task), scale=scale).fit(train, task=task, **options)

@@ -17,8 +17,8 @@ from .._model import Model
 from .._model.expansion import Expansion
 from .._model.preparation import Layout, Preparation
 from .._model.probability import Sigmoids
-from .._spec import _pairs
-from .._spec.options import CLASSIFYING
+from .._spec.schemes import Scheme, scheme_for
+from .._spec.tasks import Task, task_named
 from ..kernels import RBF, Kernel, Linear, Polynomial, Sigmoid
 from ..kernels._external import Precomputed
 from ._dataset import Dataset, as_model
@@ -164,21 +164,21 @@ class ModelFile:
             width = max(width, self.vectors.width(first_index))
             support = np.arange(len(order))
             vectors = self.vectors.compact(first_index, width)[order]
-        slots = max(len(self.n_support) - 1, 1)
+        scheme = _scheme(task_named(self.parts["task"]), len(self.n_support))
         expansion = Expansion(
             kernel=self.kernel,
             support=support,
             vectors=vectors,
             n_support=swap_two(self.n_support).copy(),
-            dual_coef=np.ascontiguousarray(self.vectors.leading.reshape(-1, slots)[order].T),
+            dual_coef=np.ascontiguousarray(self.vectors.leading.reshape(-1, scheme.slots)[order].T),
         )
-        collapses = isinstance(self.kernel, Linear) and expansion.collapses_well()
+        collapses = isinstance(self.kernel, Linear) and expansion.collapses_well(scheme)
         return Model(
             n_features=width,
             feature_names=None,
             report=_NO_REPORT,
             expansion=expansion,
-            coef=expansion.linear_coef() if collapses else None,
+            coef=expansion.linear_coef(scheme) if collapses else None,
             preparation=Preparation(width=width, layout=Layout(zero_based=first_index == 0)),
             **self.parts,
         )
@@ -196,11 +196,15 @@ class ModelFile:
         return model, Dataset(X, rows.leading if len(rows.leading) else None, model._preparation)
 
 
-def _probability_parts(header: _Header, task: str, classes: int) -> dict[str, Any]:
-    if task in CLASSIFYING and ("probA" in header or "probB" in header):
-        a, b = (header.floats(key, _pairs.pair_count(classes)) for key in ("probA", "probB"))
-        return {"sigmoids": Sigmoids(-a, -b, np.ones(classes, bool))}
-    key, count = ("prob_density_marks", DENSITY_MARKS) if task == "one_class" else ("probA", 1)
+def _scheme(task: Task, classes: int) -> Scheme:
+    return scheme_for(task, classes, "ovo", has_vectors=True)
+
+
+def _probability_parts(header: _Header, task: Task, scheme: Scheme) -> dict[str, Any]:
+    if task.classifies and ("probA" in header or "probB" in header):
+        a, b = (header.floats(key, scheme.functions) for key in ("probA", "probB"))
+        return {"sigmoids": Sigmoids(-a, -b, np.ones(scheme.classes, bool))}
+    key, count = ("prob_density_marks", DENSITY_MARKS) if task.detects_outliers else ("probA", 1)
     return {"libsvm_probability": header.floats(key, count)} if key in header else {}
 
 
@@ -222,10 +226,10 @@ def parse_model(file: File | Source) -> ModelFile:
     with reading(file) as source:
         source.require_text()
         header = _Header(source)
-        task, kernel = TASKS[header.word("svm_type", TASKS)], header.kernel()
+        task, kernel = task_named(TASKS[header.word("svm_type", TASKS)]), header.kernel()
         total = int(header.integers("total_sv", 1, 0)[0])
         count, classes, n_support = 1, None, np.array([total])
-        if task in CLASSIFYING:
+        if task.classifies:
             count = int(header.integers("nr_class", 1, 2, MOST_CLASSES)[0])
             classes = swap_two(header.integers("label", count, -_MOST_INT - 1)).copy()
             n_support = header.integers("nr_sv", count, 0)
@@ -233,10 +237,11 @@ def parse_model(file: File | Source) -> ModelFile:
                 raise header.fault("label", "a list without repeats")
             if n_support.sum() != total:
                 raise header.fault("nr_sv", f"counts that add up to total_sv, {total}")
-        intercept = -header.floats("rho", _pairs.pair_count(count))
-        parts = {"task": task, "classes": classes, "intercept": intercept}
-        parts |= _probability_parts(header, task, count)
-        rows = parse_rows(source, max(count - 1, 1), header.end + 1)
+        scheme = _scheme(task, count)
+        intercept = -header.floats("rho", scheme.functions)
+        parts = {"task": task.name, "classes": classes, "intercept": intercept}
+        parts |= _probability_parts(header, task, scheme)
+        rows = parse_rows(source, scheme.slots, header.end + 1)
     _check_vectors(rows, total, kernel)
     return ModelFile(kernel, n_support, rows, parts)
 
@@ -285,6 +290,8 @@ def _header_lines(model: Model) -> dict[str, Any]:
     kernel_names = {kind: name for name, kind in KERNELS.items()}
     if model.task not in task_names:
         raise _refusal(f"the task {model.task!r}: it has only {', '.join(task_names)}")
+    if model._scheme != _scheme(model._task, model._scheme.classes):
+        raise _refusal(f"the scheme {model.multiclass!r}: its classes are one against one")
     if type(kernel) not in kernel_names:
         raise _refusal(f"the kernel {kernel!r}: it has only {', '.join(KERNELS)}")
     if steps and (steps.scaling or steps.levels or steps.fill is not None):
@@ -307,7 +314,7 @@ def _header_lines(model: Model) -> dict[str, Any]:
             raise _refusal("probabilities for a class that had no weight")
         lines |= {"probA": -model._sigmoids.slope, "probB": -model._sigmoids.offset}
     if model._libsvm_probability is not None:
-        key = "prob_density_marks" if model.task == "one_class" else "probA"
+        key = "prob_density_marks" if model._task.detects_outliers else "probA"
         lines[key] = model._libsvm_probability
     if model.classes is not None:
         lines["nr_sv"] = swap_two(model.n_support)

@@ -8,8 +8,9 @@ import numpy as np
 from .._base import _checks
 from .._model import Model
 from .._model.preparation import Preparation
-from .._model.probability import _LEAST_PROBABILITY, Sigmoids
-from .._spec import _pairs
+from .._model.probability import Sigmoids
+from .._spec.coupling import LEAST_PROBABILITY
+from .._spec.schemes import Multinomial, OneFunction, OneVsOne, OneVsRest, Scheme
 from .._version import __version__
 from ._dataset import as_model
 from ._onnx_graph import Graph, kernel_values
@@ -69,9 +70,9 @@ def _decision_values(g: Graph, model: Model, x: str) -> str:
         zeros = g("Mul", g.columns(x, [0]), 0.0)
         return g("Add", zeros, model.intercept)
     values = kernel_values(g, x, model.kernel, vectors)
-    if len(counts) <= 2:
+    if isinstance(model._scheme, OneFunction):
         return g("Add", g("MatMul", values, coef.T), model.intercept)
-    # Each class's vectors give one sum for each rival, and a pair adds up its two sums.
+    # Each class's vectors give one sum for each slot, and a function adds up those that are its.
     ends = np.cumsum(counts)
     blocks = [np.arange(end - count, end) for end, count in zip(ends, counts, strict=True)]
     sums = [
@@ -80,14 +81,15 @@ def _decision_values(g: Graph, model: Model, x: str) -> str:
         else g("Mul", g.columns(values, [0]), np.zeros(len(coef)))
         for own in blocks
     ]
-    halves = np.argsort(_pairs.pair_in_slot(len(counts)).T.ravel(), kind="stable").reshape(-1, 2)
-    totals = g.row_sums(g.columns(g("Concat", *sums, axis=1), halves), keep=False, axis=2)
+    owners = model._scheme.function_in_slot.T.ravel()
+    terms = np.argsort(owners, kind="stable").reshape(len(model.intercept), -1)
+    totals = g.row_sums(g.columns(g("Concat", *sums, axis=1), terms), keep=False, axis=2)
     return g("Add", totals, model.intercept)
 
 
 def _against_rivals(g: Graph, first_wins: str, classes: int) -> str:
     """From the first class's share in each pair, r[row, own class, rival], 0 on the diagonal."""
-    first, second = np.triu_indices(classes, 1)
+    first, second = OneVsOne(classes).pairs
     pair = np.zeros((classes, classes), np.int64)
     pair[first, second] = pair[second, first] = np.arange(len(first))
     below = np.tril(np.ones((classes, classes)), -1)
@@ -103,8 +105,8 @@ def _normalised(g: Graph, weights: str) -> str:
 
 
 def _couple(g: Graph, first_wins: str, classes: int) -> str:
-    """As `_probability.couple`. The matrix is positive definite, so it needs no pivoting."""
-    wins = g("Min", g("Max", first_wins, _LEAST_PROBABILITY), 1 - _LEAST_PROBABILITY)
+    """As `coupling.couple`. The matrix is positive definite, so it needs no pivoting."""
+    wins = g("Min", g("Max", first_wins, LEAST_PROBABILITY), 1 - LEAST_PROBABILITY)
     r = _against_rivals(g, wins, classes)
     transposed = g("Transpose", r, perm=[0, 2, 1])
     diagonal = g("Mul", g.row_sums(g("Mul", r, r)), np.eye(classes))
@@ -118,14 +120,16 @@ def _couple(g: Graph, first_wins: str, classes: int) -> str:
     return _normalised(g, g("Max", g("Gather", system, np.array(classes), axis=2), 0.0))
 
 
-def _probabilities(g: Graph, sigmoids: Sigmoids, values: str) -> str:
+def _probabilities(g: Graph, scheme: Scheme, sigmoids: Sigmoids, values: str) -> str:
     present = sigmoids.present
     if present.sum() == 1:
         return g("Add", g("Mul", g.columns(values, [0]), 0.0), present.astype(float))
     z = g("Add", g("Mul", values, sigmoids.slope), sigmoids.offset)
-    if len(present) == 2:
+    if isinstance(scheme, OneFunction):
         return _logistic(g, g("Mul", z, np.array([-1.0, 1.0])))
-    first, second = np.triu_indices(len(present), 1)
+    if not isinstance(scheme, OneVsOne):
+        raise ValueError(f"The probabilities of the scheme {scheme.name!r} cannot be exported.")
+    first, second = scheme.pairs
     wins = _logistic(g, g.columns(z, np.flatnonzero(present[first] & present[second])))
     return g("MatMul", _couple(g, wins, int(present.sum())), np.eye(len(present))[present])
 
@@ -141,14 +145,17 @@ def _add_labels(g: Graph, model: Model, values: str, facts: dict[str, str]) -> N
     labels = np.array([-1, 1]) if model.classes is None else _label_table(model.classes)
     facts["classes"] = json.dumps(labels.tolist())
     scores = probabilities = None
+    scheme = model._scheme
     if model._sigmoids is not None:
-        scores = probabilities = _probabilities(g, model._sigmoids, values)
-    elif model.multiclass == "ovo":
+        scores = probabilities = _probabilities(g, scheme, model._sigmoids, values)
+    elif isinstance(scheme, OneVsOne):
         wins = g.cast(g("Greater", values, 0.0), np.float64)
         scores = g.row_sums(_against_rivals(g, wins, len(labels)), keep=False, axis=2)
-    elif model.multiclass is not None:
+    elif isinstance(scheme, OneVsRest):
         scores = values
-    if model.multiclass == "multinomial":
+    elif not isinstance(scheme, OneFunction):
+        raise ValueError(f"The scheme {scheme.name!r} cannot be exported.")
+    if isinstance(scheme, Multinomial):
         largest = g("ReduceMax", values, np.array([1]))
         probabilities = _normalised(g, g("Exp", g("Sub", values, largest)))
     if scores is None:
@@ -185,7 +192,7 @@ def to_onnx(model: Any, file: File | None = None, *, dtype: Any = "float32") -> 
     dtype = _checks.choice("dtype", np.dtype(dtype).name, ("float32", "float64"))
     g, facts = Graph(), {"task": model.task}
     values = _decision_values(g, model, _features(g, model, dtype, facts))
-    if model._is_regression:
+    if model._task.is_regression:
         g.output("prediction", g.columns(values, 0), np.float64)
     else:
         _add_labels(g, model, values, facts)

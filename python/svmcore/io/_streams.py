@@ -59,7 +59,7 @@ class _SmallWrites(io.RawIOBase):
         return True
 
     def write(self, data: Any) -> int:
-        return self._packer.write(data[:_PACKED_AT_ONCE])
+        return int(self._packer.write(data[:_PACKED_AT_ONCE]))
 
 
 def _peek(stream: Any) -> tuple[bytes, BinaryIO]:

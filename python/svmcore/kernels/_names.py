@@ -1,12 +1,15 @@
 """The kernel that a `kernel` argument stands for."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import TypeAlias
 
 from .._base import _checks
 from ._base import Kernel
 from ._distance import RBF, ChiSquared, Laplacian
 from ._external import Function, Precomputed
 from ._vector import Cosine, Linear, Polynomial, Sigmoid, check_gamma
+
+KernelLike: TypeAlias = str | Kernel | Callable[..., object]
 
 _DEFAULTS = {"gamma": "scale", "degree": 3, "coef0": 0.0}
 _NAMES = (
@@ -15,7 +18,9 @@ _NAMES = (
 )
 
 
-def as_kernel(kernel: Any, gamma: Any = "scale", degree: Any = 3, coef0: Any = 0.0) -> Kernel:
+def as_kernel(
+    kernel: KernelLike, gamma: float | str = "scale", degree: int = 3, coef0: float = 0.0
+) -> Kernel:
     """`gamma`, `degree` and `coef0` complete a kernel that is given by name."""
     gamma = check_gamma(gamma)
     degree = _checks.integer("degree", degree, at_least=0)

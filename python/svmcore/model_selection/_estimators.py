@@ -1,12 +1,16 @@
 """`SVCCV` and `SVRCV`."""
 
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Protocol, Self, TypeAlias
 
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
 from .._base import _checks
-from .._estimators.kernel import SVC, SVR, _KernelClassifier, _KernelRegressor
+from .._base._types import ClassWeight, Column, Samples, Seed
+from .._estimators.kernel import SVC, SVR
+from .._estimators.kernel_base import KernelClassifier, KernelRegressor
+from ..kernels._names import KernelLike
 from ._fold_fit import FoldFit
 from ._results import out_of_fold_values
 from ._space import as_list
@@ -14,7 +18,17 @@ from ._study import Study
 from ._tuning import Tuner
 
 
-class SVCCV(Tuner, _KernelClassifier):
+class Splitter(Protocol):
+    def split(self, X: Any, y: Any, groups: Any, /) -> Iterable[tuple[Column, Column]]: ...
+
+
+Folds: TypeAlias = int | Splitter | Iterable[tuple[Column, Column]] | None
+Metric: TypeAlias = str | Callable[..., float] | None
+Metrics: TypeAlias = Metric | Iterable[str] | Mapping[str, Metric]
+Grid: TypeAlias = Mapping[str, Column | None]
+
+
+class SVCCV(Tuner, KernelClassifier):
     """`SVC` with C and the kernel's parameters chosen by cross-validation.
 
     A parameter with a list gets exactly those values. One without gets a range from the data,
@@ -23,11 +37,90 @@ class SVCCV(Tuner, _KernelClassifier):
 
     Parameters
     ----------
-    probability : bool
+    Cs : list of float, or None, default=None
+        The values of C to try. None takes a range from the data.
+    gammas : list of float, or None, default=None
+        The values for the kernel's gamma; in a combination, for each gamma that is left at
+        "scale". None takes a range from the data.
+    kernel : str, Kernel, function, or a list of them to choose from, default='rbf'
+        As in `SVC`. A gamma that a kernel object gives as a number is searched only on request.
+    cv : int, splitter or iterable of (train, test), default=5
+        As in `GridSearchCV`: a number gives folds that are not shuffled, and are stratified if
+        there are classes.
+    scoring : str, scorer, a list or dict of them, or None, default=None
+        None is accuracy, or R² for regression. With several, `refit` names the one that decides.
+    kernel_params : dict, a list with one for each kernel, or None, default=None
+        Lists of values, under the names of the kernel's `get_params`. None in place of a list
+        searches around the kernel's own value.
+    degree : int, default=3
+        The degree of `kernel="poly"`.
+    coef0 : float, default=0.0
+        The constant in `kernel="poly"` and `kernel="sigmoid"`.
+    refit : bool or str, default=True
+        Fit the winner on all rows, so that this estimator can predict.
+    halving : bool, default=False
+        Try candidates on subsamples first, and go on with the best third on thrice the rows.
+        It has no effect below 3,000 rows.
+    return_train_score : bool, default=False
+        Score the training rows too.
+    loss : {"hinge", "squared_hinge"}, default='hinge'
+        Whether each slack counts as it is or squared.
+    probability : bool, default=False
         As in `SVC`. `predict` is then the most probable class, and candidates are scored by it.
+    class_weight : dict, "balanced" or None, default=None
+        Factors for the weights of each class's rows. "balanced" gives all classes the same total.
+    decision_function_shape : {"ovr", "ovo"}, default='ovr'
+        With many classes, `decision_function` gives a column for each class or for each pair.
+    tol : float, default=0.001
+        The largest violation of the optimality conditions that counts as optimal, in the units of
+        the decision function.
+    max_iter : int, default=-1
+        The most steps for each pair of classes in one fit. With -1 a fold gets about two million,
+        and a twentieth of that once the fit that it starts from has run out.
+    max_time : float or None, default=None
+        Seconds for the search and the refit together. The best candidate so far wins.
+    shrinking : bool, default=True
+        Set aside rows that are unlikely to matter until the end. The optimum is the same.
+    precision : {"auto", "float32", "float64"}, default='auto'
+        What the kernel is computed in during training. The gap is checked in float64 regardless.
+    cache_size : float or None, default=None
+        The most megabytes for cached kernel rows, in all. None is a quarter of the available
+        memory.
+    n_jobs : int or None, default=None
+        Threads. None or -1 is all available cores. The result does not depend on it.
+    verbose : bool or int, default=False
+        Show a progress bar.
+    random_state : int, NumPy generator or None, default=None
+        Chooses the subsamples for `halving` and the folds for probabilities. None gives the same
+        ones each time.
 
     Attributes
     ----------
+    model_ : Model
+        The winner, refitted on all rows.
+    n_features_in_ : int
+        The width of the training data. It is not set if the samples are not rows of a table.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The columns' names. It is set only if X was a data frame with names.
+    shape_fit_ : tuple of int
+        The shape of the training data.
+    class_weight_ : ndarray of shape (n_classes,)
+        The factor that `class_weight` came to for each class.
+    best_params_ : dict
+        The winner's parameters, under the names that `best_estimator_.set_params` takes.
+    best_score_ : float
+        Its mean score over the folds. Those on whose rows the metric is undefined are left out.
+    best_index_ : int
+        Its row in `cv_results_`.
+    best_estimator_ : SVC or SVR
+        The refitted winner.
+    cv_results_ : dict of arrays of shape (n_candidates,)
+        As in `GridSearchCV`, and `converged`, `max_gap`, `mean_n_support` and `mean_n_iter`.
+        Candidates that did not converge rank after those that did.
+    n_splits_ : int
+        The number of folds.
+    refit_time_ : float
+        The seconds that the refit took.
     oof_decision_function_ : ndarray of the shape that `decision_function` gives
         The winner's value for each training row, from the fold that held it out. It is the mean
         if several did, and NaN if none did.
@@ -40,13 +133,13 @@ class SVCCV(Tuner, _KernelClassifier):
 
     def __init__(
         self,
-        Cs: Any = None,
-        gammas: Any = None,
+        Cs: Column | None = None,
+        gammas: Column | None = None,
         *,
-        kernel: Any = "rbf",
-        cv: Any = 5,
-        scoring: Any = None,
-        kernel_params: Any = None,
+        kernel: KernelLike | Sequence[KernelLike] = "rbf",
+        cv: Folds = 5,
+        scoring: Metrics = None,
+        kernel_params: Grid | Sequence[Grid | None] | None = None,
         degree: int = 3,
         coef0: float = 0.0,
         refit: bool | str = True,
@@ -54,7 +147,7 @@ class SVCCV(Tuner, _KernelClassifier):
         return_train_score: bool = False,
         loss: str = "hinge",
         probability: bool = False,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         decision_function_shape: str = "ovr",
         tol: float = 1e-3,
         max_iter: int = -1,
@@ -64,12 +157,41 @@ class SVCCV(Tuner, _KernelClassifier):
         cache_size: float | None = None,
         n_jobs: int | None = None,
         verbose: bool = False,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
-        self._store(locals())
+        self.Cs = Cs
+        self.gammas = gammas
+        self.kernel = kernel
+        self.cv = cv
+        self.scoring = scoring
+        self.kernel_params = kernel_params
+        self.degree = degree
+        self.coef0 = coef0
+        self.refit = refit
+        self.halving = halving
+        self.return_train_score = return_train_score
+        self.loss = loss
+        self.probability = probability
+        self.class_weight = class_weight
+        self.decision_function_shape = decision_function_shape
+        self.tol = tol
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.shrinking = shrinking
+        self.precision = precision
+        self.cache_size = cache_size
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, **params: Any
+        self,
+        X: Samples,
+        y: Column | None,
+        sample_weight: Column | None = None,
+        *,
+        groups: Column | None = None,
+        **params: Any,
     ) -> Self:
         """Search, and refit the winner.
 
@@ -91,8 +213,6 @@ class SVCCV(Tuner, _KernelClassifier):
         -------
         self
         """
-        self._check_output_options()
-        _checks.flag("probability", self.probability)
         return self._tune(X, y, sample_weight, groups, params)
 
     def _keep_out_of_fold(self, study: Study, fits: list[FoldFit]) -> None:
@@ -100,7 +220,7 @@ class SVCCV(Tuner, _KernelClassifier):
         self.oof_decision_function_ = out_of_fold_values(study, fits, shape)
 
     @available_if(lambda self: self.probability or "_calibrated" in vars(self))
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Samples) -> np.ndarray:
         """The probability of each class. It needs `probability=True`, or a scorer that read them.
 
         Parameters
@@ -120,7 +240,7 @@ class SVCCV(Tuner, _KernelClassifier):
         return self._calibrated.predict_proba(X, n_jobs=self.n_jobs)
 
 
-class SVRCV(Tuner, _KernelRegressor):
+class SVRCV(Tuner, KernelRegressor):
     """`SVR` with C, epsilon and the kernel's parameters chosen by cross-validation.
 
     A parameter with a list gets exactly those values. One without gets a range from the data,
@@ -129,11 +249,82 @@ class SVRCV(Tuner, _KernelRegressor):
 
     Parameters
     ----------
-    epsilons : list of float, or None
+    Cs : list of float, or None, default=None
+        The values of C to try. None takes a range from the data.
+    gammas : list of float, or None, default=None
+        The values for the kernel's gamma; in a combination, for each gamma that is left at
+        "scale". None takes a range from the data.
+    kernel : str, Kernel, function, or a list of them to choose from, default='rbf'
+        As in `SVC`. A gamma that a kernel object gives as a number is searched only on request.
+    cv : int, splitter or iterable of (train, test), default=5
+        As in `GridSearchCV`: a number gives folds that are not shuffled, and are stratified if
+        there are classes.
+    scoring : str, scorer, a list or dict of them, or None, default=None
+        None is accuracy, or R² for regression. With several, `refit` names the one that decides.
+    epsilons : list of float, or None, default=None
         The values of epsilon to try. None takes a range from the spread of y.
+    kernel_params : dict, a list with one for each kernel, or None, default=None
+        Lists of values, under the names of the kernel's `get_params`. None in place of a list
+        searches around the kernel's own value.
+    degree : int, default=3
+        The degree of `kernel="poly"`.
+    coef0 : float, default=0.0
+        The constant in `kernel="poly"` and `kernel="sigmoid"`.
+    refit : bool or str, default=True
+        Fit the winner on all rows, so that this estimator can predict.
+    halving : bool, default=False
+        Try candidates on subsamples first, and go on with the best third on thrice the rows.
+        It has no effect below 3,000 rows.
+    return_train_score : bool, default=False
+        Score the training rows too.
+    tol : float, default=0.001
+        The largest violation of the optimality conditions that counts as optimal, in the units of
+        the decision function.
+    max_iter : int, default=-1
+        The most steps for each pair of classes in one fit. With -1 a fold gets about two million,
+        and a twentieth of that once the fit that it starts from has run out.
+    max_time : float or None, default=None
+        Seconds for the search and the refit together. The best candidate so far wins.
+    shrinking : bool, default=True
+        Set aside rows that are unlikely to matter until the end. The optimum is the same.
+    precision : {"auto", "float32", "float64"}, default='auto'
+        What the kernel is computed in during training. The gap is checked in float64 regardless.
+    cache_size : float or None, default=None
+        The most megabytes for cached kernel rows, in all. None is a quarter of the available
+        memory.
+    n_jobs : int or None, default=None
+        Threads. None or -1 is all available cores. The result does not depend on it.
+    verbose : bool or int, default=False
+        Show a progress bar.
+    random_state : int, NumPy generator or None, default=None
+        Chooses the subsamples for `halving` and the folds for probabilities. None gives the same
+        ones each time.
 
     Attributes
     ----------
+    model_ : Model
+        The winner, refitted on all rows.
+    n_features_in_ : int
+        The width of the training data. It is not set if the samples are not rows of a table.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The columns' names. It is set only if X was a data frame with names.
+    shape_fit_ : tuple of int
+        The shape of the training data.
+    best_params_ : dict
+        The winner's parameters, under the names that `best_estimator_.set_params` takes.
+    best_score_ : float
+        Its mean score over the folds. Those on whose rows the metric is undefined are left out.
+    best_index_ : int
+        Its row in `cv_results_`.
+    best_estimator_ : SVC or SVR
+        The refitted winner.
+    cv_results_ : dict of arrays of shape (n_candidates,)
+        As in `GridSearchCV`, and `converged`, `max_gap`, `mean_n_support` and `mean_n_iter`.
+        Candidates that did not converge rank after those that did.
+    n_splits_ : int
+        The number of folds.
+    refit_time_ : float
+        The seconds that the refit took.
     oof_prediction_ : ndarray of shape (n_samples,)
         The winner's prediction for each training row, from the fold that held it out. It is the
         mean if several did, and NaN if none did.
@@ -145,14 +336,14 @@ class SVRCV(Tuner, _KernelRegressor):
 
     def __init__(
         self,
-        Cs: Any = None,
-        gammas: Any = None,
+        Cs: Column | None = None,
+        gammas: Column | None = None,
         *,
-        kernel: Any = "rbf",
-        cv: Any = 5,
-        scoring: Any = None,
-        epsilons: Any = None,
-        kernel_params: Any = None,
+        kernel: KernelLike | Sequence[KernelLike] = "rbf",
+        cv: Folds = 5,
+        scoring: Metrics = None,
+        epsilons: Column | None = None,
+        kernel_params: Grid | Sequence[Grid | None] | None = None,
         degree: int = 3,
         coef0: float = 0.0,
         refit: bool | str = True,
@@ -166,12 +357,38 @@ class SVRCV(Tuner, _KernelRegressor):
         cache_size: float | None = None,
         n_jobs: int | None = None,
         verbose: bool = False,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
-        self._store(locals())
+        self.Cs = Cs
+        self.gammas = gammas
+        self.kernel = kernel
+        self.cv = cv
+        self.scoring = scoring
+        self.epsilons = epsilons
+        self.kernel_params = kernel_params
+        self.degree = degree
+        self.coef0 = coef0
+        self.refit = refit
+        self.halving = halving
+        self.return_train_score = return_train_score
+        self.tol = tol
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.shrinking = shrinking
+        self.precision = precision
+        self.cache_size = cache_size
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, **params: Any
+        self,
+        X: Samples,
+        y: Column | None,
+        sample_weight: Column | None = None,
+        *,
+        groups: Column | None = None,
+        **params: Any,
     ) -> Self:
         """Search, and refit the winner.
 
@@ -196,7 +413,7 @@ class SVRCV(Tuner, _KernelRegressor):
         return self._tune(X, y, sample_weight, groups, params)
 
     def _costs(self) -> dict[str, list[Any] | None]:
-        values = as_list("epsilons", vars(self)["epsilons"])
+        values = as_list("epsilons", self.epsilons)
         for value in values or ():
             _checks.number("epsilons", value, at_least=0)
         return super()._costs() | {"epsilon": values}

@@ -1,6 +1,6 @@
 """One solution on one fold, and its predictions, taken from the solver's gradient where it can."""
 
-import copy
+import functools
 import math
 import time
 from collections.abc import Callable
@@ -11,12 +11,12 @@ import numpy as np
 
 from .._base import _data
 from .._base._forking import cached_property
-from .._engines.solver import Solution, Solver
+from .._engines.engine import Engine
+from .._engines.solution import Solution
 from .._engines.training_set import TrainingSet
 from .._model import Model
 from .._model.probability import Sigmoids
-from .._spec import _pairs
-from .._spec.options import Settings
+from .._spec.options import Options
 from .._train.calibration import calibrate, decision_values
 from ..kernels import Kernel
 from ..kernels._external import Precomputed
@@ -42,13 +42,6 @@ class Limits:
             raise CutShortError
 
 
-def solver_on(solver: Solver, data: TrainingSet) -> Solver:
-    """A solver for the same members under other weights. It shares the store, once there is one."""
-    view = copy.copy(solver)
-    view.data = data
-    return view
-
-
 def kernel_block(data: TrainingSet, kernel: Kernel, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The values of a resolved kernel between two lists of members."""
     if isinstance(kernel, Precomputed):
@@ -58,39 +51,36 @@ def kernel_block(data: TrainingSet, kernel: Kernel, a: np.ndarray, b: np.ndarray
 
 
 class FoldFit:
-    """`predict` and `is_right` go by the vote. `seed` chooses the folds for the probabilities."""
+    """`predict` and `is_right` go by the vote."""
 
     def __init__(
         self,
-        solver: Solver,
-        settings: Settings,
+        engine: Engine,
+        options: Options,
         solution: Solution,
         threads: int,
         *,
-        seed: int = 0,
         limits: Limits | None = None,
     ) -> None:
-        self.solver = solver
-        self.data = solver.data
-        self.settings = settings
+        self.engine = engine
+        self.data = engine.data
+        self.options = options
         self.solution = solution
         self.threads = threads
         self.calibrated = self.calibrated_in_haste = False
-        self._seed = seed
         self._limits = limits or Limits()
 
     @cached_property
     def model(self) -> Model:
-        return self.solver.model(self.solution, self.solution.report(self.settings.tol))
+        return self.engine.model(self.solution, self.solution.report(self.options.tol))
 
     @cached_property
     def sigmoids(self) -> Sigmoids:
         """Those of a plain fit on the fold's training rows. Its test rows are not looked at."""
         sigmoids, out_of_time = calibrate(
-            self.solver,
-            self.settings,
+            self.engine,
+            self.options,
             self.solution,
-            seed=self._seed,
             deadline=self._limits.deadline,
             observer=self._limits.is_stopped,
         )
@@ -101,7 +91,7 @@ class FoldFit:
 
     @cached_property
     def own_values(self) -> np.ndarray:
-        """Each member's decision values in the pairs of its own class, as [slot, member]."""
+        """Each member's decision values in the functions of its own class, as [slot, member]."""
         return decision_values(self.data, self.solution)
 
     def _evaluate(
@@ -116,14 +106,15 @@ class FoldFit:
         return np.concatenate(parts)
 
     def decision_function(self, rows: np.ndarray, shape: str) -> np.ndarray:
-        if len(self.data.class_factors) <= 2:
+        if self.data.scheme.functions == 1:
             return self.single_values(rows)
-        return self._evaluate(rows, self.model._class_scores if shape == "ovr" else np.asarray)
+        return self._evaluate(rows, self.data.scheme.class_scores if shape == "ovr" else np.asarray)
 
     def predict_proba(self, rows: np.ndarray) -> np.ndarray:
-        if len(self.data.class_factors) <= 2:
-            return self.sigmoids.probabilities(self.single_values(rows)[:, None])
-        return self._evaluate(rows, self.sigmoids.probabilities)
+        finish = functools.partial(self.sigmoids.probabilities, scheme=self.data.scheme)
+        if self.data.scheme.functions == 1:
+            return finish(self.single_values(rows)[:, None])
+        return self._evaluate(rows, finish)
 
     def single_values(self, rows: np.ndarray) -> np.ndarray:
         """f(x) on these rows, for regression or two classes."""
@@ -136,30 +127,31 @@ class FoldFit:
     def _own_votes(self, rows: np.ndarray) -> np.ndarray:
         """The votes that each row's own class gets; -1 for a row that is no member."""
         members = self.data.member_of_row[rows]
-        positive = _pairs.is_positive(len(self.data.class_factors))[:, self.data.row_codes[rows]]
+        positive = (self.data.scheme.signs > 0)[:, self.data.row_codes[rows]]
         votes = ((self.own_values[:, members] > 0) == positive).sum(axis=0)
         return np.where(members < 0, -1, votes)
 
     def predict(self, rows: np.ndarray) -> np.ndarray:
-        classes = self.data.classes
+        classes, scheme = self.data.classes, self.data.scheme
         if classes is None:
             return self.single_values(rows)
-        if len(classes) == 2:
-            return np.asarray(classes[(self.single_values(rows) > 0).astype(np.intp)])
-        # A class that wins all its pairs has won the vote. Other rows need the other pairs too.
+        if scheme.functions == 1:
+            return classes.take(scheme.winners(self.single_values(rows)[:, None]))
+        # A class that wins in all its functions has won. Other rows need the other functions too.
         labels: np.ndarray = classes[self.data.row_codes[rows]]
-        if (open_ := self._own_votes(rows) < len(classes) - 1).any():
-            labels[open_] = self._evaluate(rows[open_], self.model._predictions, signs_only=True)
+        if (open_ := self._own_votes(rows) < scheme.slots).any():
+            labels[open_] = self._evaluate(
+                rows[open_], self.model._predictions, signs_only=scheme.needs_only_signs
+            )
         return labels
 
     def is_right(self, rows: np.ndarray) -> np.ndarray:
         """Whether each row's class is predicted."""
-        classes = self.data.classes
+        classes, scheme = self.data.classes, self.data.scheme
         assert classes is not None
         votes = self._own_votes(rows)
-        right: np.ndarray = votes == len(classes) - 1
-        # A class with fewer votes than the mean has lost, whatever the other pairs say.
-        open_ = ~right & ((votes < 0) | (2 * votes >= len(classes) - 1))
+        right: np.ndarray = votes == scheme.slots
+        open_ = ~right & ((votes < 0) | ~scheme.has_lost(votes))
         if open_.any():
             right[open_] = self.predict(rows[open_]) == classes[self.data.row_codes[rows[open_]]]
         return right

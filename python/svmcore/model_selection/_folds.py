@@ -1,6 +1,5 @@
 """Folds: the rows of each, and the training set with a fold's weights."""
 
-import copy
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import check_cv
 
-from .._base import _checks, _data
+from .._base import _checks
 from .._base._advice import Advice
 from .._engines.training_set import TrainingSet
 
@@ -20,18 +19,6 @@ class Fold:
 
     def within(self, kept: np.ndarray) -> "Fold":
         return Fold(self.train[kept[self.train]], self.test[kept[self.test]])
-
-
-def reweighted(data: TrainingSet, row_weights: np.ndarray, class_weight: Any) -> TrainingSet:
-    """The same members under other weights, so that the same kernel store serves them."""
-    view = copy.copy(data)
-    view.row_weights = row_weights
-    view.sample_weights = data.merge(row_weights)
-    if data.classes is not None and isinstance(class_weight, str):
-        totals = np.bincount(data.row_codes, row_weights, len(data.classes))
-        view.class_factors = _data.class_weights(class_weight, data.classes, totals)
-    view.weights = view.sample_weights * view.class_factors[data.codes]
-    return view
 
 
 def weights_of(data: TrainingSet, rows: np.ndarray) -> np.ndarray:

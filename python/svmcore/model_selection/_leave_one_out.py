@@ -13,7 +13,6 @@ Without a free support vector the intercept is not unique, and none of this hold
 """
 
 import dataclasses
-import math
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
@@ -23,12 +22,13 @@ import numpy as np
 from .._base._advice import Advice
 from .._base._progress import progress_bar
 from .._base._resources import Threads
-from .._spec import _pairs
+from .._base._types import Column, Samples
+from .._engines.choice import choose_engine
+from .._engines.training_set import TrainingSet
 from ..kernels import Polynomial, Sigmoid
 from ..kernels._external import Function, Precomputed
-from ._fold_fit import FoldFit, kernel_block, solver_on
-from ._folds import reweighted
-from ._setup import plain_estimator, solver_for
+from ._fold_fit import FoldFit, kernel_block
+from ._plain import plain_estimator
 
 _BLOCK = 256
 _SLACK = 4  # tolerances, for a solution that is optimal only to `tol`
@@ -57,7 +57,7 @@ def _is_known_positive(fit: FoldFit) -> bool:
     return not any(
         isinstance(leaf, Sigmoid | Function | Precomputed)
         or (isinstance(leaf, Polynomial) and leaf.coef0 < 0)
-        for leaf in fit.solver.kernel._leaves()
+        for leaf in fit.engine.kernel._leaves()
     )
 
 
@@ -70,8 +70,8 @@ def _curvatures(
     def blocks(of: np.ndarray) -> Any:
         for first in range(0, len(of), _BLOCK):
             part = slice(first, first + _BLOCK)
-            own = np.diag(kernel_block(fit.data, fit.solver.kernel, of[part], of[part]))
-            yield part, own, kernel_block(fit.data, fit.solver.kernel, of[part], free)
+            own = np.diag(kernel_block(fit.data, fit.engine.kernel, of[part], of[part]))
+            yield part, own, kernel_block(fit.data, fit.engine.kernel, of[part], free)
 
     total = room.sum()
     shares = room / total
@@ -94,42 +94,39 @@ def _curvatures(
 
 def _may_change(fit: FoldFit, members: np.ndarray, remaining: np.ndarray) -> np.ndarray:
     """Whether a prediction may change when its member's weight falls to `remaining`."""
-    data, settings, found = fit.data, fit.settings, fit.solution.coefficients
-    classes = len(data.class_factors)
-    coefficients = np.zeros((len(found.values), len(data)))
-    coefficients[:, found.support] = found.values
-    sizes = np.abs(coefficients)
-    box = math.inf if settings.squared_loss else settings.C
+    data, options, found = fit.data, fit.options, fit.solution.coefficients
+    scheme, sizes = data.scheme, np.abs(found.table(len(data)))
 
     def bounds(weights: np.ndarray) -> np.ndarray:
-        return np.where(weights > 0, box, 0) * weights
+        return np.asarray(np.where(weights > 0, options.box, 0) * weights)
 
     upper = bounds(data.weights)
     is_free = (sizes > 0) & (sizes < upper)
-    pairs = _pairs.pair_in_slot(classes)[:, data.codes]
-    stable = np.isin(pairs[:, members], pairs[is_free])
+    owners = scheme.function_in_slot[:, data.codes]
+    stable = np.isin(owners[:, members], owners[is_free])
     lost = np.maximum(sizes[:, members] - bounds(remaining), 0)
-    if settings.squared_loss:  # the weight is then in the objective, not in a bound
+    if options.squared_loss:  # the weight is then in the objective, not in a bound
         lost = sizes[:, members]
     if data.classes is None:
         return np.asarray(((lost > 0) | ~stable).any(axis=0))
 
-    signs = np.where(_pairs.is_positive(classes)[:, data.codes], 1, -1)
+    signs = scheme.signs[:, data.codes]
     margins = (signs * fit.own_values)[:, members]
-    slack = _SLACK * settings.tol
+    slack = _SLACK * options.tol
     open_ = ~stable | ((lost > 0) & (margins > -slack))
-    if not _is_known_positive(fit) or settings.squared_loss:
+    if not _is_known_positive(fit) or options.squared_loss:
         return np.asarray((open_ | (lost > 0)).any(axis=0))
-    for code in range(classes):
-        for slot, pair in enumerate(_pairs.pair_in_slot(classes)[:, code]):
+    for code, functions in enumerate(scheme.function_in_slot.T):
+        for slot, function in enumerate(functions):
             doubtful = open_[slot] & stable[slot] & (margins[slot] > slack)
             rows = np.flatnonzero(doubtful & (data.codes[members] == code))
             if len(rows) == 0:
                 continue
-            slots, free = np.nonzero(is_free & (pairs == pair))
-            # The row's own class takes over by growing, the other by shrinking.
+            slots, free = np.nonzero(is_free & (owners == function))
+            # The row's own side takes over by growing, the other by shrinking.
             held, twice = sizes[slots, free], 2 * lost[slot, rows]
-            room = np.where(data.codes[free] == code, upper[free] - held, held)
+            same_side = signs[slots, free] == scheme.signs[slot, code]
+            room = np.where(same_side, upper[free] - held, held)
             room = np.minimum(room, twice.max())  # finite, and no more than is of use
             fall = twice * _curvatures(fit, members[rows], twice, free, room)
             open_[slot, rows] = margins[slot, rows] - fall <= slack
@@ -149,7 +146,7 @@ def _is_tied(fit: FoldFit, rows: np.ndarray) -> np.ndarray:
 
 
 def leave_one_out(
-    estimator: Any, X: Any, y: Any, *, sample_weight: Any = None
+    estimator: object, X: Samples, y: Column, *, sample_weight: Column | None = None
 ) -> LeaveOneOutResult:
     """The exact leave-one-out error, for far less than one fit a row.
 
@@ -173,14 +170,17 @@ def leave_one_out(
     -------
     LeaveOneOutResult
     """
-    estimator = plain_estimator(estimator)
-    with Threads(estimator.n_jobs) as threads:
-        solver, settings = solver_for(estimator, X, y, sample_weight, threads)
-        data = solver.data
+    plain = plain_estimator(estimator)
+    options, kernel = plain._options(), plain._kernel()
+    with Threads(options.n_jobs) as threads:
+        data = TrainingSet.checked(
+            X, y, kernel, options, sample_weight=sample_weight, threads=threads
+        )
+        engine = choose_engine(data, kernel, options, threads)
         if np.count_nonzero(data.row_weights * data.class_factors[data.row_codes]) < 2:
             raise ValueError("Leaving one out needs at least two rows with a weight above zero.")
-        full = FoldFit(solver, settings, solver.solve(settings, keep_kernel_sums=True), threads)
-        break_ties = len(data.class_factors) > 2 and estimator.break_ties
+        full = FoldFit(engine, options, engine.solve(options, keep_kernel_sums=True), threads)
+        break_ties = data.scheme.classes > 2 and plain.break_ties
         predictions = _predictions(full, np.arange(len(data.row_weights)), break_ties)
 
         # Equal rows of equal weight leave the same problem behind.
@@ -192,21 +192,20 @@ def leave_one_out(
         remaining = np.maximum(left, 0) * data.class_factors[data.codes[members]]
         tied = break_ties and _is_tied(full, used[first])
         cases = np.flatnonzero(_may_change(full, members, remaining) | tied)
-        unconverged = int(full.solution.reports["status"].any())
-        with progress_bar("leave one out") if estimator.verbose else nullcontext() as bar:
+        unconverged = int(not full.solution.reports.converged)
+        with progress_bar("leave one out") if options.verbose else nullcontext() as bar:
             for case in cases:
                 rows = used[case_of.ravel() == case]
                 weights = data.row_weights.copy()
                 weights[rows[0]] = 0
-                without = solver_on(solver, reweighted(data, weights, None))
-                start = full.solution.coefficients
-                found = without.solve(settings, start=start, keep_kernel_sums=True)
-                fit = FoldFit(without, settings, found, threads)
+                without = engine.on(data.with_weights(weights))
+                found = without.solve(options, start=full.solution, keep_kernel_sums=True)
+                fit = FoldFit(without, options, found, threads)
                 predictions[rows] = _predictions(fit, rows[:1], break_ties)
-                unconverged += int(found.reports["status"].any())
+                unconverged += int(not found.reports.converged)
                 if bar is not None:
                     bar.update(min(1 / len(cases), 1 - bar.n))
-    if getattr(estimator, "probability", False):
+    if options.probability:
         Advice(
             "The leave-one-out error is that of the vote, but with probability=True the estimator "
             "predicts the most probable class. Use cross_val_score to score that."

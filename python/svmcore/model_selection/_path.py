@@ -2,20 +2,22 @@
 
 import dataclasses
 import time
-from typing import Any
 
 from .._base import _checks
-from .._base._progress import observing
 from .._base._resources import Threads
+from .._base._types import Column, Samples
+from .._engines.choice import choose_engine
+from .._engines.training_set import TrainingSet
 from .._model import Model
-from .._train.calibration import SOLVE_SHARE, calibrate
-from .._train.diagnosis import advise
-from ._setup import plain_estimator, solver_for
+from .._train.fit import fit_with
+from ._plain import plain_estimator
 from ._space import as_list
 from ._warm_start import WarmStart
 
 
-def c_path(estimator: Any, X: Any, y: Any, Cs: Any, *, sample_weight: Any = None) -> list[Model]:
+def c_path(
+    estimator: object, X: Samples, y: Column, Cs: Column, *, sample_weight: Column | None = None
+) -> list[Model]:
     """Train a model for each C. They share one kernel store, and each starts from the one below.
 
     Parameters
@@ -36,37 +38,27 @@ def c_path(estimator: Any, X: Any, y: Any, Cs: Any, *, sample_weight: Any = None
     list of Model
         In the order of `Cs`. Each meets `tol`, or a `ConvergenceWarning` says that it does not.
     """
-    estimator = plain_estimator(estimator)
+    plain = plain_estimator(estimator)
     listed = as_list("Cs", [] if Cs is None else Cs) or []
     costs = [_checks.number("Cs", C, above=0, infinite=True) for C in listed]
-    probability = _checks.flag("probability", getattr(estimator, "probability", False))
-    seed = _checks.seed(getattr(estimator, "random_state", None))
+    options, kernel = plain._options(), plain._kernel()
     models: dict[float, Model] = {}
-    with Threads(estimator.n_jobs) as threads:
-        solver, settings = solver_for(estimator, X, y, sample_weight, threads)
-        data = solver.data
-        earlier = None
+    with Threads(options.n_jobs) as threads:
+        data = TrainingSet.checked(
+            X, y, kernel, options, sample_weight=sample_weight, threads=threads
+        )
+        engine = None
+        earlier: WarmStart | None = None
         for C in sorted(set(costs)):
-            began = time.perf_counter()
-            settings = dataclasses.replace(settings, C=C)
+            began, options = time.perf_counter(), options.replace(C=C)
+            engine, last = choose_engine(data, kernel, options, threads, last=engine), engine
+            if engine is not last:  # another engine's kernel sums may be about another origin
+                earlier = None
             start, growth = earlier.towards(C, data) if earlier else (None, 1.0)
-            seconds = settings.max_time * (SOLVE_SHARE if probability else 1)
-            with observing(bool(estimator.verbose), title=f"C={C:g}") as observer:
-                found = solver.solve(
-                    dataclasses.replace(settings, max_time=seconds),
-                    start=start,
-                    keep_kernel_sums=True,
-                    observer=observer,
-                )
-            earlier = WarmStart(found, settings, growth)
-            sigmoids = about_sigmoids = None
-            if probability:
-                deadline = began + settings.max_time
-                sigmoids, about_sigmoids = calibrate(
-                    solver, settings, found, seed=seed, deadline=deadline, observer=None
-                )
-            report = found.report(settings.tol, time.perf_counter() - began)
-            if advice := advise(report, settings, data) or about_sigmoids:
+            found = fit_with(
+                engine, options, began=began, start=start, keep_kernel_sums=True, title=f"C={C:g}"
+            )
+            earlier, models[C] = WarmStart(found.solution, options, growth), found.model
+            if advice := found.advice:
                 dataclasses.replace(advice, message=f"At C={C:g}: {advice.message}").warn()
-            models[C] = solver.model(found, report, sigmoids=sigmoids)
     return [models[C] for C in costs]

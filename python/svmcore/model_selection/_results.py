@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from .._base._advice import Advice
-from .._spec import _pairs
 from ._fold_fit import CutShortError, FoldFit
 from ._scoring import mean_and_spread
 from ._search import Entry
@@ -75,9 +74,9 @@ def results_table(entries: list[Entry], *, halving: bool) -> dict[str, Any]:
 
 def out_of_fold_values(study: Study, fits: list[FoldFit], shape: str) -> np.ndarray:
     """Each row's mean decision value over the folds that test it; NaN if none does."""
-    data = study.data
-    classes = len(data.class_factors)
-    width = () if classes <= 2 else (classes if shape == "ovr" else _pairs.pair_count(classes),)
+    scheme = study.data.scheme
+    columns = scheme.classes if shape == "ovr" else scheme.functions
+    width = () if scheme.functions == 1 else (columns,)
     totals, counts = np.zeros((len(study.y), *width)), np.zeros(len(study.y))
     for fold, fit in zip(study.folds, fits, strict=True):
         rows = np.unique(fold.test)

@@ -127,9 +127,9 @@ class Scoring:
         return scores
 
     def _estimator(self, fit: FoldFit) -> _Fitted:
-        given: dict[str, Any] = dict(self._parameters, C=fit.settings.C, kernel=fit.solver.kernel)
+        given: dict[str, Any] = self._parameters | {"C": fit.options.C, "kernel": fit.engine.kernel}
         if fit.data.classes is None:
-            return _FittedSVR(epsilon=fit.settings.epsilon, **given)
+            return _FittedSVR(epsilon=fit.options.epsilon, **given)
         return _FittedSVC(**given)
 
 

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 import sklearn
 
-from .._engines.solver import Solution
+from .._engines.choice import choose_engine
+from .._engines.engine import Engine
+from .._engines.solution import Solution
 from .._engines.training_set import TrainingSet
-from .._spec.options import Settings
+from .._spec.options import Options
 from ..kernels import Kernel
-from ._folds import Fold, reweighted, weights_of
+from ._folds import Fold, weights_of
 from ._scoring import Scores, Scoring
 
 
@@ -24,26 +26,24 @@ class Study:
     X: Any  # as scorers get it
     y: np.ndarray
     folds: list[Fold]
-    class_weight: Any
-    settings: Settings
+    options: Options
     scoring: Scoring
     train_scores: bool
-    seed: int
     config: dict[str, Any] = field(default_factory=sklearn.get_config)  # of the calling thread
 
+    def engine(self, kernel: Kernel, threads: int, cache_size: float | None = None) -> Engine:
+        """One that takes a limit on steps, since every fit of a search has one."""
+        limited = self.options.replace(cache_size=cache_size, max_iter=1)
+        return choose_engine(self.data, kernel, limited, threads)
+
     def fold_data(self, fold: Fold) -> TrainingSet:
-        return reweighted(self.data, weights_of(self.data, fold.train), self.class_weight)
+        return self.data.with_weights(weights_of(self.data, fold.train), self.options.class_weight)
 
     def subsample(self, kept: np.ndarray, kernel: Kernel, threads: int) -> "Study":
         """The study on the rows marked in `kept`, in which each row stays in its folds."""
-        data = TrainingSet(
-            self.X,
-            self.y,
-            task=self.settings.task,
-            kernel=kernel,
-            sample_weight=self.data.row_weights * kept,
-            class_weight=self.class_weight,
-            threads=threads,
+        weights = self.data.row_weights * kept
+        data = TrainingSet.checked(
+            self.X, self.y, kernel, self.options, sample_weight=weights, threads=threads
         )
         return dataclasses.replace(self, data=data, folds=[f.within(kept) for f in self.folds])
 

@@ -5,7 +5,6 @@ folds of its first point start from that, and every later step from the same fol
 So what a step starts from, and with it every result, is the same on any number of threads.
 """
 
-import dataclasses
 import heapq
 import math
 import threading
@@ -16,12 +15,13 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 import sklearn
 
 from .._base import _resources
-from .._base._report import STATUSES
-from .._engines.solver import Solution, Solver
-from .._spec.options import Settings
+from .._base._report import Status
+from .._engines.engine import Engine
+from .._engines.solution import Solution
+from .._spec.options import Options
 from .._train.calibration import SOLVE_SHARE
 from ..kernels._external import Function
-from ._fold_fit import CutShortError, FoldFit, Limits, solver_on
+from ._fold_fit import CutShortError, FoldFit, Limits
 from ._scoring import mean_and_spread
 from ._study import FoldResult, Study, Sweep, Trial, keep_best_solutions
 from ._warm_start import WarmStart
@@ -30,8 +30,6 @@ from ._warm_start import WarmStart
 _ROWS_PER_THREAD = 20_000
 # The steps that a fit gets by default, for each pair of classes; and after one has run out.
 _STEPS, _STEPS_PER_ROW, _SHARE_AFTER_FAILURE = 2_000_000, 100, 0.05
-_OUT_OF_STEPS = STATUSES.index("max_iter")
-_OUT_OF_TIME = STATUSES.index("max_time")
 
 _Step = tuple[int, int, int]  # sweep, point, fold
 
@@ -49,8 +47,8 @@ class _StopSignal:
 class _OpenSweep:
     """A sweep in progress: its kernel store, and where each fold has got to."""
 
-    def __init__(self, solver: Solver, sweep: Sweep, study: Study) -> None:
-        self.solver = solver
+    def __init__(self, engine: Engine, sweep: Sweep, study: Study) -> None:
+        self.engine = engine
         self.sweep = sweep
         count = len(study.folds)
         self.last: list[WarmStart | None] = [None] * count
@@ -131,20 +129,18 @@ class _Run:
         share = (self._deadline - now) / (len(self._study.folds) - step[2])
         return Limits(now + share, self._stop, must_answer=True)
 
-    def _settings(self, step: _Step, earlier: WarmStart | None, limits: Limits) -> Settings:
+    def _options(self, step: _Step, earlier: WarmStart | None, limits: Limits) -> Options:
         C, epsilon = self._sweeps[step[0]].points[step[1]]
-        steps = self._study.settings.max_iter
+        steps = self._study.options.max_iter
         if steps < 0:
             steps = _STEPS + _STEPS_PER_ROW * len(self._study.data)
             # A greater C is harder still, and another fold is no easier.
-            if earlier and (earlier.solution.reports["status"] == _OUT_OF_STEPS).any():
+            if earlier and earlier.solution.reports.has(Status.MAX_ITER):
                 steps = int(steps * _SHARE_AFTER_FAILURE)
         seconds = limits.deadline - time.perf_counter()
         if limits.must_answer and self._study.scoring.probability:
             seconds *= SOLVE_SHARE
-        return dataclasses.replace(
-            self._study.settings, C=C, epsilon=epsilon, max_iter=steps, max_time=seconds
-        )
+        return self._study.options.replace(C=C, epsilon=epsilon, max_iter=steps, max_time=seconds)
 
     def _solve(self, step: _Step) -> tuple[FoldResult, Solution] | None:
         """The step's result, or None if it was cut short."""
@@ -152,37 +148,24 @@ class _Run:
         study, sweep = self._study, self._sweeps[number]
         began = time.perf_counter()
         if (point, fold) == (0, 0):
-            solver = Solver(
-                study.data,
-                sweep.kernel,
-                study.settings.task,
-                cache_size=self._cache_size,
-                threads=self._threads,
-            )
-            self._open[number] = _OpenSweep(solver, sweep, study)
+            engine = study.engine(sweep.kernel, self._threads, self._cache_size)
+            self._open[number] = _OpenSweep(engine, sweep, study)
         state = self._open[number]
         data = study.fold_data(study.folds[fold])
         new_epsilon = point == 0 or sweep.points[point][1] != sweep.points[point - 1][1]
         earlier = (state.lowest_C if new_epsilon else state.last)[fold]
         limits = self._limits(step)
-        settings = self._settings(step, earlier, limits)
-        start, growth = earlier.towards(settings.C, data) if earlier else (None, 1.0)
-        solution = state.solver.solve(
-            settings,
-            data.weights,
-            start=start,
-            keep_kernel_sums=True,
-            observer=self._stop,
-        )
-        status = solution.reports["status"]
-        if self._stop.raised or ((status == _OUT_OF_TIME).any() and not limits.must_answer):
+        options = self._options(step, earlier, limits)
+        start, growth = earlier.towards(options.C, data) if earlier else (None, 1.0)
+        engine = state.engine.on(data)
+        solution = engine.solve(options, start=start, keep_kernel_sums=True, observer=self._stop)
+        if self._stop.raised or (solution.reports.has(Status.MAX_TIME) and not limits.must_answer):
             return None
-        state.last[fold] = WarmStart(solution, settings, growth)
+        state.last[fold] = WarmStart(solution, options, growth)
         if new_epsilon:
             for follower in range(len(study.folds)) if (point, fold) == (0, 0) else [fold]:
                 state.lowest_C[follower] = state.last[fold]
-        solver = solver_on(state.solver, data)
-        fit = FoldFit(solver, settings, solution, self._threads, seed=study.seed, limits=limits)
+        fit = FoldFit(engine, options, solution, self._threads, limits=limits)
         try:
             return self._score(fit, fold, time.perf_counter() - began), solution
         except CutShortError:
@@ -200,10 +183,10 @@ class _Run:
             study.scoring.scores(fit, rows.train, *given) if study.train_scores else {},
             fit_time,
             score_time,
-            converged=not (reports["status"].any() or fit.calibrated_in_haste),
-            gap=float(reports["gap"].max()),
+            converged=reports.converged and not fit.calibrated_in_haste,
+            gap=float(reports.gap.max()),
             n_support=len(fit.solution.coefficients.support),
-            iterations=int(reports["iterations"].sum()),
+            iterations=int(reports.iterations.sum()),
             calibrated=fit.calibrated,
         )
 

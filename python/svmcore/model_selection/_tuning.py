@@ -1,7 +1,6 @@
 """The fit of `SVCCV` and `SVRCV`: check, search, refit."""
 
 import copy
-import dataclasses
 import math
 import time
 from collections.abc import Callable
@@ -14,21 +13,20 @@ from .._base import _checks, _data
 from .._base._advice import Advice
 from .._base._progress import progress_bar
 from .._base._resources import Threads
-from .._engines.solver import Solver
+from .._base._types import Column, Samples, Seed
 from .._engines.training_set import TrainingSet
-from .._estimators.kernel import _KernelEstimator
+from .._estimators.kernel_base import KernelEstimator
 from .._model import Model
-from .._spec.options import Settings
+from .._spec.options import Options
 from ..kernels import Kernel
 from ..kernels._external import Precomputed
-from ._fold_fit import FoldFit, Limits, solver_on
+from ._fold_fit import FoldFit, Limits
 from ._folds import make_folds
 from ._metrics import SINGLE, deciding_metric, score_with, scorers_of
 from ._results import results_table
 from ._routing import Routed, route_fit, route_score, router_of
 from ._scoring import Scoring
 from ._search import Entry, Search, best_of, halving_rungs
-from ._setup import settings_of
 from ._space import KernelChoice, Lattice, as_list, kernel_choices
 from ._study import Study, Sweep, Trial
 from ._sweeps import run_sweeps
@@ -36,65 +34,8 @@ from ._sweeps import run_sweeps
 _SEARCH_SHARE = 0.8  # of max_time; the rest is for the refit
 
 
-class Tuner(_KernelEstimator):
-    """The base of the estimators that search.
-
-    Parameters
-    ----------
-    Cs : list of float, or None
-        The values of C to try. None takes a range from the data.
-    gammas : list of float, or None
-        The values for the kernel's gamma; in a combination, for each gamma that is left at
-        "scale". None takes a range from the data.
-    kernel : str, Kernel, function, or a list of them to choose from
-        As in `SVC`. A gamma that a kernel object gives as a number is searched only on request.
-    cv : int, splitter or iterable of (train, test)
-        As in `GridSearchCV`: a number gives folds that are not shuffled, and are stratified if
-        there are classes.
-    scoring : str, scorer, a list or dict of them, or None
-        None is accuracy, or R² for regression. With several, `refit` names the one that decides.
-    kernel_params : dict, a list with one for each kernel, or None
-        Lists of values, under the names of the kernel's `get_params`. None in place of a list
-        searches around the kernel's own value.
-    refit : bool or str
-        Fit the winner on all rows, so that this estimator can predict.
-    halving : bool
-        Try candidates on subsamples first, and go on with the best third on thrice the rows.
-        It has no effect below 3,000 rows.
-    return_train_score : bool
-        Score the training rows too.
-    max_iter : int
-        The most steps for each pair of classes in one fit. With -1 a fold gets about two million,
-        and a twentieth of that once the fit that it starts from has run out.
-    max_time : float or None
-        Seconds for the search and the refit together. The best candidate so far wins.
-    cache_size : float or None
-        The most megabytes for cached kernel rows, in all. None is a quarter of the available
-        memory.
-    random_state : int, NumPy generator or None
-        Chooses the subsamples for `halving` and the folds for probabilities. None gives the same
-        ones each time.
-
-    Attributes
-    ----------
-    model_ : Model
-        The winner, refitted on all rows.
-    best_params_ : dict
-        The winner's parameters, under the names that `best_estimator_.set_params` takes.
-    best_score_ : float
-        Its mean score over the folds. Those on whose rows the metric is undefined are left out.
-    best_index_ : int
-        Its row in `cv_results_`.
-    best_estimator_ : SVC or SVR
-        The refitted winner.
-    cv_results_ : dict of arrays of shape (n_candidates,)
-        As in `GridSearchCV`, and `converged`, `max_gap`, `mean_n_support` and `mean_n_iter`.
-        Candidates that did not converge rank after those that did.
-    n_splits_ : int
-        The number of folds.
-    refit_time_ : float
-        The seconds that the refit took.
-    """
+class Tuner(KernelEstimator):
+    """The base of the estimators that search."""
 
     _plain: ClassVar[Any]  # the estimator whose parameters are chosen
     _calibrated: Model  # the winner with probabilities, if only its scorers asked for them
@@ -106,7 +47,7 @@ class Tuner(_KernelEstimator):
     refit: bool | str
     halving: bool
     return_train_score: bool
-    random_state: Any
+    random_state: Seed
     cache_size: float | None
     max_time: float | None
     verbose: bool
@@ -158,8 +99,8 @@ class Tuner(_KernelEstimator):
 
     def _tune(self, X: Any, y: Any, sample_weight: Any, groups: Any, extra: dict[str, Any]) -> Self:
         began = time.perf_counter()
-        settings = settings_of(self)
-        halving, seed = _checks.flag("halving", self.halving), _checks.seed(self.random_state)
+        options = self._options()
+        halving, seed = _checks.flag("halving", self.halving), options.random_state
         routed = route_fit(self, sample_weight, groups, extra)
         costs = self._costs()
         choices = kernel_choices(
@@ -170,27 +111,28 @@ class Tuner(_KernelEstimator):
         self.__dict__.pop("_calibrated", None)
 
         with Threads(self.n_jobs) as threads:
-            study = self._study(X, y, routed, settings, choices, seed, threads)
+            study = self._study(X, y, routed, options, choices, threads)
             several = isinstance(self.kernel, list | tuple)
             lattices = [
                 Lattice(choice, study.data, costs, one_of_several=several, threads=threads)
                 for choice in choices
             ]
             rungs = halving_rungs(study, choices[0].kernel, seed, threads) if halving else [study]
-            deadline = began + settings.max_time * (_SEARCH_SHARE if self.refit else 1)
+            deadline = began + options.max_time * (_SEARCH_SHARE if self.refit else 1)
             search = self._search(lattices, rungs, deadline, threads)
             winner = best_of(search.entries)
             self._keep_results(search, winner, study)
-            limits = Limits(began + settings.max_time)
-            fits = _fits_of(winner, rungs[winner.rung], self.cache_size, threads, limits)
+            limits = Limits(began + options.max_time)
+            fits = _fits_of(winner, rungs[winner.rung], threads, limits)
         if self.refit:
             seconds = limits.deadline - time.perf_counter()
-            seconds = max(seconds, settings.max_time * (1 - _SEARCH_SHARE))
+            seconds = max(seconds, options.max_time * (1 - _SEARCH_SHARE))
             calibrated = any(fold.calibrated for fold in winner.trial.folds)
             best = self._refit(X, study.y, routed.sample_weight, seconds, fits[0], calibrated)
             self.best_estimator_ = best
             self._adopt(best.model_, X)
-            self.__dict__.update(best._given("shape_fit_", "class_weight_"))
+            for name in {"shape_fit_", "class_weight_"} & vars(best).keys():
+                setattr(self, name, vars(best)[name])
         self._keep_out_of_fold(rungs[winner.rung], fits)
         _warn_of_gaps(search, winner, study.scoring.deciding)
         return self
@@ -200,24 +142,16 @@ class Tuner(_KernelEstimator):
         X: Any,
         y: Any,
         routed: Routed,
-        settings: Settings,
+        options: Options,
         choices: list[KernelChoice],
-        seed: int,
         threads: int,
     ) -> Study:
         kinds = {(c.kernel._reads, isinstance(c.kernel, Precomputed)) for c in choices}
         if len(kinds) > 1:
             raise ValueError(f"The kernels in {self.kernel!r} do not read the same kind of X.")
-        class_weight = vars(self).get("class_weight")
         y = self._column(y)
-        data = TrainingSet(
-            X,
-            y,
-            task=self._task,
-            kernel=choices[0].kernel,
-            sample_weight=routed.sample_weight,
-            class_weight=class_weight,
-            threads=threads,
+        data = TrainingSet.checked(
+            X, y, choices[0].kernel, options, sample_weight=routed.sample_weight, threads=threads
         )
         for choice in choices[1:]:
             choice.kernel._accept(X, "X", threads)
@@ -229,10 +163,8 @@ class Tuner(_KernelEstimator):
             X=X,
             y=y,
             folds=make_folds(self.cv, data, X, y, routed.split),
-            class_weight=class_weight,
-            settings=dataclasses.replace(settings, audit=False),
+            options=options.replace(audit=False),
             scoring=Scoring(self.scoring, self.refit, routed, data, self._shared_parameters()),
-            seed=seed,
             train_scores=_checks.flag("return_train_score", self.return_train_score),
         )
 
@@ -310,7 +242,9 @@ class Tuner(_KernelEstimator):
             raise NotFittedError(f"This {type(self).__name__} has no model, as refit=False.")
         return super()._model
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> float:
+    def score(
+        self, X: Samples, y: Column, sample_weight: Column | None = None, **params: Any
+    ) -> float:
         """The score of the best estimator, by the metric that chose it.
 
         Parameters
@@ -342,20 +276,12 @@ class Tuner(_KernelEstimator):
         return math.nan if score is None else score
 
 
-def _fits_of(
-    winner: Entry, study: Study, cache_size: float | None, threads: int, limits: Limits
-) -> list[FoldFit]:
+def _fits_of(winner: Entry, study: Study, threads: int, limits: Limits) -> list[FoldFit]:
     kernel = winner.lattice.kernel(winner.position)
-    solver = Solver(study.data, kernel, study.settings.task, cache_size=cache_size, threads=threads)
+    engine = study.engine(kernel, threads)
     assert winner.trial.solutions is not None
     return [
-        FoldFit(
-            solver_on(solver, study.fold_data(fold)),
-            study.settings,
-            solution,
-            threads,
-            limits=limits,
-        )
+        FoldFit(engine.on(study.fold_data(fold)), study.options, solution, threads, limits=limits)
         for fold, solution in zip(study.folds, winner.trial.solutions, strict=True)
     ]
 

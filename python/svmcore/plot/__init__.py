@@ -3,6 +3,7 @@
 They need matplotlib, which the extra `plot` installs.
 """
 
+from .._base._public import publish
 from ._curves import convergence, losses, margins, spectrum
 from ._fit import boundary, regression
 from ._search import search_scores, validation_curve
@@ -17,3 +18,4 @@ __all__ = [
     "spectrum",
     "validation_curve",
 ]
+publish(globals())

@@ -85,8 +85,10 @@ def _draw_regions(ax: Any, model: Model, grid: Any, inputs: Any) -> None:
     if model.classes is None:
         shade(model.decision_function(inputs), "C0")
         return
-    has_margin = model.task != "logistic"
-    scores = model.decision_function(inputs) if model.multiclass == "ovr" else None
+    has_margin = not model._task.gives_log_odds
+    scheme, scores = model._scheme, None
+    if not scheme.boundaries.needs_only_signs:  # a class may win outside its own boundaries
+        scores = scheme.class_scores(model.decision_function(inputs))
     for code in range(len(model.classes)):
         least = contest_margins(model, inputs, np.full(_GRID**2, code)).min(axis=1)
         lead = least if scores is None else scores[:, code] - np.delete(scores, code, 1).max(axis=1)
@@ -119,7 +121,7 @@ def boundary(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> Any:
     """
     scene = _Scene(model, X, 2, "plot.boundary")
     model, points = scene.model, scene.points
-    if model._is_regression:
+    if model._task.is_regression:
         raise ValueError(f"A {model.task!r} model has no boundary: use plot.regression.")
     labelled = y is not None and model.classes is not None
     codes = class_codes(model, y, len(points), "plot.boundary") if labelled else None
@@ -151,7 +153,7 @@ def _tube(given: Any, scene: _Scene, targets: np.ndarray) -> float | None:
     if getattr(given, "epsilon", None) is not None:
         return float(given.epsilon)
     rows = scene.support_rows()
-    if scene.model.task not in ("svr", "nu_svr") or rows is None or len(rows) == 0:
+    if not scene.model._task.is_kernel_machine or rows is None or len(rows) == 0:
         return None
     fitted = scene.model.predict(scene.inputs(scene.points[rows]))
     return float(np.abs(targets[rows] - fitted).min())
@@ -179,7 +181,7 @@ def regression(model: Any, X: Any, y: Any, *, epsilon: float | None = None, ax: 
     matplotlib Axes
     """
     scene = _Scene(model, X, 1, "plot.regression")
-    if not scene.model._is_regression:
+    if not scene.model._task.is_regression:
         raise ValueError(f"plot.regression needs a regression, not the task {scene.model.task!r}.")
     x, targets = scene.points[:, 0], _data.numbers(y, len(scene.points))
     if epsilon is None:

@@ -144,11 +144,7 @@ Monitor::Observer observer_of(const py::object& callback) {
           next = interval](const Progress& progress) mutable {
     if (progress.seconds < next) return false;
     next = progress.seconds + interval;
-    return with_gil([&] {
-      return static_cast<bool>(py::bool_(
-          function(progress.problems, progress.problems_done, progress.fraction, progress.gap,
-                   progress.support_vectors, progress.iterations, progress.seconds)));
-    });
+    return with_gil([&] { return static_cast<bool>(py::bool_(function(Progress(progress)))); });
   };
 }
 

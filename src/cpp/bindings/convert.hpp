@@ -60,7 +60,7 @@ std::vector<Index> rows_of(const Array<Index>& rows, Index limit);
 // Checks that class boundaries rise from 0 to `total`.
 std::vector<Index> class_starts_of(const Array<Index>& starts, Index total);
 
-// Wraps a Python function that takes the fields of a Progress; None gives no observer.
+// Wraps a Python function that takes a Progress; None gives no observer.
 Monitor::Observer observer_of(const py::object& callback);
 
 // One row for each report, under the names of its fields.

@@ -13,6 +13,7 @@ PYBIND11_MODULE(_core, module) {  // NOLINT: pybind11's macro
   module.attr("compiler") = SVMCORE_COMPILER;
   module.def("simd_level", [] { return simd::active_level().name; });
   module.def("simd_levels", &simd::available_levels);
+  bindings::bind_monitor(module);
   bindings::bind_data(module);
   bindings::bind_text(module);
   bindings::bind_sequences(module);

@@ -6,6 +6,7 @@
 // rebuilds no other.
 namespace svmcore::bindings {
 
+void bind_monitor(pybind11::module_& module);
 void bind_data(pybind11::module_& module);
 void bind_text(pybind11::module_& module);
 void bind_sequences(pybind11::module_& module);

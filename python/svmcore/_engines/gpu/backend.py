@@ -1,13 +1,16 @@
 """One kernel on one training set, on a device."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..._device.device import Device
 from ..._device.gram import Gram
+from ..._spec.options import Options
 from ...kernels._program import Program
 from ..seam import Backend, PairStart
+from ..store import Place
 from ..training_set import TrainingSet
 from .rows import DeviceRows
 from .sums import RunningSums
@@ -52,3 +55,18 @@ class DeviceBackend(Backend):
     @property
     def reused(self) -> int:  # type: ignore[override]
         return self._gram.reused
+
+
+@dataclass(frozen=True)
+class OnDevice(Place):
+    device: Device
+
+    def store(
+        self,
+        program: Program,
+        X: Any,
+        data: TrainingSet,
+        options: Options,
+        threads: int,  # noqa: ARG002
+    ) -> DeviceBackend:
+        return DeviceBackend(self.device, options.cache_size, program, X, data)

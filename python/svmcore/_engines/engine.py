@@ -1,0 +1,154 @@
+"""What all engines share, and what those share whose models have support vectors."""
+
+import copy
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from .._base import _data
+from .._base._progress import Observer
+from .._base._report import Report
+from .._base._types import Floats
+from .._model import Model
+from .._model.expansion import Expansion
+from .._model.probability import Sigmoids
+from .._spec.options import Options
+from ..kernels import Kernel, Linear
+from ..kernels._external import Precomputed
+from .solution import Coefficients, Solution, Start
+from .store import Place
+from .training_set import TrainingSet
+
+_LARGE_OFFSET = 100  # times the spread of the features
+
+
+class Engine(ABC):
+    """One kernel on one training set, ready to be solved many times. `choose_engine` makes one.
+
+    This base is for the engines that work in w.
+    """
+
+    def __init__(
+        self,
+        data: TrainingSet,
+        kernel: Kernel,
+        options: Options,
+        threads: int,
+        place: Place,  # noqa: ARG002
+    ) -> None:
+        self.data, self.kernel, self.threads = data, kernel, threads
+        self.task = options.task
+
+    @abstractmethod
+    def solve(
+        self,
+        options: Options,
+        *,
+        start: Start | None = None,
+        keep_kernel_sums: bool = False,
+        observer: Observer | None = None,
+    ) -> Solution:
+        """All functions of the scheme. `options.max_time` counts from this call.
+
+        A member of weight zero is held out. Any start leads to the same optimum.
+        """
+
+    def on(self, data: TrainingSet) -> Self:
+        """This engine for the same members under other weights or targets. They share a cache."""
+        other = copy.copy(self)
+        other.data = data
+        return other
+
+    def start_from(self, earlier: Model, options: Options) -> Start | None:  # noqa: ARG002
+        """From a model of the same task and scheme, whose rows are numbered as the data's are."""
+        if earlier._expansion is not None or earlier.n_features != self.data.X.shape[1]:
+            return None
+        return Start(coef=earlier.coef, intercepts=earlier.intercept)
+
+    def model(self, solution: Solution, report: Report, sigmoids: Sigmoids | None = None) -> Model:
+        data, scheme = self.data, self.data.scheme
+        if self.task.gives_log_odds and not scheme.is_softmax:
+            ones = np.ones(scheme.functions)
+            sigmoids = Sigmoids(ones, 0 * ones, data.class_totals() > 0)
+        expansion, coef, intercept = self._functions(solution)
+        return Model(
+            task=self.task.name,
+            scheme=scheme.name,
+            classes=data.classes,
+            n_features=self.kernel._width(data.X),
+            feature_names=data.feature_names,
+            expansion=expansion,
+            coef=coef,
+            intercept=intercept,
+            report=report,
+            sigmoids=sigmoids,
+        )
+
+    def _functions(self, solution: Solution) -> tuple[Expansion | None, Floats | None, Floats]:
+        """The support vectors, w and the intercepts."""
+        return None, solution.coef, solution.intercepts
+
+
+def _large_offset(data: TrainingSet) -> np.ndarray | None:
+    """The centre of dense data that lies so far from the origin that x·z would lose its digits."""
+    sample = data.X[data.rows[:: max(1, len(data) // 64)]].astype(np.float64)
+    if _data.is_sparse(sample):
+        return None
+    centre: np.ndarray = sample.mean(axis=0)
+    far = np.abs(centre).max() > _LARGE_OFFSET * np.abs(sample - centre).max()
+    return centre if far else None
+
+
+class DualEngine(Engine):
+    """The base of the engines that find dual coefficients."""
+
+    _moves_origin: ClassVar[bool] = True  # False if its solver copes with a large offset itself
+
+    def __init__(
+        self, data: TrainingSet, kernel: Kernel, options: Options, threads: int, place: Place
+    ) -> None:
+        kernel = data.resolve(kernel, threads)
+        self._program = kernel._program()
+        super().__init__(data, kernel, options, self._program.limit_threads(threads), place)
+        # Where the coefficients sum to zero, moving the origin changes only a linear intercept.
+        movable = isinstance(kernel, Linear) and not self.task.detects_outliers
+        offset = _large_offset(data) if movable else None
+        self._is_far = offset is not None
+        self._origin = offset if self._moves_origin else None
+        self._features: Any = data.X if self._origin is None else data.X - self._origin
+
+    def start_from(self, earlier: Model, options: Options) -> Start | None:
+        if earlier._expansion is None:
+            return None
+        data, scheme = self.data, self.data.scheme
+        start = data.to_members(earlier.support, earlier.dual_coef)
+        boxed = self.task.is_kernel_machine and not self.task.takes("nu") and options.box < np.inf
+        if boxed and len(start.support):
+            # Under a lower C, shrinking a function's coefficients alike keeps their sum at zero.
+            owners = scheme.function_in_slot[:, data.codes[start.support]]
+            bounds = options.box * data.weights[start.support]
+            ratios = np.abs(start.values) / np.where(bounds > 0, bounds, np.inf)
+            excess = np.ones(scheme.functions)
+            np.maximum.at(excess, owners, ratios)
+            start = Coefficients(start.support, start.values / excess[owners])
+        return Start(coefficients=start, intercepts=earlier.intercept)
+
+    def _functions(self, solution: Solution) -> tuple[Expansion | None, Floats | None, Floats]:
+        data, scheme = self.data, self.data.scheme
+        support, values = data.to_rows(solution.coefficients, solution.boxes)
+        precomputed = isinstance(self.kernel, Precomputed)
+        expansion = Expansion(
+            kernel=self.kernel,
+            support=support,
+            vectors=np.empty((0, 0)) if precomputed else _data.take_rows(data.X, support),
+            n_support=np.bincount(data.row_codes[support], minlength=scheme.classes),
+            dual_coef=values,
+        )
+        coef, intercept = None, solution.intercepts
+        if self._origin is not None:
+            coef = expansion.linear_coef(scheme, self._origin)
+            intercept = intercept - coef @ self._origin
+        elif isinstance(self.kernel, Linear) and (self._is_far or expansion.collapses_well(scheme)):
+            coef = expansion.linear_coef(scheme)
+        return expansion, coef, intercept

@@ -1,0 +1,167 @@
+"""The engines that call the core's linear solvers, which keep w up to date as they go."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._base import _data
+from .._base._progress import Observer
+from .._base._types import Floats
+from .._spec.options import Options
+from .engine import DualEngine, Engine
+from .solution import Reports, Solution, Start
+from .subproblems import CERTAIN_LOGIT, Outcome, Subproblem, solve_subproblems
+from .training_set import TrainingSet
+
+_FEWEST_ROWS = 500  # in the mean subproblem; below this, SMO on a shared cache is as fast
+
+
+@dataclass(frozen=True)
+class _Job:
+    """See `Job` in src/cpp/linear/fit.hpp."""
+
+    members: list[tuple[int, int]]
+    positive_class: int = 0
+    coef: Floats | None = None
+    intercepts: Floats | None = None
+    beta: Floats | None = None
+
+
+def _job(problem: Subproblem, **start: Floats) -> _Job:
+    ranges = [(begin, end) for begin, end in problem.ranges if begin < end]
+    return _Job(ranges, int(problem.classes[problem.signs.argmax()]), **start)
+
+
+def _run(
+    engine: Engine,
+    jobs: list[_Job],
+    options: Options,
+    observer: Observer | None,
+    *,
+    functions: int = 1,
+) -> Iterator[tuple[dict[str, Floats], Reports]]:
+    data = engine.data
+    with np.errstate(over="ignore"):  # the core refuses an infinite cost by name
+        costs = options.C * data.weights
+    settings = SimpleNamespace(**vars(options), dual_answer=isinstance(engine, DualEngine))
+    settings.method = {"auto": "auto", True: "coordinate", False: "newton"}[options.dual]
+    if options.loss == "squared_error":
+        settings.loss = "squared_epsilon_insensitive"
+    outcomes, table = _core.fit_linear(
+        _data.table(data.X),
+        data.rows,
+        data.targets,
+        costs,
+        functions,
+        jobs,
+        settings,
+        observer,
+        engine.threads,
+    )
+    reports = Reports(**table)
+    outcomes.reverse()
+    for position in range(len(jobs)):  # each is freed as soon as it has been copied
+        yield outcomes.pop(), reports[position : position + 1]
+
+
+def _has_free_intercept(options: Options) -> bool:
+    """Only a free intercept can run away from a class without weight."""
+    return options.fit_intercept and options.intercept_scaling is None
+
+
+def _starting_w(start: Start | None, functions: list[int] | np.ndarray) -> dict[str, Any]:
+    if start is None or start.coef is None:
+        return {}
+    return {"coef": start.coef[functions], "intercepts": start.intercepts[functions]}
+
+
+class PrimalEngine(Engine):
+    """Finds w itself."""
+
+    def solve(
+        self,
+        options: Options,
+        *,
+        start: Start | None = None,
+        keep_kernel_sums: bool = False,  # noqa: ARG002
+        observer: Observer | None = None,
+    ) -> Solution:
+        data, free = self.data, _has_free_intercept(options)
+        if data.scheme.is_softmax and (not free or np.count_nonzero(data.class_totals()) > 1):
+            return self._solve_softmax(options, start, observer)
+
+        def solve(problems: list[Subproblem]) -> Iterator[Outcome]:
+            jobs = [_job(each, **_starting_w(start, [each.function])) for each in problems]
+            for found, report in _run(self, jobs, options, observer):
+                yield Outcome(intercept=found["intercepts"][0], coef=found["coef"], report=report)
+
+        certain = CERTAIN_LOGIT if self.task.gives_log_odds else 1.0
+        return solve_subproblems(data, solve, certain=certain if free else None, in_w=True)
+
+    def _solve_softmax(
+        self, options: Options, start: Start | None, observer: Observer | None
+    ) -> Solution:
+        if options.penalty == "l1":
+            raise ValueError(
+                "penalty='l1' is not supported for logistic regression of many classes."
+            )
+        data, classes, free = self.data, self.data.scheme.classes, _has_free_intercept(options)
+        present = data.class_totals() > 0 if free else np.ones(classes, bool)
+        labels = np.maximum(np.cumsum(present) - 1, 0)[data.codes].astype(np.float64)
+        [(found, report)] = _run(
+            self.on(data.with_targets(labels)),
+            [_Job([(0, len(data))], **_starting_w(start, present))],
+            options.replace(loss="multinomial"),
+            observer,
+            functions=int(present.sum()),
+        )
+        coef, intercepts = np.zeros((classes, data.X.shape[1])), np.full(classes, -CERTAIN_LOGIT)
+        coef[present] = found["coef"].reshape(-1, coef.shape[1])
+        intercepts[present] = found["intercepts"] - (found["intercepts"].mean() if free else 0)
+        boxes = np.full(classes, np.inf)
+        return Solution(coef=coef, intercepts=intercepts, boxes=boxes, reports=report)
+
+
+class LinearDualEngine(DualEngine):
+    """Finds through w what the SMO solver would find with the linear kernel."""
+
+    _moves_origin = False
+
+    @staticmethod
+    def suits(data: TrainingSet, options: Options) -> bool:
+        """A limit on steps and a forced float32 are in the SMO solver's terms, so it keeps them."""
+        rows = len(data) * data.scheme.slots / data.scheme.functions
+        plain = options.max_iter < 0 and options.precision != "float32"
+        return plain and np.inf > options.C and rows >= _FEWEST_ROWS
+
+    def solve(
+        self,
+        options: Options,
+        *,
+        start: Start | None = None,
+        keep_kernel_sums: bool = False,
+        observer: Observer | None = None,
+    ) -> Solution:
+        earlier = None if start is None else start.coefficients.table(len(self.data))
+
+        def solve(problems: list[Subproblem]) -> Iterator[Outcome]:
+            jobs = [
+                _job(each) if earlier is None else _job(each, beta=earlier[each.places()])
+                for each in problems
+            ]
+            for found, report in _run(self, jobs, options, observer):
+                intercept = found["intercepts"][0]
+                yield Outcome(
+                    intercept=intercept,
+                    dual_coef=found["beta"],
+                    kernel_sums=found["values"] - intercept,
+                    report=report,
+                )
+
+        return solve_subproblems(
+            self.data, solve, certain=1.0, box=options.box, keep_kernel_sums=keep_kernel_sums
+        )

@@ -1,0 +1,93 @@
+"""The engines that make one call to the SMO solver, over a store that they keep."""
+
+import dataclasses
+import functools
+import time
+
+import numpy as np
+
+from .._base._progress import Observer
+from .._spec.options import Options
+from ..kernels import Kernel
+from .engine import DualEngine
+from .solution import Coefficients, Reports, Solution, Start
+from .store import DualRequest, OutOfTimeError, Place
+from .training_set import TrainingSet
+
+# Ridge regression is SVR with a squared loss and no tube.
+RIDGE = Options.checked("svr", epsilon=0.0, loss="squared_epsilon_insensitive")
+
+
+class SmoEngine(DualEngine):
+    def __init__(
+        self, data: TrainingSet, kernel: Kernel, options: Options, threads: int, place: Place
+    ) -> None:
+        super().__init__(data, kernel, options, threads, place)
+        arguments = self._program, self._features, data, options, self.threads
+        # It is made on the first call, once for this engine and all that `on` makes of it.
+        self.store = functools.cache(lambda: place.store(*arguments))
+
+    def solve(
+        self,
+        options: Options,
+        *,
+        start: Start | None = None,
+        keep_kernel_sums: bool = False,
+        observer: Observer | None = None,
+    ) -> Solution:
+        deadline = time.perf_counter() + options.max_time
+        try:
+            store = self.store()
+        except OutOfTimeError:
+            return self._unsolved(start)
+        request = DualRequest(
+            options=options.replace(max_time=deadline - time.perf_counter()),
+            scheme=self.data.scheme,
+            targets=self.data.targets,
+            weights=self.data.weights,
+            start=None if start is None else start.coefficients,
+            keep_kernel_sums=keep_kernel_sums,
+        )
+        return store.solve(request, observer, self.threads)
+
+    def _unsolved(self, start: Start | None) -> Solution:
+        data, scheme = self.data, self.data.scheme
+        level = np.average(data.targets, weights=data.weights) if self.task.is_regression else 0.0
+        start = start or Start(
+            coefficients=Coefficients.none(scheme.slots),
+            intercepts=np.full(scheme.functions, level),
+        )
+        no_sums = np.zeros((scheme.slots, len(data)))
+        return Solution(
+            coefficients=dataclasses.replace(start.coefficients, kernel_sums=no_sums),
+            intercepts=start.intercepts,
+            boxes=np.full(scheme.functions, np.inf),
+            reports=Reports.joined([Reports.out_of_time()] * scheme.functions),
+        )
+
+
+def _target_spread(data: TrainingSet) -> float:
+    """The mean deviation of y."""
+    deviations = np.abs(data.targets - np.average(data.targets, weights=data.weights))
+    spread = float(np.average(deviations, weights=data.weights))
+    return max(spread, 1e-8 * float(np.abs(data.targets).max())) or 1.0
+
+
+class KernelRidgeEngine(SmoEngine):
+    """Its gap, and so `tol`, is relative to the spread of y."""
+
+    def solve(
+        self,
+        options: Options,
+        *,
+        start: Start | None = None,
+        keep_kernel_sums: bool = False,
+        observer: Observer | None = None,
+    ) -> Solution:
+        spread = _target_spread(self.data)
+        asked = options.replace(task=RIDGE.task, loss=RIDGE.loss, tol=options.tol * spread)
+        found = super().solve(
+            asked, start=start, keep_kernel_sums=keep_kernel_sums, observer=observer
+        )
+        reports = dataclasses.replace(found.reports, gap=found.reports.gap / spread)
+        return dataclasses.replace(found, reports=reports)

@@ -1,0 +1,249 @@
+"""How a model's decision functions share out the classes, and how their values combine.
+
+A training row has a dual coefficient in every function that its class takes part in. These lie in
+a table [slot, row], and `function_in_slot[slot, class]` says whose each one is. That table and
+`signs` are all that the engines and the predictor know of a scheme.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from .. import _core
+from .._base._types import Booleans, Floats, Integers
+from .coupling import couple, logistic
+from .tasks import Task
+
+
+@dataclass(frozen=True)
+class Scheme(ABC):
+    classes: int  # 1 for a task without any
+
+    name: ClassVar[str | None]  # as in `Model.multiclass`; model files store it
+    unit: ClassVar[str] = "class"  # what there is one function for
+    most_classes: ClassVar[int] = 2**16
+    needs_only_signs: ClassVar[bool] = True  # whether `winners` looks at no more of the values
+    is_softmax: ClassVar[bool] = False  # whether the functions are fitted as one, and are logits
+
+    @property
+    @abstractmethod
+    def functions(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def slots(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def function_in_slot(self) -> Integers:
+        """[slot, class]: the function that this coefficient belongs to."""
+
+    @property
+    @abstractmethod
+    def signs(self) -> Floats:
+        """[slot, class]: the class's target in that function, +1 or -1."""
+
+    @abstractmethod
+    def class_scores(self, values: Floats) -> Floats:
+        """[sample, class] from [sample, function]: the greater, the likelier."""
+
+    def winners(self, values: Floats) -> Integers:
+        return np.asarray(self.class_scores(values).argmax(axis=1))
+
+    @abstractmethod
+    def probabilities(self, log_odds: Floats, present: Booleans) -> Floats:
+        """[sample, class] from [sample, function]. At least two classes are `present`."""
+
+    @abstractmethod
+    def titles(self, labels: Sequence[str]) -> list[str]:
+        """What each function decides, in words."""
+
+    def has_lost(self, wins: Integers) -> Booleans:
+        """Whether a class that wins this many of its own functions loses, whatever the rest say."""
+        return np.zeros(wins.shape, bool)
+
+    def contrast(self, own: int, rival: int) -> Floats:
+        """The factors of the functions in the sum that is positive where `own` beats `rival`."""
+        factors = np.zeros((2, self.functions))
+        for row, code in zip(factors, (own, rival), strict=True):
+            row[self.function_in_slot[:, code]] = self.signs[:, code]
+        return np.where(factors[0] == -factors[1], factors[0], 0)
+
+    @property
+    def boundaries(self) -> "Scheme":
+        """The scheme whose functions are zero on the boundaries between the classes."""
+        return self
+
+    def boundary_values(self, values: Floats) -> Floats:
+        """Those functions, from this scheme's along the last axis."""
+        return values
+
+    def classes_by_function(self) -> list[tuple[Integers, Integers]]:
+        """For each function: its classes, rising, and the slot in which each of them has it."""
+        owners = self.function_in_slot.T.ravel()
+        order = np.argsort(owners, kind="stable")
+        parts = np.split(order, np.cumsum(np.bincount(owners))[:-1])
+        return [divmod(part, self.slots) for part in parts]
+
+    def total_by_function(self, by_class: Floats | Integers) -> Floats:
+        """For each function, the sum over its classes, of numbers by class or by [slot, class]."""
+        terms = np.broadcast_to(by_class, (self.slots, self.classes)).ravel()
+        return np.bincount(self.function_in_slot.ravel(), terms, self.functions).astype(float)
+
+
+class OneFunction(Scheme):
+    """For regression, outlier detection and two classes, of which the second is positive."""
+
+    name = None
+    functions = slots = 1
+
+    @property
+    def function_in_slot(self) -> Integers:
+        return np.zeros((1, self.classes), np.int64)
+
+    @property
+    def signs(self) -> Floats:
+        return np.array([[-1.0, 1.0][-self.classes :]])
+
+    def class_scores(self, values: Floats) -> Floats:
+        return np.hstack([-values, values])
+
+    def winners(self, values: Floats) -> Integers:
+        return (values[:, 0] > 0).astype(np.int64)
+
+    def probabilities(self, log_odds: Floats, present: Booleans) -> Floats:  # noqa: ARG002
+        return logistic(self.class_scores(log_odds))
+
+    def titles(self, labels: Sequence[str]) -> list[str]:  # noqa: ARG002
+        return ["decision"]
+
+    def has_lost(self, wins: Integers) -> Booleans:
+        return wins < 1
+
+
+class OneVsOne(Scheme):
+    """A function for each pair (0, 1), (0, 2) ..., positive for its first class. They vote.
+
+    A row has a slot for each rival class, in their order.
+    """
+
+    name = "ovo"
+    unit = "pair"
+    most_classes = 2**13  # 34 million pairs, whose fit takes about 10 GB at one row a class
+
+    @property
+    def functions(self) -> int:
+        return self.classes * (self.classes - 1) // 2
+
+    @property
+    def slots(self) -> int:
+        return self.classes - 1
+
+    @property
+    def pairs(self) -> tuple[Integers, Integers]:
+        """The first and the second class of each function."""
+        return np.triu_indices(self.classes, 1)
+
+    @property
+    def function_in_slot(self) -> Integers:
+        slot, own = np.arange(self.slots)[:, None], np.arange(self.classes)
+        first, second = np.minimum(own, slot), np.where(slot >= own, slot + 1, own)
+        table: Integers = first * (2 * self.classes - first - 1) // 2 + second - first - 1
+        return table
+
+    @property
+    def signs(self) -> Floats:
+        return np.where(np.arange(self.slots)[:, None] >= np.arange(self.classes), 1.0, -1.0)
+
+    def class_scores(self, values: Floats) -> Floats:
+        """Votes, plus less than a third for the summed margins, which only breaks ties."""
+        votes, margins = _core.vote(values, self.classes)
+        scores: Floats = votes + margins / (3 * (np.abs(margins) + 1))
+        return scores
+
+    def winners(self, values: Floats) -> Integers:
+        """As in LIBSVM, a tie goes to the first class."""
+        winners: Integers = _core.vote(values, self.classes)[0].argmax(axis=1)
+        return winners
+
+    def probabilities(self, log_odds: Floats, present: Booleans) -> Floats:
+        first, second = self.pairs
+        result = np.zeros((len(log_odds), self.classes))
+        first_wins = logistic(log_odds[:, present[first] & present[second]])
+        result[:, present] = couple(first_wins, int(present.sum()))
+        return result
+
+    def titles(self, labels: Sequence[str]) -> list[str]:
+        pairs = zip(*self.pairs, strict=True)
+        return [f"decision {labels[first]} against {labels[second]}" for first, second in pairs]
+
+    def has_lost(self, wins: Integers) -> Booleans:
+        return 2 * wins < self.slots  # fewer votes than the mean
+
+
+class OneVsRest(Scheme):
+    """A function for each class against all the others. The greatest wins."""
+
+    name: ClassVar[str] = "ovr"
+    needs_only_signs = False
+
+    @property
+    def functions(self) -> int:
+        return self.classes
+
+    @property
+    def slots(self) -> int:
+        return self.classes
+
+    @property
+    def function_in_slot(self) -> Integers:
+        return np.tile(np.arange(self.classes)[:, None], self.classes)
+
+    @property
+    def signs(self) -> Floats:
+        return 2 * np.eye(self.classes) - 1
+
+    def class_scores(self, values: Floats) -> Floats:
+        return values
+
+    def probabilities(self, log_odds: Floats, present: Booleans) -> Floats:
+        return _softmax(np.where(present, -np.logaddexp(0, -log_odds), -np.inf))
+
+    def titles(self, labels: Sequence[str]) -> list[str]:
+        return [f"decision for {label}" for label in labels]
+
+
+class Multinomial(OneVsRest):
+    """A logit for each class. Their softmax gives the probabilities."""
+
+    name = "multinomial"
+    is_softmax = True
+
+    def probabilities(self, log_odds: Floats, present: Booleans) -> Floats:  # noqa: ARG002
+        return _softmax(log_odds)
+
+    @property
+    def boundaries(self) -> OneVsOne:
+        return OneVsOne(self.classes)
+
+    def boundary_values(self, values: Floats) -> Floats:
+        first, second = self.boundaries.pairs
+        return values[..., first] - values[..., second]
+
+
+def _softmax(values: Floats) -> Floats:
+    powers = np.exp(values - values.max(axis=1, keepdims=True))
+    return np.asarray(powers / powers.sum(axis=1, keepdims=True))
+
+
+SCHEMES: dict[str, type[Scheme]] = {"ovo": OneVsOne, "ovr": OneVsRest, "multinomial": Multinomial}
+
+
+def scheme_for(task: Task, classes: int, name: str | None, *, has_vectors: bool) -> Scheme:
+    """The named scheme, or else the task's usual one. With two classes or none, all are one."""
+    if classes <= 2:
+        return OneFunction(classes)
+    return SCHEMES[name or task.usual_scheme(has_vectors=has_vectors)](classes)

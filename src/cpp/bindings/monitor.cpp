@@ -1,0 +1,26 @@
+// What an observer is shown. The engines that are written in Python make such records too.
+
+#include "base/monitor.hpp"
+
+#include <pybind11/pybind11.h>
+
+namespace svmcore::bindings {
+
+namespace py = pybind11;
+
+void bind_monitor(py::module_& module) {
+  using py::literals::operator""_a;
+  py::class_<Progress>(module, "SolverProgress")
+      .def(py::init<Index, Index, double, double, Index, Index, double>(), py::kw_only(),
+           "problems"_a = 1, "problems_done"_a = 0, "fraction"_a = 0.0, "gap"_a = 0.0,
+           "support_vectors"_a = 0, "iterations"_a = 0, "seconds"_a = 0.0)
+      .def_readonly("problems", &Progress::problems)
+      .def_readonly("problems_done", &Progress::problems_done)
+      .def_readonly("fraction", &Progress::fraction)
+      .def_readonly("gap", &Progress::gap)
+      .def_readonly("support_vectors", &Progress::support_vectors)
+      .def_readonly("iterations", &Progress::iterations)
+      .def_readonly("seconds", &Progress::seconds);
+}
+
+}  // namespace svmcore::bindings
