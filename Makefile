@@ -57,38 +57,52 @@ bench: $(VENV)/.svmcore $(VENV)/.group-bench
 clean:
 	rm -rf build dist $(VENV)/.svmcore
 
-# --- The C++ tests alone, under the sanitizers or for the other architecture
+# --- Other builds, each in its own folder
 
 CTEST = $(BIN)/ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
-
-# $(call cpp_tests,folder,CMake options)
-define cpp_tests
-$(BIN)/cmake -S . -B $(1) -G Ninja -DSVMCORE_PYTHON=OFF -DSVMCORE_CPP_TESTS=ON \
-  -DCMAKE_CXX_FLAGS=-O1 $(2)
-$(BIN)/cmake --build $(1)
-$(CTEST) $(1)
-endef
+TRIAL = $(abspath build/$@/venv)
+IN_TRIAL = env -u PYTHONPATH $(TRIAL)/bin/python
+PRINT_PACKAGES := -c "import sysconfig; print(sysconfig.get_path('purelib'))"
 
 sanitize: sanitize-address sanitize-thread
 
 sanitize-address: SANITIZERS := address,undefined
+sanitize-address: RUNTIME := libasan.so
 sanitize-thread: SANITIZERS := thread
-sanitize-address sanitize-thread: $(VENV)/.group-build
-	$(call cpp_tests,build/$@,-DSVMCORE_SANITIZE=$(SANITIZERS))
+sanitize-thread: RUNTIME := libtsan.so
+
+# Python itself is not instrumented: it needs the runtime preloaded, and it leaks by design. Neither
+# is OpenBLAS, whose threads would seem to race.
+SANITIZED = SVMCORE_SANITIZER=$(@:sanitize-%=%) OPENBLAS_NUM_THREADS=1 \
+  ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 \
+  TSAN_OPTIONS=halt_on_error=1:allocator_may_return_null=1:suppressions=$(CURDIR)/tests/tsan.supp \
+  LD_PRELOAD="$$($(CXX) -print-file-name=$(RUNTIME)) $$($(CXX) -print-file-name=libstdc++.so)"
+
+# The environment borrows the packages of $(VENV), but not its editable svmcore. A report ends the
+# process, so pytest must not hold back what is written to the descriptors.
+sanitize-address sanitize-thread: $(VENV)/.extras $(VENV)/.group-test
+	$(BIN)/python -m venv --without-pip $(TRIAL)
+	$(BIN)/python $(PRINT_PACKAGES) > "$$($(IN_TRIAL) $(PRINT_PACKAGES))/borrowed.pth"
+	$(IN_TRIAL) $(PIP_INSTALL) --no-build-isolation --no-deps --ignore-installed . \
+	  -Cbuild-dir=build/$@/cmake -Ccmake.build-type=None -Cinstall.strip=false \
+	  -Ccmake.define.CMAKE_CXX_FLAGS=-O1 -Ccmake.define.SVMCORE_CPP_TESTS=ON \
+	  -Ccmake.define.SVMCORE_SANITIZE=$(SANITIZERS)
+	$(CTEST) build/$@/cmake $(CTEST_ARGS)
+	env -u PYTHONPATH $(SANITIZED) $(TRIAL)/bin/python -m pytest --capture=sys $(ARGS)
 
 OTHER := $(if $(filter aarch64 arm64,$(shell uname -m)),x86_64,aarch64)
 
 cross: $(VENV)/.group-build
 	@command -v $(OTHER)-linux-gnu-g++ && command -v qemu-$(OTHER) || { \
 	  echo "Install Debian's g++-$(subst _,-,$(OTHER))-linux-gnu and qemu-user."; exit 1; }
-	$(call cpp_tests,build/$(OTHER),-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=$(OTHER) \
+	$(BIN)/cmake -S . -B build/$(OTHER) -G Ninja -DSVMCORE_PYTHON=OFF -DSVMCORE_CPP_TESTS=ON \
+	  -DCMAKE_CXX_FLAGS=-O1 -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=$(OTHER) \
 	  -DCMAKE_CXX_COMPILER=$(OTHER)-linux-gnu-g++ \
-	  "-DCMAKE_CROSSCOMPILING_EMULATOR=qemu-$(OTHER);-L;/usr/$(OTHER)-linux-gnu")
+	  "-DCMAKE_CROSSCOMPILING_EMULATOR=qemu-$(OTHER);-L;/usr/$(OTHER)-linux-gnu"
+	$(BIN)/cmake --build build/$(OTHER)
+	$(CTEST) build/$(OTHER)
 
 # --- The release. Each check installs the wheel in a new environment, out of the checkout's reach.
-
-TRIAL = $(abspath build/$@/venv)
-IN_TRIAL = env -u PYTHONPATH $(TRIAL)/bin/python
 
 wheel: $(VENV)/.group-release
 	rm -rf dist build/wheel
