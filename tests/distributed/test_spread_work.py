@@ -1,5 +1,7 @@
 """Class pairs and searches give on a cluster exactly what they give on one machine."""
 
+import dataclasses
+
 import dask.array as da
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ import pytest
 import svmcore
 import svmcore.distributed
 from svmcore._spec.schemes import OneVsOne
+from svmcore.distributed import _subproblems
 from svmcore.distributed._subproblems import runs_of_functions
 
 
@@ -45,6 +48,33 @@ def test_class_pairs_are_spread_with_the_data_sent_once(sent, wait_until_empty):
     assert fitted.model_.report.dual_objective == local.model_.report.dual_objective
     # No pair is solved twice.
     assert fitted.model_.report.kernel_values < 1.2 * local.model_.report.kernel_values
+    wait_until_empty()
+
+
+def test_the_time_of_class_pairs_runs_while_they_wait_for_a_worker(client, monkeypatch):
+    run_jobs = _subproblems.run_jobs
+
+    def an_hour_later(client, function, shared, jobs):
+        late = [dataclasses.replace(job, deadline=job.deadline - 3600) for job in jobs]
+        return run_jobs(client, function, shared, late)
+
+    monkeypatch.setattr(_subproblems, "run_jobs", an_hour_later)
+    with pytest.warns(svmcore.ConvergenceWarning, match="max_time"):
+        fitted = svmcore.distributed.SVC(max_time=3000).fit(*clouds(4000, 3))
+    assert fitted.model_.report.status == "max_time"
+
+
+def test_no_shard_is_built_past_the_deadline_and_a_warm_start_is_kept(client, wait_until_empty):
+    X, y = clouds(200, 2)
+    fitted = svmcore.distributed.SVC(warm_start=True, max_time=1e-6)
+    fitted.model_ = earlier = svmcore.train(X, y)
+    with pytest.warns(svmcore.ConvergenceWarning, match="max_time"):
+        fitted.fit(X, y)
+    assert fitted.traffic_.round_trips == 0
+    np.testing.assert_allclose(fitted.decision_function(X), earlier.decision_function(X))
+    with pytest.warns(svmcore.ConvergenceWarning, match="max_time"):
+        cold = svmcore.distributed.SVR(max_time=1e-6).fit(X, X[:, 0])
+    np.testing.assert_allclose(cold.predict(X[:2]), X[:, 0].mean())
     wait_until_empty()
 
 

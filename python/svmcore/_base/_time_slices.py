@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 Problem = TypeVar("Problem")
+_SHORTEST_TURN = 0.01  # seconds; a shorter one would be spent on getting ready
 
 
 def take_turns(
@@ -21,7 +22,8 @@ def take_turns(
         count, unfinished = len(waiting), []
         for position, problem in enumerate(waiting):
             now = time.perf_counter()
-            if not advance(problem, now + min(shares / (count - position), 1) * (deadline - now)):
+            turn = max(shares / (count - position) * (deadline - now), _SHORTEST_TURN)
+            if not advance(problem, min(now + turn, deadline)):
                 unfinished.append(problem)
         if not unfinished or shares >= count or time.perf_counter() >= deadline:
             return unfinished

@@ -8,6 +8,7 @@ import dataclasses
 import math
 import time
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from .._spec.options import Options
 from .._spec.schemes import OneFunction
 from .engine import DualEngine
 from .smo import RIDGE
-from .solution import Coefficients, Reports, Solution, Start
+from .solution import UNEXAMINED, Coefficients, FunctionReport, Solution, Start
 from .store import DualRequest, LocalStore, Store
 from .subproblems import CERTAIN_LOGIT, Outcome, Subproblem, solve_subproblems
 from .training_set import TrainingSet
@@ -29,6 +30,7 @@ from .training_set import TrainingSet
 _MOST_STEPS = 200
 _LEAST_CURVATURE = 1e-12
 _LONGEST_PULL = 1e3  # bounds the working targets of badly misclassified rows
+_NO_CLASSES = OneFunction(1)
 _STEP = RIDGE.replace(precision="float64")
 # No step, and a tolerance that lets the solver skip no kernel value of any weight: just K β.
 _SUMS_ONLY = _STEP.replace(max_iter=0, tol=1e-12, audit=False)
@@ -54,49 +56,68 @@ class _Point:
         )
 
 
+class _Earlier(NamedTuple):
+    table: Floats  # [slot, member]
+    intercepts: Floats
+
+
+def _untouched(
+    problem: Subproblem, costs: Floats, start: _Earlier | None, status: Status
+) -> Outcome:
+    """A function that got no time keeps its start, or else is the best constant."""
+    if start is not None:
+        report = UNEXAMINED._replace(status=status)
+        dual_coef = start.table[problem.places()]
+        return Outcome(start.intercepts[problem.function], report, dual_coef=dual_coef)
+    totals = {1: 0.0, -1: 0.0}
+    for (begin, end), sign in zip(problem.ranges, problem.signs, strict=True):
+        totals[sign] += costs[begin:end].sum()
+    loss = sum(own * (math.log(sum(totals.values())) - math.log(own)) for own in totals.values())
+    report = FunctionReport(status, gap=1.0, duality_gap=loss)
+    return Outcome(math.log(totals[1]) - math.log(totals[-1]), report)
+
+
 class _Newton:
     """One function's minimisation, which can be taken up again after its time has run out."""
 
     def __init__(
-        self, problem: Subproblem, data: TrainingSet, options: Options, start: Start | None
+        self, problem: Subproblem, data: TrainingSet, options: Options, start: _Earlier | None
     ) -> None:
         slots, members = problem.places()
         self._used = data.weights[members] > 0
         slots, self.members = slots[self._used], members[self._used]
         self._options = options
-        self._y = y = problem.by_member(problem.signs)[self._used]
+        self._y = y = problem.by_member(problem.signs)[self._used].astype(float)
         self._costs = costs = options.C * data.weights[self.members]
         bias = math.log(costs[y > 0].sum()) - math.log(costs[y < 0].sum())
-        self._point = _Point(np.zeros(len(y)), np.zeros(len(y)), bias)
+        self._move_to(_Point(np.zeros(len(y)), np.zeros(len(y)), bias))
         self._earlier: tuple[Floats, float] | None = None  # a start that has yet to be judged
         if start is not None:
-            known = start.coefficients
-            beta = np.zeros(len(y))
-            _, own, theirs = np.intersect1d(self.members, known.support, True, return_indices=True)
-            beta[own] = known.values[slots[own], theirs]
-            self._earlier = beta, start.intercepts[problem.function]
+            self._earlier = start.table[slots, self.members], start.intercepts[problem.function]
         self._inner_tol = 1.0
         self._stale = 0  # steps since the sums were last computed afresh
         self._seconds = 0.0  # in the SMO solver
         self._computed = self._reused = self.steps = 0
         self.status = Status.MAX_TIME
 
-    def _objective(self, point: _Point) -> float:
+    def _objective_at(self, point: _Point) -> float:
         losses = self._costs * _softplus(-self._y * (point.sums + point.bias))
         return float((point.beta * point.sums / 2 + losses).sum())
 
-    def _duality_gap(self) -> float:
+    def _duality_gap_at(self, point: _Point) -> float:
         """The divergence of the probabilities that β stands for from those that f gives."""
-        margins = self._y * (self._point.sums + self._point.bias)
-        claimed = self._y * self._point.beta / self._costs
+        margins = self._y * (point.sums + point.bias)
+        claimed = self._y * point.beta / self._costs
         outside = np.abs(claimed - claimed.clip(0, 1))
         claimed = claimed.clip(1e-300, 1 - 1e-16)
         wrong = claimed * (np.log(claimed) + _softplus(margins))
         right = (1 - claimed) * (np.log1p(-claimed) + _softplus(-margins))
         return max(float((self._costs * (wrong + right + outside)).sum()), 0.0)
 
-    def gap(self) -> float:
-        return math.sqrt(self._duality_gap() / abs(self._objective(self._point)))
+    def _move_to(self, point: _Point, objective: float | None = None) -> None:
+        self._point, self._duality_gap = point, self._duality_gap_at(point)
+        self._objective = self._objective_at(point) if objective is None else objective
+        self.gap = math.sqrt(self._duality_gap / abs(self._objective))
 
     def _solve(
         self, ridge: _Ridge, options: Options, targets: Floats, weights: Floats, start: Coefficients
@@ -105,7 +126,7 @@ class _Newton:
         found = ridge(
             DualRequest(
                 options=options,
-                scheme=OneFunction(1),
+                scheme=_NO_CLASSES,
                 targets=targets,
                 weights=weights,
                 start=start,
@@ -129,8 +150,8 @@ class _Newton:
         values = len(self._y) * np.count_nonzero(self._point.beta)
         return self._seconds * min(int(values) / max(self._computed + self._reused, 1), 1)
 
-    def _step(self, ridge: _Ridge, gap: float, seconds: float) -> Status:
-        here, y = self._point, self._y
+    def _step(self, ridge: _Ridge, seconds: float) -> Status:
+        here, y, gap = self._point, self._y, self.gap
         f = here.sums + here.bias
         wrong, right = np.exp(-_softplus(y * f)), np.exp(-_softplus(-y * f))
         curvature = np.maximum(wrong * np.maximum(right, 1 / _LONGEST_PULL), _LEAST_CURVATURE)
@@ -142,10 +163,11 @@ class _Newton:
             self._costs * curvature / 2,
             Coefficients(np.arange(len(f)), here.beta[None], here.sums[None]),
         )
-        allowed = self._objective(here) * (1 + 1e-13)
+        allowed = self._objective * (1 + 1e-13)
         for length in 0.5 ** np.arange(30):
-            if self._objective(point := here.towards(there, length)) <= allowed:
-                self._point = point
+            point = here.towards(there, length)
+            if (objective := self._objective_at(point)) <= allowed:
+                self._move_to(point, objective)
                 break
         self.steps += 1
         self._stale += 1
@@ -156,12 +178,12 @@ class _Newton:
     def _descend(self, ridge: _Ridge, until: float) -> Status:
         """Take steps, and leave the time to compute the sums afresh after them."""
         limit = self._options.max_iter
-        while (gap := self.gap()) > self._options.tol:
+        while self.gap > self._options.tol:
             if self.steps >= (_MOST_STEPS if limit < 0 else limit):
                 return Status.WORK_LIMIT if limit < 0 else Status.MAX_ITER
             seconds = until - time.perf_counter() - (self._seconds_afresh() if self._stale else 0)
-            status = self._step(ridge, gap, seconds) if seconds > 0 else Status.MAX_TIME
-            if status is not Status.OPTIMAL and self.gap() > self._options.tol:
+            status = self._step(ridge, seconds) if seconds > 0 else Status.MAX_TIME
+            if status is not Status.OPTIMAL and self.gap > self._options.tol:
                 return status
         return Status.OPTIMAL
 
@@ -172,32 +194,28 @@ class _Newton:
         """
         if self._earlier is not None:
             resumed, self._earlier = self._afresh(ridge, *self._earlier), None
-            self._point = min(self._point, resumed, key=self._objective)
+            self._move_to(min(self._point, resumed, key=self._objective_at))
         while True:
             self.status = self._descend(ridge, until)
             if self._stale <= (0 if self.status is Status.OPTIMAL else 1):
                 return
-            self._point, self._stale = self._afresh(ridge, self._point.beta, self._point.bias), 0
+            self._move_to(self._afresh(ridge, self._point.beta, self._point.bias))
+            self._stale = 0
             if self.status not in (Status.OPTIMAL, Status.MAX_TIME):
                 return
 
     def outcome(self) -> Outcome:
-        if self._earlier is not None:
-            (beta, bias), report = self._earlier, Reports.out_of_time()
-            report.status[0] = self.status
-        else:
-            beta, bias, duality_gap = self._point.beta, self._point.bias, self._duality_gap()
-            report = Reports.one(
-                self.status,
-                gap=self.gap(),
-                dual_objective=duality_gap - self._objective(self._point),
-                duality_gap=duality_gap,
-                iterations=self.steps,
-            )
+        report = FunctionReport(
+            self.status,
+            gap=self.gap,
+            dual_objective=self._duality_gap - self._objective,
+            duality_gap=self._duality_gap,
+            iterations=self.steps,
+        )
         dual_coef = np.zeros(len(self._used))
-        dual_coef[self._used] = beta
+        dual_coef[self._used] = self._point.beta
         return Outcome(
-            intercept=bias,
+            intercept=self._point.bias,
             dual_coef=dual_coef,
             report=report,
             computed=self._computed,
@@ -217,7 +235,7 @@ class _Watch:
     def of(self, newton: _Newton) -> Observer | None:
         if (observer := self._observer) is None:
             return None
-        gap = newton.gap()
+        gap = newton.gap
         fraction = min(max(math.log(max(gap, self._tol)) / math.log(min(self._tol, 0.5)), 0), 1)
 
         def observe(inner: SolverProgress) -> bool:
@@ -248,13 +266,16 @@ class KernelLogisticEngine(DualEngine):
         observer: Observer | None = None,
     ) -> Solution:
         deadline = time.perf_counter() + options.max_time
-        tables = self._program.tables(self._features, self._features)
+        data, tables = self.data, self._program.tables(self._features, self._features)
+        earlier = None
+        if start is not None:
+            earlier = _Earlier(start.coefficients.table(len(data)), start.intercepts)
 
         def store_on(members: Integers) -> Store:
             return LocalStore(
                 self._program,
                 tables,
-                self.data.rows[members],
+                data.rows[members],
                 np.array([0, len(members)]),
                 cache_bytes=_resources.cache_bytes(options.cache_size, len(members)),
                 threads=self.threads,
@@ -262,20 +283,28 @@ class KernelLogisticEngine(DualEngine):
 
         def solve(problems: list[Subproblem]) -> Iterator[Outcome]:
             watch = _Watch(observer, len(problems), options.tol)
+            begun: dict[int, _Newton] = {}
 
-            def advance(newton: _Newton, until: float) -> bool:
-                if watch.stopped:
-                    newton.status = Status.STOPPED
-                elif time.perf_counter() < until:
-                    store = store_on(newton.members)
-                    watch.steps -= newton.steps
-                    newton.advance(lambda r: store.solve(r, watch.of(newton), self.threads), until)
-                    watch.steps += newton.steps
-                    watch.done += newton.status is not Status.MAX_TIME
+            def advance(problem: Subproblem, until: float) -> bool:
+                if watch.stopped or time.perf_counter() >= until:
+                    return watch.stopped
+                if problem.function not in begun:
+                    begun[problem.function] = _Newton(problem, data, options, earlier)
+                newton = begun[problem.function]
+                store = store_on(newton.members)
+                watch.steps -= newton.steps
+                newton.advance(lambda r: store.solve(r, watch.of(newton), self.threads), until)
+                watch.steps += newton.steps
+                watch.done += newton.status is not Status.MAX_TIME
                 return newton.status is not Status.MAX_TIME
 
-            newtons = [_Newton(problem, self.data, options, start) for problem in problems]
-            take_turns(newtons, deadline, advance)
-            return (newton.outcome() for newton in newtons)
+            take_turns(problems, deadline, advance)
+            costs, status = (
+                options.C * data.weights,
+                Status.STOPPED if watch.stopped else Status.MAX_TIME,
+            )
+            for problem in problems:
+                newton = begun.pop(problem.function, None)
+                yield newton.outcome() if newton else _untouched(problem, costs, earlier, status)
 
-        return solve_subproblems(self.data, solve, certain=CERTAIN_LOGIT)
+        return solve_subproblems(data, solve, certain=CERTAIN_LOGIT)

@@ -21,7 +21,7 @@ from .._base._progress import Observer
 from .._base._report import Status
 from .._spec.options import Options
 from .engine import Engine
-from .solution import Reports, Solution, Start
+from .solution import FunctionReport, Reports, Solution, Start
 from .training_set import TrainingSet
 
 _BLOCK_VALUES = 2**18
@@ -261,7 +261,7 @@ class LeastSquaresEngine(Engine):
 
         short = Status.ROUNDING if system.status is Status.OPTIMAL else system.status
         duality_gap = abs(2 * gradient @ w) if gap <= options.tol else square
-        report = Reports.one(
+        report = FunctionReport(
             Status.OPTIMAL if gap <= options.tol else short,
             gap=gap,
             dual_objective=duality_gap - square,
@@ -269,4 +269,6 @@ class LeastSquaresEngine(Engine):
             iterations=system.steps,
         )
         intercepts, boxes = np.array([system.intercept(w)]), np.array([np.inf])
-        return Solution(coef=w[None], intercepts=intercepts, boxes=boxes, reports=report)
+        return Solution(
+            coef=w[None], intercepts=intercepts, boxes=boxes, reports=Reports.of([report])
+        )

@@ -13,7 +13,7 @@ from .._base._progress import Observer
 from .._base._types import Floats
 from .._spec.options import Options
 from .engine import DualEngine, Engine
-from .solution import Reports, Solution, Start
+from .solution import FunctionReport, Reports, Solution, Start
 from .subproblems import CERTAIN_LOGIT, Outcome, Subproblem, solve_subproblems
 from .training_set import TrainingSet
 
@@ -31,9 +31,11 @@ class _Job:
     beta: Floats | None = None
 
 
-def _job(problem: Subproblem, **start: Floats) -> _Job:
-    ranges = [(begin, end) for begin, end in problem.ranges if begin < end]
-    return _Job(ranges, int(problem.classes[problem.signs.argmax()]), **start)
+def _job(data: TrainingSet, problem: Subproblem, **start: Floats) -> _Job:
+    positive = [
+        begin for (begin, _), sign in zip(problem.ranges, problem.signs, strict=True) if sign > 0
+    ]
+    return _Job(problem.ranges, int(data.codes[positive[0]]) if positive else -1, **start)
 
 
 def _run(
@@ -43,7 +45,7 @@ def _run(
     observer: Observer | None,
     *,
     functions: int = 1,
-) -> Iterator[tuple[dict[str, Floats], Reports]]:
+) -> Iterator[tuple[dict[str, Floats], FunctionReport]]:
     data = engine.data
     with np.errstate(over="ignore"):  # the core refuses an infinite cost by name
         costs = options.C * data.weights
@@ -62,10 +64,9 @@ def _run(
         observer,
         engine.threads,
     )
-    reports = Reports(**table)
     outcomes.reverse()
-    for position in range(len(jobs)):  # each is freed as soon as it has been copied
-        yield outcomes.pop(), reports[position : position + 1]
+    for report in Reports(**table):  # each outcome is freed as soon as it has been copied
+        yield outcomes.pop(), report
 
 
 def _has_free_intercept(options: Options) -> bool:
@@ -95,7 +96,9 @@ class PrimalEngine(Engine):
             return self._solve_softmax(options, start, observer)
 
         def solve(problems: list[Subproblem]) -> Iterator[Outcome]:
-            jobs = [_job(each, **_starting_w(start, [each.function])) for each in problems]
+            jobs = [
+                _job(self.data, each, **_starting_w(start, [each.function])) for each in problems
+            ]
             for found, report in _run(self, jobs, options, observer):
                 yield Outcome(intercept=found["intercepts"][0], coef=found["coef"], report=report)
 
@@ -123,7 +126,7 @@ class PrimalEngine(Engine):
         coef[present] = found["coef"].reshape(-1, coef.shape[1])
         intercepts[present] = found["intercepts"] - (found["intercepts"].mean() if free else 0)
         boxes = np.full(classes, np.inf)
-        return Solution(coef=coef, intercepts=intercepts, boxes=boxes, reports=report)
+        return Solution(coef=coef, intercepts=intercepts, boxes=boxes, reports=Reports.of([report]))
 
 
 class LinearDualEngine(DualEngine):
@@ -150,7 +153,9 @@ class LinearDualEngine(DualEngine):
 
         def solve(problems: list[Subproblem]) -> Iterator[Outcome]:
             jobs = [
-                _job(each) if earlier is None else _job(each, beta=earlier[each.places()])
+                _job(self.data, each)
+                if earlier is None
+                else _job(self.data, each, beta=earlier[each.places()])
                 for each in problems
             ]
             for found, report in _run(self, jobs, options, observer):

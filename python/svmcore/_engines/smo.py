@@ -10,7 +10,7 @@ from .._base._progress import Observer
 from .._spec.options import Options
 from ..kernels import Kernel
 from .engine import DualEngine
-from .solution import Coefficients, Reports, Solution, Start
+from .solution import UNEXAMINED, Coefficients, Reports, Solution, Start
 from .store import DualRequest, OutOfTimeError, Place
 from .training_set import TrainingSet
 
@@ -62,7 +62,7 @@ class SmoEngine(DualEngine):
             coefficients=dataclasses.replace(start.coefficients, kernel_sums=no_sums),
             intercepts=start.intercepts,
             boxes=np.full(scheme.functions, np.inf),
-            reports=Reports.joined([Reports.out_of_time()] * scheme.functions),
+            reports=Reports.of([UNEXAMINED] * scheme.functions),
         )
 
 

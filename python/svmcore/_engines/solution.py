@@ -2,9 +2,9 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -47,9 +47,25 @@ class Start:
     intercepts: Floats = field(default_factory=lambda: np.empty(0))
 
 
-@dataclass(frozen=True, kw_only=True)
+class FunctionReport(NamedTuple):
+    """See Report in src/cpp/base/monitor.hpp. The defaults are for one that needs no solving."""
+
+    status: int = Status.OPTIMAL
+    float64: bool = True
+    gap: float = 0.0
+    dual_objective: float = 0.0
+    duality_gap: float = 0.0
+    iterations: int = 0
+    rounds: int = 0
+
+
+# Of a starting point that there was no time to look at.
+UNEXAMINED = FunctionReport(Status.MAX_TIME, True, math.inf, math.nan, math.nan)
+
+
+@dataclass(frozen=True)
 class Reports:
-    """What each subproblem says of itself. See Report in src/cpp/base/monitor.hpp."""
+    """A column for each field of FunctionReport."""
 
     status: Integers
     float64: Booleans
@@ -60,38 +76,11 @@ class Reports:
     rounds: Integers
 
     @classmethod
-    def one(
-        cls,
-        status: Status = Status.OPTIMAL,
-        *,
-        gap: float = 0.0,
-        dual_objective: float = 0.0,
-        duality_gap: float = 0.0,
-        iterations: int = 0,
-    ) -> Self:
-        """By default, the report of a subproblem that needs no solving."""
-        return cls(
-            status=np.array([status]),
-            float64=np.ones(1, bool),
-            gap=np.array([gap]),
-            dual_objective=np.array([dual_objective]),
-            duality_gap=np.array([duality_gap]),
-            iterations=np.array([iterations]),
-            rounds=np.zeros(1, np.int64),
-        )
+    def of(cls, rows: Sequence[FunctionReport]) -> Self:
+        return cls(*map(np.array, zip(*rows, strict=True)))
 
-    @classmethod
-    def out_of_time(cls) -> Self:
-        """The report of a subproblem whose starting point there was no time to look at."""
-        return cls.one(Status.MAX_TIME, gap=math.inf, dual_objective=math.nan, duality_gap=math.nan)
-
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        names = vars(parts[0])
-        return cls(**{name: np.concatenate([vars(part)[name] for part in parts]) for name in names})
-
-    def __getitem__(self, chosen: slice | Integers) -> Self:
-        return type(self)(**{name: column[chosen] for name, column in vars(self).items()})
+    def __iter__(self) -> Iterator[FunctionReport]:
+        return map(FunctionReport, *(column.tolist() for column in vars(self).values()))
 
     def has(self, status: Status) -> bool:
         return bool((self.status == status).any())

@@ -1,30 +1,28 @@
 """Solving a scheme's functions one by one, for the engines that do not leave that to the core."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from .._base._types import Floats, Integers
-from .solution import Coefficients, Reports, Solution
+from .solution import Coefficients, FunctionReport, Reports, Solution
 from .training_set import TrainingSet
 
 # The best logit of a class without weight is minus infinity. This one gives probability 0 too.
 CERTAIN_LOGIT = 1000.0
 
 
-@dataclass(frozen=True)
-class Subproblem:
-    """The training of one function, on the members of some classes."""
+class Subproblem(NamedTuple):
+    """The training of one function, on some ranges of members."""
 
     function: int
-    classes: Integers  # rising
-    slots: Integers  # by class, like the next two
-    signs: Floats
-    ranges: list[tuple[int, int]]  # of members
+    ranges: list[tuple[int, int]]  # rising, and none is empty
+    slots: list[int]  # by range, like the next
+    signs: list[int]
 
-    def by_member(self, by_class: np.ndarray) -> np.ndarray:
-        return np.repeat(by_class, [end - begin for begin, end in self.ranges])
+    def by_member(self, by_range: list[int]) -> Integers:
+        return np.repeat(by_range, [end - begin for begin, end in self.ranges])
 
     def places(self) -> tuple[Integers, Integers]:
         """Where its coefficients lie in a table [slot, member]."""
@@ -32,31 +30,16 @@ class Subproblem:
         return self.by_member(self.slots), members
 
 
-@dataclass(frozen=True, kw_only=True)
-class Outcome:
-    """One function, by w or by a coefficient for each member of its subproblem."""
+class Outcome(NamedTuple):
+    """One function, by w or by a coefficient for each member of its subproblem, or a constant."""
 
     intercept: float
-    report: Reports = field(default_factory=Reports.one)
+    report: FunctionReport
     coef: Floats | None = None
     dual_coef: Floats | None = None
     kernel_sums: Floats | None = None
     computed: int = 0
     reused: int = 0
-
-
-def subproblems_of(data: TrainingSet) -> list[Subproblem]:
-    signs, starts = data.scheme.signs, data.class_starts.tolist()
-    return [
-        Subproblem(
-            function,
-            classes,
-            slots,
-            signs[slots, classes],
-            [(starts[code], starts[code + 1]) for code in classes],
-        )
-        for function, (classes, slots) in enumerate(data.scheme.classes_by_function())
-    ]
 
 
 def solve_subproblems(
@@ -73,35 +56,41 @@ def solve_subproblems(
     Where only one side has weight, the function is the constant `certain` in its favour, and where
     neither has, 0. If `certain` is None, such subproblems are solved like the rest.
     """
-    scheme, present = data.scheme, data.class_totals() > 0
+    scheme, starts = data.scheme, data.class_starts.tolist()
+    present_before = [0, *np.cumsum(data.class_totals() > 0).tolist()]
     intercepts, wanted = np.zeros(scheme.functions), []
-    for problem in subproblems_of(data):
-        sides = np.unique(problem.signs[present[problem.classes]])
-        if certain is None or data.classes is None or len(sides) == 2:
-            wanted.append(problem)
-        else:
-            intercepts[problem.function] = certain * sides.sum()
+    for function, parts in enumerate(scheme.parts_by_function()):
+        sides = {
+            p.sign for p in parts if present_before[p.first_class] < present_before[p.end_class]
+        }
+        if certain is not None and len(sides) < 2 and 0 not in sides:
+            intercepts[function] = certain * sum(sides)
+            continue
+        filled = [p for p in parts if starts[p.first_class] < starts[p.end_class]]
+        ranges = [(starts[p.first_class], starts[p.end_class]) for p in filled]
+        slots, signs = [p.slot for p in filled], [p.sign for p in filled]
+        wanted.append(Subproblem(function, ranges, slots, signs))
 
     coef = np.zeros((scheme.functions, data.X.shape[1])) if in_w else None
     values = np.zeros((scheme.slots, 0 if in_w else len(data)))
     sums = np.zeros_like(values) if keep_kernel_sums else None
-    reports, computed, reused = [Reports.one()] * scheme.functions, 0, 0
+    reports, computed, reused = [FunctionReport()] * scheme.functions, 0, 0
     for problem, outcome in zip(wanted, solve(wanted) if wanted else (), strict=True):
         intercepts[problem.function], reports[problem.function] = outcome.intercept, outcome.report
         computed, reused = computed + outcome.computed, reused + outcome.reused
         if coef is not None:
             coef[problem.function] = outcome.coef
-            continue
-        places = problem.places()
-        values[places] = outcome.dual_coef
-        if sums is not None:
-            sums[places] = outcome.kernel_sums
+        elif outcome.dual_coef is not None:
+            places = problem.places()
+            values[places] = outcome.dual_coef
+            if sums is not None:
+                sums[places] = outcome.kernel_sums
     return Solution(
-        coefficients=Coefficients.of_table(values, sums),
+        coefficients=Coefficients.none() if in_w else Coefficients.of_table(values, sums),
         coef=coef,
         intercepts=intercepts,
         boxes=np.full(scheme.functions, box),
-        reports=Reports.joined(reports),
+        reports=Reports.of(reports),
         computed=computed,
         reused=reused,
     )

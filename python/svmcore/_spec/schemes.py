@@ -1,21 +1,39 @@
 """How a model's decision functions share out the classes, and how their values combine.
 
-A training row has a dual coefficient in every function that its class takes part in. These lie in
-a table [slot, row], and `function_in_slot[slot, class]` says whose each one is. That table and
-`signs` are all that the engines and the predictor know of a scheme.
+A scheme lists the parts of each function: which classes it is trained on, and with what target.
+That list is all that the engines and the core know of it. A training row has a dual coefficient in
+every function that its class takes part in. These lie in a table [slot, row].
 """
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from .. import _core
+from .._base._forking import cached_property
 from .._base._types import Booleans, Floats, Integers
 from .coupling import couple, logistic
 from .tasks import Task
+
+_MOST_KEPT_CLASSES = 64  # the tables of larger schemes are not kept from one fit to the next
+
+
+class Part(NamedTuple):
+    """Adjacent classes in one function. See src/cpp/base/scheme.hpp."""
+
+    function: int
+    first_class: int
+    end_class: int
+    slot: int  # of their coefficients
+    sign: int  # their target; with 0 each row has its own
+
+
+def _table(*columns: Integers | int) -> Integers:
+    return np.stack(np.broadcast_arrays(*columns), axis=-1)
 
 
 @dataclass(frozen=True)
@@ -36,15 +54,38 @@ class Scheme(ABC):
     @abstractmethod
     def slots(self) -> int: ...
 
-    @property
     @abstractmethod
+    def _parts(self) -> Integers:
+        """The fields of each Part along the last axis, in the order of functions and classes."""
+
+    @cached_property
+    def parts(self) -> Integers:
+        parts = self._parts().reshape(-1, len(Part._fields))
+        return np.asarray(parts[parts[:, 1] < parts[:, 2]], np.int64)
+
+    def parts_by_function(self) -> list[list[Part]]:
+        found: list[list[Part]] = [[] for _ in range(self.functions)]
+        for part in map(Part._make, self.parts.tolist()):
+            found[part.function].append(part)
+        return found
+
+    def _by_slot_and_class(self, field: str) -> Integers:
+        columns = dict(zip(Part._fields, self.parts.T, strict=True))
+        order = np.lexsort((columns["first_class"], columns["slot"]))
+        widths = columns["end_class"] - columns["first_class"]
+        table = np.repeat(columns[field][order], widths[order]).reshape(self.slots, self.classes)
+        table.flags.writeable = False
+        return table
+
+    @cached_property
     def function_in_slot(self) -> Integers:
         """[slot, class]: the function that this coefficient belongs to."""
+        return self._by_slot_and_class("function")
 
-    @property
-    @abstractmethod
-    def signs(self) -> Floats:
-        """[slot, class]: the class's target in that function, +1 or -1."""
+    @cached_property
+    def signs(self) -> Integers:
+        """[slot, class]: the class's target in that function."""
+        return self._by_slot_and_class("sign")
 
     @abstractmethod
     def class_scores(self, values: Floats) -> Floats:
@@ -81,13 +122,6 @@ class Scheme(ABC):
         """Those functions, from this scheme's along the last axis."""
         return values
 
-    def classes_by_function(self) -> list[tuple[Integers, Integers]]:
-        """For each function: its classes, rising, and the slot in which each of them has it."""
-        owners = self.function_in_slot.T.ravel()
-        order = np.argsort(owners, kind="stable")
-        parts = np.split(order, np.cumsum(np.bincount(owners))[:-1])
-        return [divmod(part, self.slots) for part in parts]
-
     def total_by_function(self, by_class: Floats | Integers) -> Floats:
         """For each function, the sum over its classes, of numbers by class or by [slot, class]."""
         terms = np.broadcast_to(by_class, (self.slots, self.classes)).ravel()
@@ -100,13 +134,9 @@ class OneFunction(Scheme):
     name = None
     functions = slots = 1
 
-    @property
-    def function_in_slot(self) -> Integers:
-        return np.zeros((1, self.classes), np.int64)
-
-    @property
-    def signs(self) -> Floats:
-        return np.array([[-1.0, 1.0][-self.classes :]])
+    def _parts(self) -> Integers:
+        codes = np.arange(self.classes)
+        return _table(0, codes, codes + 1, 0, 2 * codes - 1 if self.classes == 2 else 0)
 
     def class_scores(self, values: Floats) -> Floats:
         return np.hstack([-values, values])
@@ -147,16 +177,10 @@ class OneVsOne(Scheme):
         """The first and the second class of each function."""
         return np.triu_indices(self.classes, 1)
 
-    @property
-    def function_in_slot(self) -> Integers:
-        slot, own = np.arange(self.slots)[:, None], np.arange(self.classes)
-        first, second = np.minimum(own, slot), np.where(slot >= own, slot + 1, own)
-        table: Integers = first * (2 * self.classes - first - 1) // 2 + second - first - 1
-        return table
-
-    @property
-    def signs(self) -> Floats:
-        return np.where(np.arange(self.slots)[:, None] >= np.arange(self.classes), 1.0, -1.0)
+    def _parts(self) -> Integers:
+        (first, second), pair = self.pairs, np.arange(self.functions)
+        positive = _table(pair, first, first + 1, second - 1, 1)
+        return np.stack([positive, _table(pair, second, second + 1, first, -1)], axis=1)
 
     def class_scores(self, values: Floats) -> Floats:
         """Votes, plus less than a third for the summed margins, which only breaks ties."""
@@ -198,13 +222,10 @@ class OneVsRest(Scheme):
     def slots(self) -> int:
         return self.classes
 
-    @property
-    def function_in_slot(self) -> Integers:
-        return np.tile(np.arange(self.classes)[:, None], self.classes)
-
-    @property
-    def signs(self) -> Floats:
-        return 2 * np.eye(self.classes) - 1
+    def _parts(self) -> Integers:
+        own = np.arange(self.classes)
+        before, after = _table(own, 0, own, own, -1), _table(own, own + 1, self.classes, own, -1)
+        return np.stack([before, _table(own, own, own + 1, own, 1), after], axis=1)
 
     def class_scores(self, values: Floats) -> Floats:
         return values
@@ -242,8 +263,14 @@ def _softmax(values: Floats) -> Floats:
 SCHEMES: dict[str, type[Scheme]] = {"ovo": OneVsOne, "ovr": OneVsRest, "multinomial": Multinomial}
 
 
+@functools.cache
+def _kept(kind: type[Scheme], classes: int) -> Scheme:
+    return kind(classes)
+
+
 def scheme_for(task: Task, classes: int, name: str | None, *, has_vectors: bool) -> Scheme:
     """The named scheme, or else the task's usual one. With two classes or none, all are one."""
-    if classes <= 2:
-        return OneFunction(classes)
-    return SCHEMES[name or task.usual_scheme(has_vectors=has_vectors)](classes)
+    kind = (
+        OneFunction if classes <= 2 else SCHEMES[name or task.usual_scheme(has_vectors=has_vectors)]
+    )
+    return _kept(kind, classes) if classes <= _MOST_KEPT_CLASSES else kind(classes)

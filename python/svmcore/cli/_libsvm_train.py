@@ -155,7 +155,8 @@ def _result_lines(job: _Job, fit: Fit) -> Iterator[str]:
     )
     rows = np.bincount(fit.data.row_codes)
     by_nu = task.takes("nu")
-    for pair, (own, _) in enumerate(model._scheme.classes_by_function()):
+    for pair, parts in enumerate(model._scheme.parts_by_function()):
+        own = [part.first_class for part in parts]
         yield f"*\noptimization finished, #iter = {solution.reports.iterations[pair]}"
         if not by_nu and factors[own[0]] == factors[own[-1]] > 0:
             yield f"nu = {sums[pair] / (job.options.C * factors[own[0]] * rows[own].sum()):f}"

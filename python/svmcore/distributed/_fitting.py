@@ -36,6 +36,7 @@ class _OnCluster(Place):
     def __init__(self, cleanup: ExitStack, options: Options) -> None:
         self.client = current_client()
         self.sharded: ShardedBackend | None = None
+        self.traffic: Traffic | None = None
         self._cleanup = cleanup
         self._resources = (options.n_jobs, options.cache_size)
         self.deadline = time.perf_counter() + options.max_time
@@ -66,6 +67,7 @@ class _OnCluster(Place):
         kernel = KernelTables(program, X.layout, X.origin)
         shards = Shards(X, data, kernel, *self._resources)
         self._cleanup.push(lambda error, *_: shards.close(interrupted=error is not None))
+        self.traffic = shards.traffic
         shards.build(self.deadline)
         self.sharded = ShardedBackend(X, data, kernel, shards)
         return self.sharded
@@ -119,4 +121,4 @@ def fit_on_cluster(
     sharded = place.sharded
     if sharded is not None and sharded.loss is not None:
         raise _with_last_model(sharded.loss, found.model, sharded.gap_at_loss) from sharded.loss
-    return found, None if sharded is None else sharded.shards.traffic
+    return found, place.traffic

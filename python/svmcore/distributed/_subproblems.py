@@ -72,7 +72,7 @@ def _merged(runs: list[range], parts: list[Solution]) -> Solution:
         coefficients=Coefficients(support, values, sum(sums[1:], sums[0]) if sums else None),
         intercepts=np.concatenate([part.intercepts[run] for part, run in own]),
         boxes=np.concatenate([part.boxes[run] for part, run in own]),
-        reports=Reports.joined([part.reports[run] for part, run in own]),
+        reports=Reports.of([row for part, run in own for row in list(part.reports)[run]]),
         computed=sum(part.computed for part in parts),
         reused=sum(part.reused for part in parts),
         serial_seconds=sum(part.serial_seconds for part in parts),
