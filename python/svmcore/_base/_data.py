@@ -5,17 +5,18 @@ Some messages contain phrases that scikit-learn's estimator checks look for.
 
 import sys
 from collections.abc import Mapping, Set
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
 from .. import _core
 from . import _checks
+from ._types import ClassWeight, Column, Features, Sparse
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 
-def is_sparse(X: Any) -> bool:
+def is_sparse(X: object) -> TypeGuard[Sparse]:
     # Without SciPy loaded there can be no sparse matrix, so this need not import it.
     sparse = sys.modules.get("scipy.sparse")
     return sparse is not None and sparse.issparse(X)
@@ -31,7 +32,7 @@ def on_host(values: Any) -> Any:
     return values.get() if on_device else values
 
 
-def dense(X: Any) -> np.ndarray:
+def dense(X: Features) -> np.ndarray:
     return np.asarray(X.toarray() if is_sparse(X) else X)
 
 
@@ -47,7 +48,7 @@ def take_rows(X: Any, rows: np.ndarray | slice) -> Any:
     return X[rows]
 
 
-def feature_names(X: Any) -> tuple[str, ...] | None:
+def feature_names(X: object) -> tuple[str, ...] | None:
     columns = getattr(X, "columns", None)
     if columns is None or not all(isinstance(name, str) for name in columns):
         return None
@@ -69,14 +70,14 @@ def check_same_columns(names: tuple[str, ...], expected: tuple[str, ...]) -> Non
     raise ValueError(f"X must have the columns that the model was trained on, but {cause}.")
 
 
-def table(X: Any) -> Any:
+def table(X: Features) -> Any:
     """Checked features, in the form that the compiled core reads."""
     return X if isinstance(X, np.ndarray) else (X.data, X.indices, X.indptr, X.shape[1])
 
 
-def column_ranges(X: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def column_ranges(X: Features) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The columns that have stored entries, with their least and greatest values."""
-    if not is_sparse(X):
+    if isinstance(X, np.ndarray):
         return np.arange(X.shape[1]), X.min(axis=0).astype(float), X.max(axis=0).astype(float)
     columns, place, counts = np.unique(X.indices, return_inverse=True, return_counts=True)
     has_zeros = counts < X.shape[0]
@@ -86,12 +87,12 @@ def column_ranges(X: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return columns.astype(np.int64), low, high
 
 
-def _refuse_masked(values: Any, name: str) -> None:
+def _refuse_masked(values: object, name: str) -> None:
     if np.ma.is_masked(values):
         raise ValueError(f"{name} has masked entries; fill or drop them first.")
 
 
-def _as_floats(values: Any, name: str) -> np.ndarray:
+def _as_floats(values: object, name: str) -> np.ndarray:
     _refuse_masked(values, name)
     try:
         array = np.asarray(values)
@@ -117,7 +118,7 @@ def _all_below(indices: np.ndarray, limit: int) -> bool:
     return len(indices) == 0 or bool(0 <= indices.min() <= indices.max() < limit)
 
 
-def _check_indices(X: Any, name: str) -> None:
+def _check_indices(X: Sparse, name: str) -> None:
     """SciPy's own conversions trust these arrays, and would crash on wrong ones."""
     valid = True
     if X.format == "coo":
@@ -138,7 +139,7 @@ def _check_indices(X: Any, name: str) -> None:
         raise ValueError(f"{name} is a corrupt sparse matrix: an index is out of range.")
 
 
-def _as_csr(X: Any, name: str) -> Any:
+def _as_csr(X: Sparse, name: str) -> Any:
     import scipy.sparse as sp
 
     _check_indices(X, name)
@@ -236,14 +237,14 @@ def _check_finite(values: np.ndarray, name: str) -> None:
         raise ValueError(f"Input {name} contains {what} in row {row}. All values must be finite.")
 
 
-def _require_y(y: Any, name: str = "y") -> None:
+def _require_y(y: object, name: str = "y") -> None:
     if is_sparse(y):
         raise _checks.ParameterError(f"{name} must be a dense array, not a sparse one.")
     if y is None:
         raise ValueError("This task requires y to be passed, but the target y is None.")
 
 
-def numbers(values: Any, rows: int, name: str = "y") -> np.ndarray:
+def numbers(values: Column | None, rows: int, name: str = "y") -> np.ndarray:
     """One finite float64 for each row."""
     _require_y(values, name)
     array = _one_per_row(_as_floats(values, name), rows, name).astype(np.float64, copy=False)
@@ -251,11 +252,11 @@ def numbers(values: Any, rows: int, name: str = "y") -> np.ndarray:
     return array
 
 
-def _is_fractional(label: Any) -> bool:
+def _is_fractional(label: object) -> bool:
     return isinstance(label, float | np.floating) and not float(label).is_integer()
 
 
-def label_column(y: Any, rows: int) -> np.ndarray:
+def label_column(y: Column | None, rows: int) -> np.ndarray:
     """One label for each row, each of the type that it came in."""
     _require_y(y)
     _refuse_masked(y, "y")
@@ -266,7 +267,7 @@ def label_column(y: Any, rows: int) -> np.ndarray:
     return _one_per_row(array, rows, "y")
 
 
-def labels(y: Any, rows: int) -> tuple[np.ndarray, np.ndarray]:
+def labels(y: Column | None, rows: int) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes, and each row's position among them."""
     array = label_column(y, rows)
     if array.dtype.kind == "c":
@@ -294,7 +295,7 @@ def labels(y: Any, rows: int) -> tuple[np.ndarray, np.ndarray]:
     return classes, codes.astype(np.int64, copy=False)
 
 
-def sample_weights(sample_weight: Any, rows: int) -> np.ndarray:
+def sample_weights(sample_weight: Column | None, rows: int) -> np.ndarray:
     if sample_weight is None:
         return np.ones(rows)
     if np.isscalar(sample_weight):
@@ -310,7 +311,7 @@ def sample_weights(sample_weight: Any, rows: int) -> np.ndarray:
     return weights
 
 
-def class_weights(class_weight: Any, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:
+def class_weights(class_weight: ClassWeight, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:
     """The factor of each class, given the total sample weight of each."""
     if class_weight is None:
         return np.ones(len(classes))

@@ -22,7 +22,7 @@ class cached_property(Generic[_Value]):  # noqa: N801
     def __init__(self, compute: Callable[[Any], _Value]) -> None:
         self._compute = compute
 
-    def __get__(self, instance: Any, owner: type | None = None) -> _Value:
+    def __get__(self, instance: object, owner: type | None = None) -> _Value:
         if instance is None:
             return self  # type: ignore[return-value]
         value: _Value = vars(instance).setdefault(self._compute.__name__, self._compute(instance))

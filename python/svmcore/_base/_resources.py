@@ -82,7 +82,7 @@ def _threads_in_calls() -> int:
 class Threads:
     """The threads for one call. By default, calls that overlap in time share the cores."""
 
-    def __init__(self, n_jobs: Any) -> None:
+    def __init__(self, n_jobs: int | None) -> None:
         if n_jobs is not None and (not isinstance(n_jobs, int | Integral) or n_jobs == 0):
             raise _checks.refuse("n_jobs", "None or an integer other than 0", n_jobs)
         self._n_jobs = n_jobs

@@ -1,7 +1,7 @@
 """Names for the types of arrays, and of what callers pass."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,6 +18,15 @@ class Shaped(Protocol):
     def shape(self) -> tuple[Any, ...]: ...
 
 
+if TYPE_CHECKING:
+    from scipy.sparse import sparray, spmatrix
+
+    Sparse: TypeAlias = sparray | spmatrix
+else:
+    Sparse = Shaped  # SciPy is loaded only by those who use it
+
+# A table that `_data.vectors` has checked: a float array, or canonical CSR.
+Features: TypeAlias = np.ndarray | Sparse
 # A table of numbers, a kernel matrix, strings, objects for a kernel function, or columns by name.
 Samples: TypeAlias = ArrayLike | Shaped | Sequence[object] | Mapping[str, object]
 # One label, number, weight or group for each sample.

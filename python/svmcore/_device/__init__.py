@@ -2,7 +2,6 @@
 
 import re
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
 
 from .._base import _checks
 from .cuda import CudaDevice
@@ -14,7 +13,7 @@ __all__ = ["Device", "DevicePredictor", "using"]
 _NO_DEVICE = nullcontext()
 
 
-def using(device: Any) -> AbstractContextManager[Device | None]:
+def using(device: str | Device) -> AbstractContextManager[Device | None]:
     """The context for work on the device that a caller named. It gives None for the CPU."""
     if isinstance(device, Device):
         return device.session()

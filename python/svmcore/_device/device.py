@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from .._base import _resources
 from .formula import Array, Formula, Term
@@ -41,7 +42,7 @@ class Device:
         """A host copy. It waits for the device, so a round makes few of these."""
         return np.array(array)
 
-    def empty(self, shape: tuple[int, ...], dtype: Any) -> Array:
+    def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
         return self.xp.empty(shape, dtype=dtype)
 
     def concat(self, arrays: Sequence[Array]) -> Array:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any, TypeAlias
 
 from ..kernels._program import Arithmetic, Program, Step
@@ -15,10 +16,10 @@ class Term:
     """What one feature adds to a sum, for the entries x and z: in CUDA, and for arrays."""
 
     source: str
-    arrays: Callable[[Any, Array, Array], Array]
+    arrays: Callable[[ModuleType, Array, Array], Array]
 
 
-def _over_sum(xp: Any, numerator: Array, total: Array) -> Array:
+def _over_sum(xp: ModuleType, numerator: Array, total: Array) -> Array:
     return numerator / xp.where(total == 0, xp.ones_like(total), total)
 
 
@@ -76,11 +77,11 @@ class Formula:
         return len(self.quantities) + before
 
     def run(
-        self, xp: Any, quantities: Sequence[Array], normalize: Callable[[int, Array], Array]
+        self, xp: ModuleType, quantities: Sequence[Array], normalize: Callable[[int, Array], Array]
     ) -> Array:
         return _OnArrays(self, xp, quantities, normalize).run(self.steps)
 
-    def diagonal(self, xp: Any, selves: Sequence[Array]) -> tuple[Array, Array]:
+    def diagonal(self, xp: ModuleType, selves: Sequence[Array]) -> tuple[Array, Array]:
         """k(x, x) and the extras, given s(x, x) for each quantity."""
         factors = []
 
@@ -100,7 +101,7 @@ class Formula:
 @dataclass(frozen=True)
 class _OnArrays(Arithmetic[Array]):
     formula: Formula
-    xp: Any
+    xp: ModuleType
     quantities: Sequence[Array]
     times_factors: Callable[[int, Array], Array]
 

@@ -19,6 +19,7 @@ from .. import _core
 from .._base import _data
 from .._base._progress import Observer
 from .._base._report import Status
+from .._base._types import Features
 from .._spec.options import Options
 from .engine import Engine
 from .solution import FunctionReport, Reports, Solution, Start
@@ -37,7 +38,7 @@ class _CutShortError(Exception):
     """A limit or the callback ended the fit before it had any w."""
 
 
-def _exact_combination(factors: np.ndarray, X: Any) -> np.ndarray:
+def _exact_combination(factors: np.ndarray, X: Features) -> np.ndarray:
     """factors @ X, rounded once."""
     X = X.tocsr() if _data.is_sparse(X) else np.ascontiguousarray(X)
     starts = np.array([0, len(factors)])

@@ -29,7 +29,7 @@ def can_hold(dtype: np.dtype) -> bool:
     return dtype.kind != "T" and _DTYPE.fullmatch(dtype.newbyteorder("<").str) is not None
 
 
-def pieces(content: Any, arrays: list[np.ndarray]) -> list[bytes | memoryview]:
+def pieces(content: object, arrays: list[np.ndarray]) -> list[bytes | memoryview]:
     """The file, piece by piece. `content` is JSON that refers to `arrays` by position."""
     arrays = [np.asarray(a, a.dtype.newbyteorder("<"), order="C") for a in arrays]
     listed = [{"dtype": a.dtype.str, "shape": a.shape} for a in arrays]

@@ -27,7 +27,7 @@ class Expansion:
     def _letters(self) -> list[set[str]]:
         return [set().union(*strings) for strings in self.kernel._texts(self.vectors)]
 
-    def question_strings(self, X: Any) -> None:
+    def question_strings(self, X: object) -> None:
         if isinstance(X, list) and len(self.support):  # text comes in no other form
             for strings, known in zip(self.kernel._texts(X), self._letters, strict=True):
                 question_letters(strings, known)

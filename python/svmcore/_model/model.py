@@ -12,7 +12,7 @@ from .._base import _data
 from .._base._forking import cached_property
 from .._base._report import Report
 from .._base._resources import Threads
-from .._base._types import Floats, Samples
+from .._base._types import Features, Floats, Samples
 from .._spec.schemes import Scheme, scheme_for
 from .._spec.tasks import TASKS, Task
 from ..kernels import Kernel, Linear
@@ -26,7 +26,7 @@ _LINEAR = Linear()
 _DOT_PRODUCT = _LINEAR._program().code
 
 
-def _freeze(*arrays: Any) -> None:
+def _freeze(*arrays: object) -> None:
     for array in arrays:
         if isinstance(array, np.ndarray):
             array.flags.writeable = False
@@ -34,7 +34,7 @@ def _freeze(*arrays: Any) -> None:
             _freeze(array.data, array.indices, array.indptr)
 
 
-def _times_w(X: Any, coef: np.ndarray, threads: int) -> np.ndarray:
+def _times_w(X: Features, coef: np.ndarray, threads: int) -> np.ndarray:
     """X @ coef.T, summed in an order that depends neither on the threads nor on the other rows."""
     if isinstance(X, np.ndarray):
         return _core.gram_matrix((X,), (coef,), _DOT_PRODUCT, threads)

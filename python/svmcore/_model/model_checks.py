@@ -37,7 +37,7 @@ def _expect_known(word: object, known: Collection[str], what: str) -> None:
         raise from_a_later_release(f"{what} {word!r}")
 
 
-def expect_array(array: Any, kind: str, shape: tuple[Any, ...], what: str) -> None:
+def expect_array(array: np.ndarray, kind: str, shape: tuple[Any, ...], what: str) -> None:
     expect(isinstance(array, np.ndarray) and array.dtype == kind and array.shape == shape, what)
     expect(np.isfinite(array).all(), what)
 
@@ -64,7 +64,7 @@ def _check_expansion(expansion: Expansion, scheme: Scheme, n_features: int | Non
     expect(width == n_features or (width, count) == (None, 0), "the width of the support vectors")
 
 
-def _check_report(report: Any, functions: int) -> None:
+def _check_report(report: Report, functions: int) -> None:
     expect(isinstance(report, Report), "the report")
     _expect_known(report.status, (*STATUSES, IMPORTED), "the status")
     expect(len(report.iterations_by_problem) in (1, functions), "the report")
@@ -79,7 +79,7 @@ def _are_texts(texts: object) -> bool:
     return type(texts) is tuple and len(texts) > 0 and all(type(text) is str for text in texts)
 
 
-def _check_layout(layout: Any, width: int) -> None:
+def _check_layout(layout: Layout, width: int) -> None:
     what = "the preparation"
     expect(isinstance(layout, Layout) and type(layout.positions) is tuple, what)
     expect(type(layout.zero_based) is bool and type(layout.columns) is int, what)
@@ -90,7 +90,7 @@ def _check_layout(layout: Any, width: int) -> None:
     expect(isinstance(layout.target_name, str | None), what)
 
 
-def _check_scaling(scaling: Any, n_features: int) -> None:
+def _check_scaling(scaling: Scaling, n_features: int) -> None:
     what = "the preparation"
     expect(isinstance(scaling, Scaling), what)
     columns = scaling.columns
@@ -100,7 +100,7 @@ def _check_scaling(scaling: Any, n_features: int) -> None:
     expect(columns.max(initial=0) < n_features and (scaling.span > 0).all(), what)
 
 
-def _check_preparation(steps: Any, n_features: int | None) -> None:
+def _check_preparation(steps: Preparation, n_features: int | None) -> None:
     what = "the preparation"
     expect(isinstance(steps, Preparation) and type(steps.width) is int, what)
     _check_layout(steps.layout, steps.width)

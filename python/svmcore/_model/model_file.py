@@ -78,13 +78,15 @@ class _Encoder:
         return {"attachment": len(self.attachments) - 1}
 
 
-def _item(items: list[Any], position: Any) -> Any:
+def _item(items: list[Any], position: object) -> Any:
     if type(position) is not int or not 0 <= position < len(items):
         raise FormatError("is damaged: it refers to a part that it does not have")
     return items[position]
 
 
-def _sparse(kind: str, data: Any, indices: Any, starts: Any, columns: int) -> Any:
+def _sparse(
+    kind: str, data: np.ndarray, indices: np.ndarray, starts: np.ndarray, columns: int
+) -> Any:
     import scipy.sparse as sp
 
     if indices.dtype.kind != "i" or starts.dtype.kind != "i" or data.dtype.kind != "f":

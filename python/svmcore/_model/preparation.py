@@ -9,12 +9,13 @@ import numpy as np
 
 from .._base import _data
 from .._base._advice import Advice
+from .._base._types import Features, Samples
 from .scaling import Scaling
 
 _MOST_DENSE_INDICATORS = 256  # one-hot features beyond these make the table sparse
 
 
-def normal_text(value: Any) -> str:
+def normal_text(value: object) -> str:
     return unicodedata.normalize("NFC", str(value).strip())
 
 
@@ -26,7 +27,7 @@ def find_name(name: str, names: Sequence[str]) -> int | None:
     return alike[0] if len(alike) == 1 else None
 
 
-def _is_missing(value: Any) -> bool:
+def _is_missing(value: object) -> bool:
     try:
         return value is None or bool(value != value)  # noqa: PLR0124
     except TypeError:  # pandas.NA is neither equal nor unequal
@@ -74,7 +75,7 @@ class Preparation:
         sizes = [len(levels or [None]) for levels in self.levels or [None] * (column + 1)]
         return range(sum(sizes[:column]), sum(sizes[: column + 1]))
 
-    def apply(self, X: Any) -> Any:
+    def apply(self, X: Samples) -> Any:
         X = self.encode(X)
         return X if self.scaling is None else self.scaling.apply(_data.vectors(X))
 
@@ -92,7 +93,7 @@ class Preparation:
         numbers = _data.vectors(numbers)
         return numbers if self.levels is None else self._one_hot(numbers, self.levels)
 
-    def _check_width(self, X: Any) -> Any:
+    def _check_width(self, X: Features) -> Any:
         if X.ndim != 2 or X.shape[1] != self.width:
             raise ValueError(
                 f"X has the shape {X.shape}, but the model is expecting rows of {self.width} "

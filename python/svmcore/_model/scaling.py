@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from .._base import _data
+from .._base._types import Features
 
 
-def varying_columns(X: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def varying_columns(X: Features) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The columns that are not constant, with their least and greatest values."""
     columns, low, high = _data.column_ranges(X)
     varies = low < high
@@ -28,13 +29,13 @@ class Scaling:
     span: np.ndarray
 
     @classmethod
-    def fit(cls, X: Any) -> "Scaling":
+    def fit(cls, X: Features) -> "Scaling":
         columns, low, high = varying_columns(X)
         if (high / 2 - low / 2 >= np.finfo(float).max / 2).any():
             raise ValueError("A feature's range overflows float64, so it cannot be scaled.")
         return cls(columns, np.clip(0, low, high), high - low)
 
-    def apply(self, X: Any) -> Any:
+    def apply(self, X: Features) -> Any:
         if not _data.is_sparse(X):
             scaled = np.zeros(X.shape)
             scaled[:, self.columns] = (X[:, self.columns] - self.offset) / self.span

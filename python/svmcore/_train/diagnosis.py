@@ -1,13 +1,13 @@
 """Why a fit fell short or was slow: the likely cause, and the remedy."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from .._base import _data
 from .._base._advice import Advice
 from .._base._report import Report
+from .._base._types import Features
 from .._engines.training_set import TrainingSet
 from .._spec.options import Options
 from .._spec.schemes import OneVsOne
@@ -18,7 +18,7 @@ _SLOW_STEPS = 20_000
 _UNEVEN_SCALES = 100
 
 
-def _scaling_fault(X: Any) -> str | None:
+def _scaling_fault(X: Features) -> str | None:
     _, low, high = _data.column_ranges(X[:: max(1, X.shape[0] // 1000)])
     ranges = (high - low)[high > low]
     if len(ranges) == 0:
