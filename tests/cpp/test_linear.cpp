@@ -95,6 +95,28 @@ TEST(linear_products_on_large_tables) {
   check_products({random_rows(1100, 1000, 50, 4), 1000, Form::dense32}, Bias::free, 101, 199);
 }
 
+TEST(linear_loops_end_at_the_deadline_and_spare_the_team) {
+  Team threads(2);
+  const Monitor monitor;
+  const Table table(random_rows(300, 9, 9, 2), 9, Form::dense64);
+  const Matrix matrix = table.matrix();
+  const std::vector<Index> rows = index_range(0, 300);
+  linear::TimedTeam team(threads, monitor);
+  const Design design(matrix, rows, Bias::free, team);
+  const Vector ones(300, 1.0);
+  Vector out(100, 0.0);
+
+  team.set_deadline(0);
+  const auto is_cut = [](auto action) { return throws<linear::OutOfTime>(action); };
+  CHECK(is_cut([&] { return Design(matrix, rows, Bias::free, team).rows(); }));
+  CHECK(is_cut([&] { design.add_gram(ones, index_range(0, 10), out, team); }));
+  CHECK(is_cut([&] { design.transposed_exactly(ones, ones, true, team); }));
+  CHECK(std::ranges::count(out, 0.0) == 100);
+  team.set_deadline(kInfinity);
+  design.add_gram(ones, index_range(0, 10), out, team);
+  CHECK(out[0] == 300);
+}
+
 struct Sample {
   Sample(Index count, Index columns, Index nonzeros, Form form)
       : table(random_rows(count, columns, nonzeros, 5), columns, form),

@@ -149,6 +149,10 @@ class DualEngine(Engine):
         if self._origin is not None:
             coef = expansion.linear_coef(scheme, self._origin)
             intercept = intercept - coef @ self._origin
-        elif isinstance(self.kernel, Linear) and (self._is_far or expansion.collapses_well(scheme)):
+        elif isinstance(self.kernel, Linear) and (
+            self._is_far or solution.better_coef or expansion.collapses_well(scheme)
+        ):
             coef = expansion.linear_coef(scheme)
+            for function, w in solution.better_coef.items():
+                coef[function] = w
         return expansion, coef, intercept

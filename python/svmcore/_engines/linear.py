@@ -124,7 +124,7 @@ class PrimalEngine(Engine):
         )
         coef, intercepts = np.zeros((classes, data.X.shape[1])), np.full(classes, -CERTAIN_LOGIT)
         coef[present] = found["coef"].reshape(-1, coef.shape[1])
-        intercepts[present] = found["intercepts"] - (found["intercepts"].mean() if free else 0)
+        intercepts[present] = found["intercepts"]
         boxes = np.full(classes, np.inf)
         return Solution(coef=coef, intercepts=intercepts, boxes=boxes, reports=Reports.of([report]))
 
@@ -162,6 +162,7 @@ class LinearDualEngine(DualEngine):
                 intercept = found["intercepts"][0]
                 yield Outcome(
                     intercept=intercept,
+                    coef=found["coef"] if len(found["coef"]) else None,
                     dual_coef=found["beta"],
                     kernel_sums=found["values"] - intercept,
                     report=report,

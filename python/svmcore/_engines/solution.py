@@ -95,6 +95,8 @@ class Solution(Start):
     """The next solve can start from it."""
 
     boxes: Floats  # by function: a member of weight w has |coefficient| <= box · w
+    # By function: the w of an unfinished linear one, where it beats the coefficients' sum.
+    better_coef: dict[int, Floats] = field(default_factory=dict)
     reports: Reports
     computed: int = 0  # kernel values
     reused: int = 0

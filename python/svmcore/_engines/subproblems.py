@@ -75,12 +75,15 @@ def solve_subproblems(
     values = np.zeros((scheme.slots, 0 if in_w else len(data)))
     sums = np.zeros_like(values) if keep_kernel_sums else None
     reports, computed, reused = [FunctionReport()] * scheme.functions, 0, 0
+    better_coef = {}
     for problem, outcome in zip(wanted, solve(wanted) if wanted else (), strict=True):
         intercepts[problem.function], reports[problem.function] = outcome.intercept, outcome.report
         computed, reused = computed + outcome.computed, reused + outcome.reused
         if coef is not None:
             coef[problem.function] = outcome.coef
         elif outcome.dual_coef is not None:
+            if outcome.coef is not None:
+                better_coef[problem.function] = outcome.coef
             places = problem.places()
             values[places] = outcome.dual_coef
             if sums is not None:
@@ -88,6 +91,7 @@ def solve_subproblems(
     return Solution(
         coefficients=Coefficients.none() if in_w else Coefficients.of_table(values, sums),
         coef=coef,
+        better_coef=better_coef,
         intercepts=intercepts,
         boxes=np.full(scheme.functions, box),
         reports=Reports.of(reports),

@@ -100,9 +100,6 @@ class Certifier {
     if (dual_answer_) take_w_from_sums();
     design_.multiply_exactly(point_.w, made_.values, errors_, team_);
     if (dual_answer_) add_errors_of_w(column_errors);
-    // The biases of a softmax are shifted to a mean of zero afterwards.
-    const double from_intercept = functions_ > 1 ? intercept_error() : 0;
-    for (double& error : errors_) error += from_intercept;
   }
 
   // Without `rigorous`, the gap is what it would be if nothing had been rounded.
@@ -158,6 +155,7 @@ class Certifier {
 
   // Each function's sum of beta, and the sum of its sizes.
   void add_up() {
+    team_.checkpoint();
     std::vector<CompensatedSum> sums(functions_);
     size_ = 0;
     for (const Vector* part : {&point_.beta, &point_.low}) {

@@ -9,6 +9,7 @@ namespace svmcore::linear {
 namespace {
 
 constexpr double kConcurrentBytes = 64e6;
+constexpr double kClearlyBetter = 0.9;
 constexpr double kBytesPerRow = 120;  // of a solver's vectors
 
 std::vector<Index> members_of(const Job& job) {
@@ -57,6 +58,7 @@ Iterate starting_point(const Problem& problem, const Job& job, Index features, T
     for (Index k = 0; k < functions; ++k) {
       design.import_function(&job.coef[k * features], job.intercepts[k], &start.w[k], functions);
     }
+    problem.drop_common_part(start.w);
     return start;
   }
   // The bias follows from the coefficients, once they are feasible.
@@ -72,10 +74,13 @@ Outcome constant_outcome(const Request& request, const Loss& loss, Index rows, I
   const Index functions = request.functions;
   Outcome outcome{.intercepts =
                       request.bias == Bias::free ? loss.best_constant() : Vector(functions, 0.0)};
-  Vector values(rows * functions);
-  for (Index at = 0; at < std::ssize(values); ++at) values[at] = outcome.intercepts[at % functions];
+  // All rows have the same values, so a softmax does not need them written out for each.
+  Vector values(functions == 1 ? rows : 0, outcome.intercepts[0]);
   Vector beta(values.size(), 0.0);
-  const Assessment found = loss.assess({0, rows}, values.data(), beta.data(), nullptr);
+  const auto* softmax = dynamic_cast<const SoftmaxLoss*>(&loss);
+  const Assessment found = softmax != nullptr
+                               ? Assessment{.loss = softmax->loss_of_constant(outcome.intercepts)}
+                               : loss.assess({0, rows}, values.data(), beta.data(), nullptr);
   require_finite(found.loss);
   outcome.report = {.status = status, .gap = found.loss > 0 ? 1.0 : 0.0, .duality_gap = found.loss};
   if (request.options.dual_answer) {
@@ -89,7 +94,27 @@ Outcome constant_outcome(const Request& request, const Loss& loss, Index rows, I
   return outcome;
 }
 
+// Short of the optimum, X'beta can be far worse than the w that Newton's method holds: on huge
+// features, no float64 beta gives a good one. Then the model takes that w.
+bool prefer_primal(Run& run) {
+  if (run.report.status == Status::optimal || run.standing.method != Method::newton) return false;
+  const Problem& problem = run.problem;
+  const Vector& w = run.standing.point.w;
+  Certificate& found = run.certificate;
+  Vector values;
+  problem.design.multiply(w, values, run.team);
+  const double objective =
+      problem.penalty_product(w, w) / 2 + problem.assess(values, found.point.beta, run.team).loss;
+  if (!(objective < kClearlyBetter * found.primal)) return false;
+  found.point.w = w;
+  found.values = std::move(values);
+  run.report.dual_objective = std::min(run.report.dual_objective, 0.0);
+  run.report.duality_gap = objective + run.report.dual_objective;
+  return true;
+}
+
 Outcome outcome_of(Run& run, Index features) {
+  const bool gives_w = !run.options.dual_answer || prefer_primal(run);
   const Index functions = run.problem.functions();
   Certificate& found = run.certificate;
   Outcome outcome{.coef = Vector(functions * features, 0.0), .report = run.report};
@@ -97,8 +122,8 @@ Outcome outcome_of(Run& run, Index features) {
     outcome.intercepts.push_back(run.problem.design.export_function(&found.point.w[k], functions,
                                                                     &outcome.coef[k * features]));
   }
+  if (!gives_w) outcome.coef = Vector();
   if (run.options.dual_answer) {
-    outcome.coef = Vector();
     outcome.beta = std::move(found.point.beta);
     outcome.values = std::move(found.values);
   }

@@ -38,7 +38,7 @@ struct Request {
 };
 
 struct Outcome {
-  Vector coef;  // [function][feature]; empty for a dual answer
+  Vector coef;  // [function][feature]; for a dual answer only if it is better than X'beta
   Vector intercepts;
   Vector beta;    // by row of the job; only for a dual answer, like the next
   Vector values;  // f

@@ -71,12 +71,6 @@ Vector column_sizes(const Design& design, TimedTeam& team) {
   return sizes;
 }
 
-template <class Key>
-void keep_least(std::vector<Index>& items, Index most, Key key) {
-  std::ranges::stable_sort(items, std::less{}, key);
-  items.resize(std::min(most, std::ssize(items)));
-}
-
 }  // namespace
 
 void round_together(const Problem& problem, Iterate& point, TimedTeam& team) {
@@ -87,12 +81,15 @@ void round_together(const Problem& problem, Iterate& point, TimedTeam& team) {
     return !std::isnormal(beta[i]) ||
            problem.quadratic()->room(i, beta[i]) < 4 * kMostPlaces * last_place(beta[i]);
   });
-  keep_least(rows, kMostRows, [&](Index i) { return std::abs(beta[i]); });
+  // Large coefficients reach far, and only the smallest can make the sum exactly zero.
+  std::ranges::stable_sort(rows, std::less{}, [&](Index i) { return std::abs(beta[i]); });
+  rows = evenly_spaced(rows, kMostRows);
   const Index count = std::ssize(rows);
   if (count < 2) return;
   const Vector sizes = column_sizes(design, team);
   std::vector<Index> columns = index_range(0, design.columns());
-  keep_least(columns, kMostColumns, [&](Index j) { return -sizes[j]; });
+  std::ranges::stable_sort(columns, std::greater{}, [&](Index j) { return sizes[j]; });
+  columns.resize(std::min(kMostColumns, design.columns()));
 
   // A change's effects on f through those columns, then a small price on each row's places.
   const Index width = std::ssize(columns);

@@ -39,6 +39,12 @@ double probability_error(double error, double size, Index classes) {
   return logit < 1 ? 2 * logit : std::expm1(std::min(logit, kLargestLogit));
 }
 
+// 1 - p[k], with its digits even if p[k] is nearly 1.
+double complement(const double* p, Index classes, Index k) {
+  if (p[k] < 0.999) return 1 - p[k];
+  return std::accumulate(p, p + k, 0.0) + std::accumulate(p + k + 1, p + classes, 0.0);
+}
+
 // Turns `classes` values into probabilities, and returns the logarithm's argument and shift.
 std::pair<double, double> softmax(Vector& values, Index classes) {
   const double top = *std::max_element(values.begin(), values.begin() + classes);
@@ -145,6 +151,14 @@ Vector SoftmaxLoss::best_constant() const {
   const double mean = std::reduce(totals.begin(), totals.end()) / static_cast<double>(classes_);
   for (double& total : totals) total -= mean;
   return totals;
+}
+
+double SoftmaxLoss::loss_of_constant(Vector logits) const {
+  const double top = std::ranges::max(logits);
+  double sum = 0;
+  for (const double logit : logits) sum += std::exp(logit - top);
+  for (double& logit : logits) logit = std::log(sum) + (top - logit);
+  return dot(class_totals(), logits);
 }
 
 void SoftmaxLoss::read_probabilities(Index i, const double* beta, double* p) const {
@@ -269,7 +283,7 @@ void SoftmaxLoss::balance(Vector& beta, TimedTeam& team) const {
     for (Index k = 0; k < classes_; ++k) {
       shift[k] += beta[i * classes_ + k];
       add_line(p.data(), -costs_[i] * p[k], k, &hessian[k * classes_]);
-      hessian[k * classes_ + k] += costs_[i] * p[k] * (1 - p[k]);
+      hessian[k * classes_ + k] += costs_[i] * p[k] * complement(p.data(), classes_, k);
     }
     if (i % rows_per_cut() == 0) team.checkpoint();
   }
@@ -292,6 +306,9 @@ void SoftmaxLoss::curve(Range rows, const double* curvature, double* z) const {
   for (Index i = rows.begin; i < rows.end; ++i) {
     const double* p = curvature + i * classes_;
     double* step = z + i * classes_;
+    // Measured from the label's step, nothing cancels where its probability is nearly 1.
+    const double own = step[labels_[i]];
+    for (Index k = 0; k < classes_; ++k) step[k] -= own;
     const double mean = dot(p, step, classes_);
     for (Index k = 0; k < classes_; ++k) step[k] = costs_[i] * p[k] * (step[k] - mean);
   }
@@ -301,7 +318,8 @@ Vector SoftmaxLoss::curvature_between(Doubles curvature, Index first, Index seco
   Vector entries(costs_.size());
   for (Index i = 0; i < std::ssize(costs_); ++i) {
     const double* p = &curvature[i * classes_];
-    entries[i] = costs_[i] * p[first] * ((first == second ? 1 : 0) - p[second]);
+    entries[i] =
+        costs_[i] * p[first] * (first == second ? complement(p, classes_, first) : -p[second]);
   }
   return entries;
 }

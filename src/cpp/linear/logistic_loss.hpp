@@ -33,6 +33,7 @@ class SoftmaxLoss final : public Loss {
       : labels_(labels.begin(), labels.end()), classes_(classes), costs_(costs) {}
 
   Index functions() const override { return classes_; }
+  double loss_of_constant(Vector logits) const;
   Vector best_constant() const override;
   void derive(Range rows, const double* f, double* beta, double* curvature) const override;
   Slope along(Range rows, const double* f, const double* z, double t) const override;

@@ -4,6 +4,8 @@
 // as it is worth: a semismooth Newton augmented Lagrangian method. Only the rows within the width
 // of a kink have curvature, so the Hessian soon costs next to nothing.
 
+#include <utility>
+
 #include "linear/newton_system.hpp"
 #include "linear/primal_state.hpp"
 
@@ -12,6 +14,10 @@ namespace {
 
 constexpr double kRoundingLevel = 1e-17;  // of a step's gain, relative to the objective
 constexpr int kMostIdleSteps = 30;
+constexpr Index kStepsPerReview = 100;
+constexpr double kNoiseLevel = 1e-12;  // of the gain between two reviews
+constexpr double kLeastShift = 1e-11;
+constexpr double kLeastWidth = 1e-10;
 constexpr int kMostRefusals = 30;
 constexpr double kWarmWidth = 0.01;
 constexpr double kLooseAccuracy = 0.1;
@@ -51,7 +57,7 @@ class Newton {
       const double forcing = std::max(std::sqrt(gap / first_gap), 0.3 * wanted / gap);
       if (!step(gap, forcing < kLooseAccuracy ? forcing : kLooseAccuracy)) return;
       const bool fine = gain_ < run_.options.tol * run_.options.tol * objective_ / 100;
-      if ((fine || idle_steps_ == kMostIdleSteps) && accepts_prediction()) return;
+      if (fine && accepts_prediction()) return;
     }
   }
 
@@ -74,12 +80,16 @@ class Newton {
       if (violation <= allowed) {
         if (run_.accepts(point_)) return;
         state_.refresh();
-        if (accepts_prediction()) return;
+        if (accepts_prediction() || accepts_wider_margin(loss)) return;
         if (++refusals > kMostRefusals) return run_.give_up(Status::rounding);
+        // Far inside its box, beta needs a wide kink to move f by more than its rounding.
+        if (loss.one_sided()) {
+          width = std::max(width, std::min(kLeastShift * loss.total_cost() / objective_, 1e300));
+        }
       }
       // Narrow kinks magnify errors in beta. Past the tolerance they narrow only if beta is sound.
       const bool sharpen = violation > allowed || (violation > width / 100 && mismatch() < 0.01);
-      if (sharpen) width *= narrowing_after(steps);
+      if (sharpen) width = std::max(width * narrowing_after(steps), kLeastWidth * loss.scale());
       loss.smooth(width, point_.beta);
       state_.derive();
     }
@@ -130,6 +140,16 @@ class Newton {
                            });
   }
 
+  // With a huge C, the rounding of rows that lie on the margin costs more than all else. A slightly
+  // longer w takes them clear of it.
+  bool accepts_wider_margin(const QuadraticLoss& loss) {
+    if (!loss.one_sided() || run_.options.dual_answer || !run_.certificate.exact) return false;
+    Iterate longer = run_.certificate.point;
+    for (double& value : longer.w) value *= 1 + run_.options.tol / 8;
+    return run_.accepts(longer);
+  }
+
+  // Returns false if the run is over.
   bool step(double gap, double accuracy) {
     if (!run_.may_step(gap, point_.beta)) return false;
     measure_gradient();
@@ -150,8 +170,16 @@ class Newton {
     }
     gain_ = -slope * std::max(length, 1.0);
     idle_steps_ = -slope * length > kRoundingLevel * objective_ ? 0 : idle_steps_ + 1;
-    if (idle_steps_ > kMostIdleSteps) run_.give_up(Status::rounding);
-    return run_.report.status == Status::optimal;
+    if (!is_stuck(-slope * length)) return true;
+    if (!accepts_prediction()) run_.give_up(Status::rounding);
+    return false;
+  }
+
+  // On large features, noise in the gradient passes for a small gain in every step.
+  bool is_stuck(double fall) {
+    recent_fall_ += fall;
+    if (++steps_ % kStepsPerReview != 0) return idle_steps_ > kMostIdleSteps;
+    return std::exchange(recent_fall_, 0) <= kNoiseLevel * objective_;
   }
 
   Run& run_;
@@ -163,6 +191,8 @@ class Newton {
   Vector step_;
   double objective_ = 0;
   double gain_ = 0;  // twice the fall that the last step promised
+  double recent_fall_ = 0;
+  Index steps_ = 0;
   int idle_steps_ = 0;
 };
 

@@ -46,7 +46,9 @@ void NewtonSystem::measure(Doubles curvature) {
 // together.
 double NewtonSystem::bias_damping() const {
   if (!problem_.has_free_bias()) return 0;
-  return bias_curvature_ > 0 ? 1e-11 * bias_curvature_ : 1;
+  if (bias_curvature_ > 0) return 1e-11 * bias_curvature_;
+  const QuadraticLoss* loss = problem_.quadratic();
+  return problem_.has_kinks() ? std::min(loss->total_cost() / loss->scale(), 1.0) : 1;
 }
 
 Vector NewtonSystem::loss_hessian(Doubles curvature) {
@@ -158,11 +160,13 @@ bool NewtonSystem::run_conjugate_gradients(Doubles curvature, Doubles gradient, 
 void NewtonSystem::solve(Doubles curvature, Doubles gradient, double accuracy, Vector& step) {
   measure(curvature);
   const bool cheap = factor_cycles_ <= std::max(kCheapFactor * product_cycles_, 1e6);
-  if (!cheap && run_conjugate_gradients(curvature, gradient, accuracy, step)) return;
-  factor(curvature);
-  step.resize(size_);
-  std::ranges::transform(gradient, step.begin(), std::negate{});
-  factor_->solve(step);
+  if (cheap || !run_conjugate_gradients(curvature, gradient, accuracy, step)) {
+    factor(curvature);
+    step.resize(size_);
+    std::ranges::transform(gradient, step.begin(), std::negate{});
+    factor_->solve(step);
+  }
+  problem_.drop_common_part(step);
 }
 
 }  // namespace svmcore::linear

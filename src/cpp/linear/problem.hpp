@@ -49,6 +49,16 @@ struct Problem {
     });
   }
 
+  // A softmax ignores what its functions have in common, so the optimum has none of it. Beside
+  // large features the penalty's curvature is lost in rounding, and could not see to that.
+  void drop_common_part(Vector& w) const {
+    const Index count = functions();
+    for (auto first = w.begin(); count > 1 && first != w.end(); first += count) {
+      const double mean = std::reduce(first, first + count) / static_cast<double>(count);
+      for (double& value : std::span(first, count)) value -= mean;
+    }
+  }
+
   // The squared penalty's left' R'' right, and out += R'' w.
   double penalty_product(Doubles left, Doubles right) const {
     const Index first = functions();

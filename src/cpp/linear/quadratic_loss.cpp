@@ -13,18 +13,20 @@ Pair greatest(Pair a, Pair b) { return a > b ? a : b; }
 }  // namespace
 
 QuadraticLoss::QuadraticLoss(QuadraticShape shape, Vector targets, Doubles costs)
-    : shape_(shape), targets_(std::move(targets)), costs_(costs) {
-  const double total_cost = std::reduce(costs.begin(), costs.end());
+    : shape_(shape),
+      targets_(std::move(targets)),
+      costs_(costs),
+      total_cost_(std::reduce(costs.begin(), costs.end())) {
   // Measured from one of them, equal targets have exactly their own mean.
   const double origin = targets_[std::ranges::max_element(costs) - costs.begin()];
   for (Index i = 0; i < std::ssize(costs); ++i) constant_ += costs[i] * (targets_[i] - origin);
-  constant_ = origin + constant_ / total_cost;
+  constant_ = origin + constant_ / total_cost_;
   if (shape.one_sided) return;
   double spread = 0;
   for (Index i = 0; i < std::ssize(costs); ++i) {
     spread += costs[i] * std::abs(targets_[i] - constant_);
   }
-  if (spread > 0 || origin != 0) scale_ = spread > 0 ? spread / total_cost : std::abs(origin);
+  if (spread > 0 || origin != 0) scale_ = spread > 0 ? spread / total_cost_ : std::abs(origin);
 }
 
 void QuadraticLoss::smooth(double width, Doubles beta) {

@@ -30,9 +30,11 @@ class QuadraticLoss final : public Loss {
   void clip(Vector& beta, Vector& low) const override;
   void balance(Vector& beta, TimedTeam& team) const override;
 
+  bool one_sided() const { return shape_.one_sided; }
   bool has_kinks() const { return !shape_.squared; }
   // The typical size of a residual before the fit: 1 for a hinge.
   double scale() const { return scale_; }
+  double total_cost() const { return total_cost_; }
   double cost(Index i) const { return costs_[i]; }
 
   // How far a coefficient can move either way before it meets zero or a bound.
@@ -80,6 +82,7 @@ class QuadraticLoss final : public Loss {
   QuadraticShape shape_;
   Vector targets_;
   Doubles costs_;
+  double total_cost_;
   double constant_ = 0;
   double scale_ = 1;
   double gain_ = 2;  // a = gain (aim - f), outside the tube and inside the box

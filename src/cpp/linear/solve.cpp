@@ -5,7 +5,8 @@ namespace svmcore::linear {
 namespace {
 
 constexpr Index kMostSteps = 10'000;
-constexpr int kMostTrials = 60;
+constexpr int kMostTrials = 100;
+constexpr int kPatientTrials = 12;
 constexpr double kGraceSeconds = 0.05;
 
 // Coordinate descent wins unless factoring the Hessian costs only a few passes over the data.
@@ -63,6 +64,9 @@ double search_line(double first_slope, const std::function<Slope(double)>& slope
     t -= here.first / here.second;
     if (std::isinf(high)) {
       t = t < 100 * low ? t : 100 * low;
+    } else if (trial >= kPatientTrials && high > 100 * low) {
+      // Without curvature, a step on large features can be too long by many powers of ten.
+      t = low > 0 ? std::sqrt(low) * std::sqrt(high) : high * 1e-8;
     } else if (!(t > low && t < high) || trial % 4 == 3) {
       const double share = low_slope / (low_slope - high_slope);
       t = low + (high - low) * (share > 0.05 ? std::min(share, 0.7) : 0.05);
@@ -101,6 +105,7 @@ void Run::settle() {
   const bool timed = problem.functions() > 1 && (std::isfinite(objective) || !standing.warm);
   team.set_deadline(timed ? options.deadline * 1.1 + kGraceSeconds : kInfinity);
   try {
+    team.checkpoint();
     Iterate last = point;
     last.beta.resize(problem.design.rows() * problem.functions(), 0.0);
     if (accepts(last)) give_up(Status::optimal);
@@ -118,6 +123,7 @@ void Run::solve() {
     give_up(Status::max_time);
   }
   if (report.status != Status::optimal) settle();
+  require_finite(certificate.gap);
   report.iterations = standing.iterations;
   report.gap = certificate.gap;
   report.duality_gap = certificate.duality_gap;
