@@ -15,6 +15,8 @@
 // caller's rows. It allows for the rounding of f and of X'beta, for that of the centred rows and of
 // the intercept, and for the change of beta that would make its sum exactly zero.
 
+#include <tuple>
+
 #include "linear/problem.hpp"
 
 namespace svmcore::linear {
@@ -114,6 +116,14 @@ class Certifier {
     return problem_.penalty.l1 ? measure_l1(rows, rigorous) : measure_l2(rows, rigorous);
   }
 
+  // The gap without rounding. It leaves the objectives of the latest measure as they are.
+  double estimate() {
+    const std::tuple kept{level_, primal_, duality_gap_};
+    const double gap = measure(false);
+    std::tie(level_, primal_, duality_gap_) = kept;
+    return gap;
+  }
+
   // Reads the latest measure. The bias of a dual answer is the middle of the most violating pair.
   void write_objectives() {
     if (dual_answer_) {
@@ -158,11 +168,19 @@ class Certifier {
     team_.checkpoint();
     std::vector<CompensatedSum> sums(functions_);
     size_ = 0;
-    for (const Vector* part : {&point_.beta, &point_.low}) {
-      for (Index first = 0; first < std::ssize(*part); first += functions_) {
+    constexpr Index kRowsInCache = 256;
+    for (const Doubles part : {Doubles(point_.beta), Doubles(point_.low)}) {
+      for (Index first = 0; first < std::ssize(part); first += kRowsInCache * functions_) {
+        const Index end = std::min(std::ssize(part), first + kRowsInCache * functions_);
         for (Index k = 0; k < functions_; ++k) {
-          sums[k].add((*part)[first + k]);
-          size_ += std::abs((*part)[first + k]);
+          CompensatedSum sum = sums[k];  // a local one stays in registers
+          double size = 0;
+          for (Index at = first + k; at < end; at += functions_) {
+            sum.add(part[at]);
+            size += std::abs(part[at]);
+          }
+          sums[k] = sum;
+          size_ += size;
         }
       }
     }
@@ -298,10 +316,9 @@ Certificate certify(const Problem& problem, Iterate point, const Options& option
   }
   if (arithmetic == Arithmetic::as_needed && !(made.gap <= options.tol)) {
     // Exact products pay if rounding is a fair part of the gap, and could be all of the excess.
-    const double estimate = certifier.measure(false);
+    const double estimate = certifier.estimate();
     const double doubt = made.gap - estimate;
     made.exact = !(doubt <= options.tol / 4 || estimate - doubt > options.tol);
-    if (!made.exact) made.gap = certifier.measure(true);
   }
   if (made.exact) {
     certifier.multiply_exactly();

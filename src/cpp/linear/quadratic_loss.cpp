@@ -114,8 +114,9 @@ inline double QuadraticLoss::fenchel_gap_at(Index i, double residual, double bet
   const double size = std::abs(beta);
   const double unmet = slack + shape_.epsilon - std::copysign(1.0, beta) * residual;
   const double short_by = costs_[i] * (shape_.squared ? 2 * slack : 1) - size;
-  return size * (slack > 0 && std::signbit(beta) == std::signbit(residual) ? 0 : unmet) +
-         short_by * (shape_.squared ? short_by * ridge(i) / 2 : slack);
+  // No processor could predict a branch here.
+  const auto met = static_cast<double>(std::min(slack, std::copysign(1.0, beta) * residual) > 0);
+  return size * ((1 - met) * unmet) + short_by * (shape_.squared ? short_by * ridge(i) / 2 : slack);
 }
 
 Assessment QuadraticLoss::assess(Range rows, const double* f, const double* beta,
