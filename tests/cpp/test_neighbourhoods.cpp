@@ -17,8 +17,8 @@ struct Scene {
   Scene() {
     for (Index v = 0; v < kRows; ++v) values[v] = v % 2 == 0 ? 1e-3 : -1e-3;
     store.arrange(members);
-    sums.emplace(store, members, values, std::vector<double>{}, Precision::float64, 0.0, team);
-    rows.emplace(problem, values, store, *sums, team);
+    sums.emplace(store, members, values, RunningSums::Known{}, RunningSums::Options{}, team);
+    rows.emplace(problem, values, *sums, team);
   }
   double kernel_between(Index a, Index b) const {
     return kernel.formula(table[members[a]], table[members[b]]);

@@ -1,5 +1,4 @@
 #include "check.hpp"
-#include "predict/float32_error.hpp"
 #include "predict/predictor.hpp"
 #include "reference.hpp"
 
@@ -43,13 +42,20 @@ void check_predictor(const KernelCase& kernel, Index columns, Index nonzeros, Fo
     }
   }
 
-  // Signs stay exact for a query that lies far closer to the boundary than float32 can tell.
+  // Labels stay exact for a query that lies far closer to the boundary than float32 can tell.
   std::vector<double> intercepts(pairs);
   for (Index pair = 0; pair < pairs; ++pair) intercepts[pair] = 1e-12 - values[pair];
   std::vector<double> rough(values.size());
-  predictor.decide_signs(queries.inputs(), intercepts, rough.data(), team);
-  for (Index at = 0; at < std::ssize(values); ++at) {
-    CHECK((rough[at] + intercepts[at % pairs] > 0) == (values[at] + intercepts[at % pairs] > 0));
+  predictor.decide_labels(queries.inputs(), intercepts, rough.data(), team);
+  const auto label = [&](std::vector<double> row) {
+    for (Index pair = 0; pair < pairs; ++pair) row[pair] += intercepts[pair];
+    std::vector<double> votes(std::max<Index>(classes, 2));
+    std::vector<double> margins(votes.size());
+    vote(row.data(), 1, std::ssize(votes), votes.data(), margins.data());
+    return std::ranges::max_element(votes) - votes.begin();
+  };
+  for (Index at = 0; at < std::ssize(values); at += pairs) {
+    CHECK(label({&rough[at], &rough[at] + pairs}) == label({&values[at], &values[at] + pairs}));
   }
 
   // A row scores the same alone as in a batch.
@@ -70,35 +76,6 @@ TEST(predictor_of_one_function) {
 TEST(predictor_of_many_classes) {
   check_predictor(rbf(0.7), 5, 5, Form::dense32, {0, 30, 30, 31, kVectors});
   check_predictor(rbf(0.7), 50'000, 6, Form::csr64, {0, 24, 50, kVectors});
-}
-
-TEST(predictor_bounds_the_errors_of_float32) {
-  const Table table(random_rows(60, 12, 12, 1, true), 12, Form::dense64);
-  const Inputs inputs = table.inputs();
-  Team team(1);
-  Index bounded = 0;
-  for (const KernelCase& kernel : all_kernels()) {
-    describe_case(kernel.name);
-    const KernelPlan plan(kernel.expression, inputs, index_range(0, 60));
-    const Gram<float> gram(plan);
-    const Panels<float> panels = gram.panels(inputs, index_range(0, 60), team);
-    std::vector<float> values(Index{60} * 60);
-    gram.fill(panels.points, panels, values.data(), 60, team);
-    const auto selves = [&](Index row) {
-      std::vector<double> found;
-      found.reserve(panels.points.measures.size());
-      for (const auto& encoded : panels.points.measures) found.push_back(encoded.self[row]);
-      return found;
-    };
-    if (std::isinf(absolute_float32_error(plan, selves(0), selves(1)))) continue;
-    ++bounded;
-    for (Index at = 0; at < std::ssize(values); ++at) {
-      const double bound = absolute_float32_error(plan, selves(at / 60), selves(at % 60));
-      CHECK(bound < 1e-2);
-      CHECK_NEAR(values[at], kernel.formula(table[at / 60], table[at % 60]), bound);
-    }
-  }
-  CHECK(bounded >= 3);
 }
 
 TEST(predictor_votes) {

@@ -64,7 +64,7 @@ Outcome exercise(const Trial& trial, Precision precision, Index threads) {
     const std::vector<double> coefficients = random.uniforms(std::ssize(sources), -1, 1);
     std::vector<double> sums(round_up(std::ssize(targets), simd::kPadding), 1.0);
     product->set_targets(targets, team);
-    product->add(sources, coefficients, trial.negligible, sums.data(), team);
+    product->add({sources, coefficients, trial.negligible}, sums.data(), team);
     for (Index t = 0; t < std::ssize(targets); ++t) {
       double expected = 1;
       double size = 1;

@@ -46,7 +46,7 @@ def judged_fit(name, device, X, y, *, weights=None, judge=None, **given):
 def calls(monkeypatch):
     """The names of the rarer steps that a fit took."""
     seen = []
-    for name in ("keep_only", "restore", "make_exact", "recompute_in_float64"):
+    for name in ("keep_only", "restore", "in_float64", "recompute_in_float64"):
 
         def noted(*arguments, name=name, method=getattr(RunningSums, name)):  # noqa: B008
             seen.append(name)
@@ -62,7 +62,7 @@ def test_each_formulation_meets_its_tolerance(device, name, calls):
     X, y = problem(classes=2 if "SVC" in name else 0)
     weights = np.random.default_rng(2).choice([0, 0.5, 1, 3], len(y), p=[0.1, 0.3, 0.3, 0.3])
     fitted = judged_fit(name, device, X, y, weights=weights)
-    assert {"keep_only", "restore", "make_exact"} <= set(calls)
+    assert {"keep_only", "restore", "in_float64"} <= set(calls)
     on_cpu = getattr(svmcore, name)(gamma=0.5, **ESTIMATORS[name]).fit(X, y, weights)
     np.testing.assert_allclose(
         fitted.model_.decision_function(X, device=device),

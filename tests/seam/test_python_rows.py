@@ -44,7 +44,8 @@ class MatrixRows:
         return len(self.gram)
 
     def audit(self, levels, tolerance):
-        pass
+        lists = [gradients for _, gradients in self.survey(0, [], None)[0]] * 2
+        return np.array([[lists[0].min(), lists[2].min()], [lists[1].max(), lists[3].max()]])
 
 
 class MatrixBackend(Backend):

@@ -113,6 +113,13 @@ class Gram:
             for precision, harmless in _HARMLESS_EXPONENT.items()
         }
 
+    @property
+    def expanded_exponent(self) -> float:
+        """The largest γ (‖x‖² + ‖z‖²) at which a float64 distance is taken from a product."""
+        expanded = np.flatnonzero(self._expanded["float64"])
+        exponents = np.take(self.formula.steepness, expanded) * self.selves[expanded].max(axis=1)
+        return 2 * float(exponents.max(initial=0))
+
     def prepare(self, uploaded: Sequence[Array], precision: str) -> Points:
         xp = self.device.xp
         dtype = getattr(xp, precision)

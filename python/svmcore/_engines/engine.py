@@ -91,13 +91,19 @@ class Engine(ABC):
 
 
 def _large_offset(data: TrainingSet) -> np.ndarray | None:
-    """The centre of dense data that lies so far from the origin that x·z would lose its digits."""
+    """The centre of the dense columns that lie so far from zero that x·z would lose its digits."""
     sample = data.X[data.rows[:: max(1, len(data) // 64)]].astype(np.float64)
     if _data.is_sparse(sample):
         return None
-    centre: np.ndarray = sample.mean(axis=0)
-    far = np.abs(centre).max() > _LARGE_OFFSET * np.abs(sample - centre).max()
-    return centre if far else None
+    centre = np.sort(sample, axis=0)[len(sample) // 2]
+    spread = np.abs(sample - centre).mean(axis=0)
+    far = np.abs(centre) > np.maximum(_LARGE_OFFSET * spread, 10 * spread.max())
+    if far.any() and isinstance(
+        data.X, np.ndarray
+    ):  # only an exact shift leaves the problem as it is
+        shifted = (columns := data.X[:, far]) - centre[far]
+        far[far] = ((shifted + centre[far] == columns) & (columns - shifted == centre[far])).all(0)
+    return np.where(far, centre, 0) if far.any() else None
 
 
 class DualEngine(Engine):

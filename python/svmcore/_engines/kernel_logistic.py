@@ -277,6 +277,7 @@ class KernelLogisticEngine(DualEngine):
                 tables,
                 data.rows[members],
                 np.array([0, len(members)]),
+                copies=self.data.copies[members],
                 cache_bytes=_resources.cache_bytes(options.cache_size, len(members)),
                 threads=self.threads,
             )

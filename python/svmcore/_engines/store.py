@@ -55,12 +55,13 @@ class LocalStore(Store):
         rows: Integers,
         class_starts: Integers,
         *,
+        copies: Integers,
         cache_bytes: int,
         threads: int,
         strategy: str = "auto",
     ) -> None:
         self.core = _core.KernelStore(
-            tables, program.code, rows, class_starts, cache_bytes, strategy, threads
+            tables, program.code, rows, class_starts, cache_bytes, strategy, threads, copies
         )
 
     def solve(self, request: DualRequest, observer: Observer | None, threads: int) -> Solution:
@@ -97,6 +98,7 @@ class Host(Place):
             program.tables(X, X),
             data.rows,
             data.class_starts,
+            copies=data.copies,
             cache_bytes=_resources.cache_bytes(options.cache_size, len(data)),
             threads=threads,
             strategy=self.strategy,

@@ -71,6 +71,7 @@ class TrainingSet:
 
     # By member.
     rows: Integers  # one that it stands for
+    copies: Integers  # how many it stands for
     codes: Integers
     targets: Floats
     sample_weights: Floats
@@ -127,6 +128,7 @@ class TrainingSet:
             row_weights=row_weights,
             member_of_row=member_of_row,
             rows=rows,
+            copies=np.bincount(member_of_row + 1)[1:],
             codes=codes,
             targets=targets[rows],
             sample_weights=sample_weights,
@@ -220,12 +222,15 @@ class TrainingSet:
         share = self.row_weights[rows] / self.sample_weights[members]
         if np.isinf(boxes).any():
             return np.asarray(totals * share)
-        passed = np.cumsum(share) - share
+        # Starting again at each member keeps the running sum small, and so exact to its last bits.
+        passed = np.cumsum(share - (np.diff(members, prepend=members[0]) > 0)) - share
         before = passed - passed[np.searchsorted(members, members)]
         box = boxes[self.scheme.function_in_slot[:, codes]]
         bound = box * self.class_factors[codes] * self.row_weights[rows]
         whole = box * self.weights[members]
         left = np.abs(totals) - whole * before
-        rounding = np.where(np.abs(totals) >= whole * (1 - 1e-12), np.inf, 1e-12 * np.abs(totals))
+        # The core allows for this much; see uncertainty_of in src/cpp/product/training_rows.hpp.
+        rounding = np.finfo(float).eps * (self.copies[members] + 2) * np.abs(totals)
+        rounding[np.abs(totals) + rounding >= whole] = np.inf
         sizes = np.where(left >= bound - rounding, bound, np.where(left > rounding, left, 0))
         return np.asarray(np.sign(totals) * sizes)

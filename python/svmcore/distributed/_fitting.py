@@ -55,7 +55,9 @@ class _OnCluster(Place):
         runs = runs_of_functions(data.scheme.total_by_function(np.diff(data.class_starts)), workers)
         on_vectors = is_float_table(X) and all(kind != "lookup" for _, kind in program.measures)
         if len(runs) > 1 or not on_vectors:
-            recipe = StoreRecipe(program, X, data.rows, data.class_starts, *self._resources)
+            recipe = StoreRecipe(
+                program, X, data.rows, data.class_starts, data.copies, *self._resources
+            )
             shared = self._cleanup.enter_context(closing(Shared(self.client, recipe)))
             return SpreadSubproblems(self.client, shared, runs)
         partitions = PartitionedRows.from_memory(self.client, X, _PARTITIONS_PER_WORKER * workers)

@@ -69,7 +69,6 @@ class Request:
     """Steps for a shard, in the order in which it takes them."""
 
     held: Features | None = None  # the rows that take the next places
-    error_scale: float = 0.0  # the largest of any shard
     opening: Opening | None = None
     shrink: tuple[Levels, float] | None = None  # it spares the rows of the changes
     changes: Changes | None = None
@@ -93,6 +92,7 @@ class Survey:
 class Reply:
     survey: Survey | None
     sums: tuple[np.ndarray, np.ndarray] | None  # rows of the problem, and K c on them
+    proved: np.ndarray | None  # what the audit returned
     active_rows: int
     relative_cost: float
     seconds_to_restore: float | None

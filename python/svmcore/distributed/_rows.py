@@ -1,6 +1,6 @@
 """The seam of the outer loop, for rows that are spread over shards.
 
-The loop makes several calls a round. All but `survey` are put off and travel with the next survey,
+The loop makes several calls a round. They are put off and travel with the next survey,
 whose reply also has the features for the next tiles. So a round costs one round trip.
 """
 
@@ -104,9 +104,7 @@ class ShardedRows:
     ) -> tuple[Sequence[Candidates], np.ndarray]:
         """Each shard offers its fair share of a list, and so always its own worst violator."""
         anchors, neighbours, near_count = around or (watched[:0], 0, 0)
-        self._X.held.keep(self._rows_of(np.concatenate([self._moved, watched, anchors])))
-        if len(self._moved):
-            self._pending.changes, self._moved = self._changes(self._moved), self._moved[:0]
+        self._post_changes(watched, anchors)
         self._pending.query = Query(
             offered_share=count / self._active,
             watched=self._held(watched),
@@ -124,6 +122,11 @@ class ShardedRows:
             self._X.held.borrow(survey.offered.rows, survey.offered.X)
         self._lists = _merged_lists(surveys)
         return self._lists, gradients
+
+    def _post_changes(self, *also_held: np.ndarray) -> None:
+        self._X.held.keep(self._rows_of(np.concatenate([self._moved, *also_held])))
+        if len(self._moved):
+            self._pending.changes, self._moved = self._changes(self._moved), self._moved[:0]
 
     def _without_violators(self) -> list[Candidates]:
         """A survey that ends the loop at once, and gives it the last levels for its intercept."""
@@ -174,8 +177,14 @@ class ShardedRows:
         self._pending.wants_seconds_to_restore = True
         return self._seconds_to_restore
 
-    def audit(self, levels: Levels, tolerance: float) -> None:
+    def audit(self, levels: Levels, tolerance: float) -> np.ndarray:
+        self._post_changes()
         self._audit = self._pending.audit = (levels, tolerance)
+        self._exchange()
+        if self._backend.loss is not None:
+            return np.array([levels, levels])
+        ends = np.array([reply.proved for reply in self._replies])
+        return np.array([ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)])
 
     def use_float64(self) -> None:
         self._start = dataclasses.replace(self._start, precision="float64")
@@ -193,7 +202,6 @@ class ShardedRows:
     def _exchange(self) -> None:
         backend = self._backend
         request, self._pending = self._pending, Request()
-        request.error_scale = backend.shards.error_scale
         backend.computed += sum(size**2 for size in self._tile_sizes)
         self._tile_sizes.clear()
         if backend.loss is not None:

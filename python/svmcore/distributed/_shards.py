@@ -97,7 +97,6 @@ class Shards:
         self.all: list[Shard] = []
         self.traffic = Traffic()
         self.suits_float32 = self.fits_float32 = self.know_neighbours = True
-        self.error_scale = 0.0
         self._X = X
         self._client = X.client
         self._data = data
@@ -118,11 +117,10 @@ class Shards:
             alive = [shard for shard in new if self._await(shard, deadline)]
             replies = self.exchange({shard: self._members_of(shard) for shard in alive}, deadline)
             _heed(deadline)
-            for suits, fits, error_scale, knows_neighbours in replies.values():
+            for suits, fits, knows_neighbours in replies.values():
                 self.suits_float32 &= suits
                 self.fits_float32 &= fits
                 self.know_neighbours &= knows_neighbours
-                self.error_scale = max(self.error_scale, error_scale)
             self.discard([shard for shard in new if shard not in replies])
         self.traffic.rows_by_worker = dict(self._loads())
 

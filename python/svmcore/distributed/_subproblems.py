@@ -29,6 +29,7 @@ class StoreRecipe:
     X: Any
     rows: Integers
     class_starts: Integers
+    copies: Integers
     n_jobs: int | None
     cache_size: float | None
 
@@ -53,7 +54,13 @@ def _solve_run(recipe: StoreRecipe, job: _Job) -> Solution:
     threads = program.limit_threads(threads)
     tables = program.tables(recipe.X, recipe.X)
     store = LocalStore(
-        program, tables, recipe.rows, recipe.class_starts, cache_bytes=cache, threads=threads
+        program,
+        tables,
+        recipe.rows,
+        recipe.class_starts,
+        copies=recipe.copies,
+        cache_bytes=cache,
+        threads=threads,
     )
     options = job.request.options.replace(max_time=job.deadline - time.time())
     return store.solve(dataclasses.replace(job.request, options=options), cancellation(), threads)

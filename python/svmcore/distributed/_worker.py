@@ -74,7 +74,7 @@ class ShardActor:
             self._core.abandon()
         vars(self).clear()  # the traceback of a failed step may keep this object for long
 
-    def _build(self, members: Members) -> tuple[bool, bool, float, bool]:
+    def _build(self, members: Members) -> tuple[bool, bool, bool]:
         self._position_of_member = np.searchsorted(self._own_rows, members.rows)
         self._member_at_position = np.full(len(self._own_rows), -1)
         self._member_at_position[self._position_of_member] = np.arange(len(members.rows))
@@ -91,7 +91,7 @@ class ShardActor:
     def _take_steps(self, core: _core.Shard, request: Request) -> Reply:
         began = time.perf_counter()
         if request.held is not None:
-            self._admit(core, request.held, request.error_scale)
+            self._admit(core, request.held)
         if request.opening is not None:
             self._open(core, request.opening)
         if request.changes is not None:
@@ -100,13 +100,13 @@ class ShardActor:
             core.use_float64()
         if request.restore:
             core.restore()
-        if request.audit is not None:
-            core.audit(*request.audit)
+        proved = None if request.audit is None else core.audit(*request.audit)
         before, self._work = self._work, core.work()
         rows = len(self._position_of_row)
         return Reply(
             survey=None if request.query is None else self._survey(core, request.query),
             sums=(self._variables[:rows], core.kernel_sums()) if request.wants_sums else None,
+            proved=proved,
             active_rows=core.active_rows(),
             relative_cost=core.relative_cost(),
             seconds_to_restore=core.seconds_to_restore()
@@ -117,7 +117,7 @@ class ShardActor:
             seconds=time.perf_counter() - began,
         )
 
-    def _admit(self, core: _core.Shard, held: Features, error_scale: float) -> None:
+    def _admit(self, core: _core.Shard, held: Features) -> None:
         positions = np.minimum(np.searchsorted(self._own_rows, held.rows), len(self._own_rows) - 1)
         own = self._own_rows[positions] == held.rows
         self._has_place[positions[own]] = True
@@ -126,7 +126,7 @@ class ShardActor:
         if not own.all():
             self._guests += int(np.count_nonzero(~own))
             self._table.append(held.X[np.flatnonzero(~own)])
-            core.admit(self._table.tables(), error_scale)
+            core.admit(self._table.tables())
 
     def _open(self, core: _core.Shard, opening: Opening) -> None:
         part = opening.part

@@ -52,7 +52,8 @@ class Monitor {
   double seconds() const {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
   }
-  bool stop_requested() const { return stop_.load(); }
+  bool stop_requested() const { return stopped_at() < kInfinity; }
+  double stopped_at() const { return stopped_at_.load(); }
 
   void expect_problems(Index count) {
     const std::scoped_lock lock(mutex_);
@@ -78,7 +79,7 @@ class Monitor {
     Progress latest = progress_;
     lock.unlock();
     latest.seconds = seconds();
-    if (observer_(latest)) stop_ = true;
+    if (observer_(latest)) stopped_at_ = seconds();
   }
 
  private:
@@ -86,7 +87,7 @@ class Monitor {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   std::mutex mutex_;
   Progress progress_;
-  std::atomic<bool> stop_{false};
+  std::atomic<double> stopped_at_{kInfinity};
 };
 
 }  // namespace svmcore

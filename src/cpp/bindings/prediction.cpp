@@ -25,7 +25,7 @@ BoundPredictor make_predictor(py::tuple tables, const py::tuple& program, const 
   return {std::move(tables), std::move(predictor)};
 }
 
-// With intercepts, only the signs that they give are sure.
+// With intercepts, only the labels that they give are sure.
 Array<double> decide(const BoundPredictor& self, const py::tuple& tables,
                      const py::object& intercepts, Index threads) {
   const Inputs queries = inputs_of(tables);
@@ -36,7 +36,7 @@ Array<double> decide(const BoundPredictor& self, const py::tuple& tables,
   } else {
     const auto offsets = intercepts.cast<Array<double>>();
     without_gil(threads, [&](Team& team) {
-      self.predictor->decide_signs(queries, span_of(offsets), out, team);
+      self.predictor->decide_labels(queries, span_of(offsets), out, team);
     });
   }
   return values;

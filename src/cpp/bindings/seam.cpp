@@ -4,7 +4,8 @@
 #include <cmath>
 
 #include "bindings/training.hpp"
-#include "product/training_rows.hpp"
+#include "product/kernel_scales.hpp"
+#include "smo/audit.hpp"
 
 namespace svmcore::bindings {
 namespace {
@@ -57,12 +58,88 @@ std::vector<double> finite_values(const py::object& value, Index length, const c
   return vector_of(array);
 }
 
+// The kernel of a backend that leaves the audit to this process. See HostKernel in Python.
+struct HostKernel {
+  HostKernel(const py::object& kernel, Team& team)
+      : tables(kernel.attr("tables")),
+        data(inputs_of(tables), expression_of(kernel.attr("code")),
+             rows_of(kernel.attr("rows").cast<Array<Index>>(), inputs_of(tables)[0].matrix.rows),
+             vector_of(kernel.attr("copies").cast<Array<Index>>())),
+        scales(data, team),
+        least_exponent(kernel.attr("least_exponent").cast<double>()) {}
+
+  py::tuple tables;
+  TrainingRows data;
+  KernelScales scales;
+  double least_exponent;
+};
+
+// Sums that a device keeps. It knows no bound on their errors, and may add terms in any order.
+class DeviceSums final : public AuditedSums {
+ public:
+  DeviceSums(py::handle rows, const HostKernel& kernel, const Problem& problem, Indices members,
+             Doubles values, Precision precision, Team& team)
+      : rows_(rows), kernel_(kernel), problem_(problem), members_(members), precision_(precision), team_(team) {
+    for (Index row = 0; row < problem.rows; ++row) {
+      if (problem.coefficient(row, values) == 0) continue;
+      sources_.push_back(members[row]);
+      coefficients_.push_back(problem.coefficient(row, values));
+    }
+  }
+
+  Precision precision() const override { return precision_; }
+  double error_scale(Index row) const override { return kernel_.scales.error_scale(members_[row]); }
+
+  std::vector<Bounded> current_sums() override {
+    return with_errors([&] { return rows_.attr("kernel_sums")(); }, std::vector(problem_.rows, kInfinity));
+  }
+
+  std::vector<Bounded> float64_sums(Indices rows, double /*negligible*/) override {
+    KernelScales::Load load{.longest_batch = problem_.rows};
+    kernel_.scales.add_terms(load, {sources_, coefficients_}, problem_.final_rounding());
+    return with_errors([&] { return rows_.attr("float64_sums")(copy_to_numpy(rows)); },
+                       kernel_.scales.errors(take(members_, rows), load, Precision::float64, kernel_.least_exponent));
+  }
+
+  std::vector<Bounded> precise_sums(Indices rows, double accuracy) override {
+    return kernel_.scales.precise_sums(take(members_, rows), {sources_, coefficients_, accuracy},
+                                       problem_.final_rounding(), team_);
+  }
+
+  void replace_sums(Indices rows, std::span<const Bounded> sums) override {
+    std::vector<double> values(sums.size());
+    std::ranges::transform(sums, values.begin(), &Bounded::value);
+    with_gil([&] { rows_.attr("replace_sums")(copy_to_numpy(rows), to_numpy(std::move(values))); });
+  }
+
+ private:
+  template <class Call>
+  static std::vector<Bounded> with_errors(Call call, Doubles errors) {
+    const std::vector<double> values = with_gil([&] {
+      return finite_values(call(), std::ssize(errors), "Rows must return a NumPy array with a sum for each row");
+    });
+    std::vector<Bounded> sums(values.size());
+    for (Index k = 0; k < std::ssize(sums); ++k) sums[k] = {values[k], errors[k]};
+    return sums;
+  }
+
+  py::handle rows_;
+  const HostKernel& kernel_;
+  const Problem& problem_;
+  Indices members_;
+  Precision precision_;
+  Team& team_;
+  std::vector<Index> sources_;
+  std::vector<double> coefficients_;
+};
+
 // Each method takes the GIL for itself, so that other threads run while the inner solver does.
 class PythonRows final : public Rows {
  public:
-  PythonRows(py::handle rows, const PairStart& start, bool has_neighbourhoods, Team& team)
+  PythonRows(py::handle rows, const PairStart& start, bool has_neighbourhoods, const HostKernel* host, Team& team)
       : rows_(rows),
         problem_(start.problem),
+ members_(start.members), host_(host),
         team_(team),
         values_(start.values),
         precision_(start.precision),
@@ -152,8 +229,17 @@ class PythonRows final : public Rows {
     });
   }
 
-  void audit(const Extremes& extremes, double tolerance) override {
-    with_gil([&] { rows_.attr("audit")(levels_of(extremes), tolerance); });
+  Extremes audit(const Extremes& extremes, double tolerance) override {
+    if (host_ != nullptr) {
+      DeviceSums sums(rows_, *host_, problem_, members_, values_, precision_, team_);
+      return audit_.run(problem_, values_, extremes, tolerance, sums);
+    }
+    return with_gil([&] {
+      constexpr auto kShape = "Rows.audit must return the lowest and the highest gradient of two groups";
+      const auto ends = array_of<double>(rows_.attr("audit")(levels_of(extremes), tolerance), 2, kShape);
+      require(ends.shape(0) == 2 && ends.shape(1) == 2, kShape);
+      return Extremes{{ends.at(0, 0), ends.at(0, 1)}, {ends.at(1, 0), ends.at(1, 1)}};
+    });
   }
 
   Precision precision() override { return precision_; }
@@ -227,7 +313,10 @@ class PythonRows final : public Rows {
 
   py::handle rows_;
   const Problem& problem_;
+  Indices members_;
+  const HostKernel* host_;
   Team& team_;
+  Audit audit_;
   std::vector<double> values_;
   Precision precision_;
   Index active_;
@@ -251,6 +340,11 @@ class PythonBackend final : public Backend {
                 std::max(tiles_.most, tiles_.whole) <= 16384,
             "a backend needs 128 <= least_working_set <= working_set <= 16384 and 1 <= whole_tile "
             "<= 16384");
+    if (const py::object kernel = backend.attr("host_kernel"); !kernel.is_none()) {
+      Team alone(1);
+      host_ = std::make_unique<HostKernel>(kernel, alone);
+      require(std::ssize(host_->data.rows) == members, "the host's kernel must have every member");
+    }
   }
 
   const std::vector<Index>& class_starts() const override { return starts_; }
@@ -260,7 +354,7 @@ class PythonBackend final : public Backend {
   Solved solve_from(PairStart start, const SolverOptions& options, Monitor& monitor,
                     Team& team) override {
     open(start);
-    PythonRows rows(rows_, start, has_neighbourhoods_, team);
+    PythonRows rows(rows_, start, has_neighbourhoods_, host_.get(), team);
     SolverOptions own = options;
     own.tiles = tiles_;
     return solve(start.problem, std::move(start.values), rows, own, monitor, team);
@@ -296,6 +390,7 @@ class PythonBackend final : public Backend {
   bool fits_float32_;
   bool has_neighbourhoods_;
   TileLimits tiles_;
+  std::unique_ptr<HostKernel> host_;
 };
 
 py::dict solve_behind_seam(const py::object& backend, const py::object& settings,

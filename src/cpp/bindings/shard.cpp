@@ -64,16 +64,16 @@ class Shard {
   }
 
   py::tuple scales() const {
-    return py::make_tuple(store_->suits_float32(), store_->fits_float32(),
-                          store_->largest_error_scale(), store_->strategy() == Strategy::nearby);
+    return py::make_tuple(store_->scales().suits_float32(), store_->scales().fits_float32(), store_->strategy() == Strategy::nearby);
   }
   py::tuple work() const {
     const WorkCounts& counts = store_->data().counts;
     return py::make_tuple(counts.computed.load(), counts.reused.load());
   }
 
-  void admit(py::tuple longer, double error_scale) {
-    store_->admit_guests(inputs_of(longer), error_scale);
+  void admit(py::tuple longer) {
+    Team alone(1);
+    store_->admit_guests(inputs_of(longer), alone);
     tables_ = std::move(longer);
   }
 
@@ -150,11 +150,14 @@ class Shard {
     rows().shrink(extremes, slack, variables);
   }
 
-  void audit(const py::tuple& levels, double tolerance) {
+  Array<double> audit(const py::tuple& levels, double tolerance) {
     const Extremes extremes = extremes_at(levels);
-    const ReleasedGil released;
-    rows().restore();
-    rows().audit(extremes, tolerance);
+    const auto [lowest, highest] = [&] {
+      const ReleasedGil released;
+      rows().restore();
+      return rows().audit(extremes, tolerance);
+    }();
+    return to_numpy(std::vector{lowest[0], lowest[1], highest[0], highest[1]}, {2, 2});
   }
 
   Array<double> kernel_sums() {

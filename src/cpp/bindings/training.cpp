@@ -15,7 +15,7 @@ struct Store {
 
 Store make_store(py::tuple tables, const py::tuple& program, const Array<Index>& rows,
                  const Array<Index>& class_starts, Index cache_bytes, const std::string& strategy,
-                 Index threads) {
+                 Index threads, const Array<Index>& copies) {
   Inputs inputs = inputs_of(tables);
   Expression expression = expression_of(program);
   for (const Measure& measure : expression.measures) {
@@ -28,7 +28,7 @@ Store make_store(py::tuple tables, const py::tuple& program, const Array<Index>&
   const auto chosen = enum_named<Strategy>(strategy, {"auto", "streamed", "nearby", "cached"});
   auto store = without_gil(threads, [&](Team& team) {
     return std::make_unique<KernelStore>(std::move(inputs), std::move(expression), std::move(used),
-                                         std::move(starts), cache_bytes, chosen, team);
+                                         std::move(starts), cache_bytes, chosen, team, vector_of(copies));
   });
   return {std::move(tables), std::move(store)};
 }

@@ -65,10 +65,13 @@ void build_nearest_points(Problem& problem, const Formulation& formulation, Doub
 void build_regression(Problem& problem, const Formulation& formulation, Doubles y,
                       Doubles weights) {
   const bool by_nu = formulation.task == Task::nu_svr;
+  // Targets far from zero would leave the gradients few digits. Subtracting one of them is exact.
+  const auto [least, greatest] = std::ranges::minmax(y);
+  if (std::abs(least) > 1e3 * (greatest - least)) problem.target_origin = least;
   for (const double sign : {1.0, -1.0}) {
     for (Index row = 0; row < problem.rows; ++row) {
       const double tube = by_nu ? 0 : sign * formulation.epsilon;
-      add_slack_variable(problem, formulation, sign, weights[row], tube - y[row]);
+      add_slack_variable(problem, formulation, sign, weights[row], tube - (y[row] - problem.target_origin));
       if (by_nu) problem.group.push_back(sign > 0 ? 0 : 1);
     }
   }
@@ -104,6 +107,10 @@ void measure_objectives(const Problem& problem, const Solved& solved, Doubles y,
     if (std::isinf(best)) best = 0;  // a hard constraint, which holds to within the gap
     report.duality_gap += (value - best) / unit * ((slope + ridge * (value + best) / 2) / unit);
   }
+  // With an absurd C they can leave the range of float64.
+  constexpr double kLargest = 1e306;
+  report.dual_objective = std::fmin(std::fmax(report.dual_objective, -kLargest), kLargest);
+  report.duality_gap = std::fmax(std::fmin(report.duality_gap, kLargest), -kLargest);
 }
 
 // At the largest nu that two classes allow, the lighter one is all at its bounds, and any wider
@@ -119,6 +126,33 @@ void widen_margin_past_largest_nu(double nu, const Problem& problem, Doubles wei
   } else if (std::isinf(ends.highest[1])) {
     ends.lowest[1] -= shift;
   }
+}
+
+// Where rounding keeps a few rows far from their conditions, the middle of the gap would follow
+// them. The median gradient of the free variables does not.
+void level_by_median(const Problem& problem, Solved& solved) {
+  for (int group = 0; group < problem.groups(); ++group) {
+    std::vector<double> gradients;
+    for (Index v = 0; v < problem.variables(); ++v) {
+      const double value = solved.values[v];
+      if (problem.group_of(v) != group || value <= problem.lower[v] || value >= problem.upper[v]) continue;
+      gradients.push_back(solved.kernel_sums[problem.row_of(v)] + problem.offset(v, value));
+    }
+    if (gradients.empty()) continue;
+    const auto middle = gradients.begin() + std::ssize(gradients) / 2;
+    std::ranges::nth_element(gradients, middle);
+    solved.extremes.lowest[group] = solved.extremes.highest[group] = *middle;
+  }
+}
+
+// Only rows at their upper bound may lie outside the region, since those have at most nu of the
+// weight. The free ones lie on its edge, so the edge is put just beyond the last of them.
+double level_below_inliers(const Solved& solved) {
+  const double lowest = solved.extremes.lowest[0];
+  const double error = lowest - solved.proved.lowest[0];
+  const bool solved_well = solved.report.status == Status::optimal || solved.report.status == Status::rounding;
+  if (!solved_well || !std::isfinite(error)) return kInfinity;
+  return lowest - 2 * error - 1e-9 * std::abs(lowest) - std::numeric_limits<double>::min();
 }
 
 }  // namespace
@@ -148,6 +182,11 @@ Fitted read_solution(const Formulation& formulation, const Problem& problem, Dou
   if (formulation.task == Task::nu_svc) {
     widen_margin_past_largest_nu(formulation.nu, problem, weights, ends);
   }
+  if (formulation.task == Task::one_class) {
+    ends.lowest[0] = ends.highest[0] = std::min(ends.level(0), level_below_inliers(solved));
+  } else if (solved.report.status == Status::rounding && !problem.relative_to_margin) {
+    level_by_median(problem, solved);
+  }
   Fitted fitted{.coefficients = problem.coefficients(solved.values), .report = solved.report};
   // Dividing by the margin puts the free support vectors at +1 and -1.
   double unit = 1;
@@ -155,11 +194,16 @@ Fitted read_solution(const Formulation& formulation, const Problem& problem, Dou
     unit = std::max(ends.margin(), solved.report.status == Status::optimal ? 0 : ends.gap());
     if (!(unit > 1e-250 * problem.totals[0])) unit = 1;
   }
-  measure_objectives(problem, solved, targets, unit, fitted.report);
+  if (solved.kernel_sums.empty()) {
+    fitted.report.dual_objective = fitted.report.duality_gap = std::nan("");
+  } else {
+    measure_objectives(problem, solved, targets, unit, fitted.report);
+  }
   fitted.report.gap /= unit;
   const double level = problem.groups() == 2 ? (ends.level(0) + ends.level(1)) / 2 : ends.level(0);
-  fitted.intercept = (0 - level) / unit;
+  fitted.intercept = problem.target_origin - level / unit;
   fitted.kernel_sums = std::move(solved.kernel_sums);
+  fitted.kernel_sums.resize(problem.rows, 0.0);
   for (double& coefficient : fitted.coefficients) coefficient /= unit;
   for (double& sum : fitted.kernel_sums) sum /= unit;
 

@@ -1,8 +1,28 @@
 #include "kernel/expression.hpp"
 
-#include <cmath>
-
 namespace svmcore {
+namespace {
+
+struct Diagonal {
+  const double* self;
+  double* scales;
+
+  double similarity(Index measure) const { return self[measure]; }
+  static double distance(Index /*measure*/) { return 0; }
+  static double gaussian(Index /*measure*/, double /*gamma*/) { return 1; }
+  static double exp(double x, double factor) { return std::exp(factor * x); }
+  static double affine(double x, double factor, double offset) { return factor * x + offset; }
+  static double power(double x, double exponent) { return std::pow(x, exponent); }
+  static double tanh(double x) { return std::tanh(x); }
+  double normalize(double x) {
+    *scales++ = x > 0 ? 1 / std::sqrt(x) : 0;
+    return x > 0 ? x / x : 0;  // NOLINT(misc-redundant-expression): keeps an overflow
+  }
+  static double add(double x, double y) { return x + y; }
+  static double multiply(double x, double y) { return x * y; }
+};
+
+}  // namespace
 
 Index Expression::check(Index inputs) const {
   for (const Measure& measure : measures) {
@@ -32,28 +52,8 @@ Index Expression::check(Index inputs) const {
 }
 
 double Expression::diagonal(const double* self, double* scales, double* stack) const {
-  using enum Node::Op;
-  Index size = 0;
-  for (const Node& node : nodes) {
-    size += 1 - node.operands();
-    double& top = stack[size - 1];
-    switch (node.op) {
-      case similarity: top = self[node.measure]; break;
-      case distance: top = 0; break;
-      case gaussian: top = 1; break;
-      case exp: top = std::exp(node.a * top); break;
-      case affine: top = node.a * top + node.b; break;
-      case power: top = std::pow(top, node.a); break;
-      case tanh: top = std::tanh(top); break;
-      case normalize:
-        *scales++ = top > 0 ? 1 / std::sqrt(top) : 0;
-        top = top > 0 ? top / top : 0;  // NOLINT(misc-redundant-expression): keeps an overflow
-        break;
-      case add: top += stack[size]; break;
-      case multiply: top *= stack[size]; break;
-    }
-  }
-  return stack[0];
+  Diagonal algebra{self, scales};
+  return evaluate(algebra, stack);
 }
 
 }  // namespace svmcore

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <functional>
 
 #include "data/matrix.hpp"
@@ -13,6 +14,16 @@ struct Input {
 
   Matrix matrix;
   Callback callback;
+
+  // The same as the callback, for a table that has one or is a kernel matrix itself.
+  void read_block(Indices own, Indices other, double* out) const {
+    if (callback) return callback(own, other, out);
+    matrix.with_view([&](const auto& view) {
+      for (const Index row : own) {
+        for (const Index column : other) *out++ = view.at(row, column);
+      }
+    });
+  }
 };
 using Inputs = std::vector<Input>;
 
@@ -65,6 +76,40 @@ struct Expression {
   // k(x, x), given each measure's s(x, x). Writes the factor 1 / sqrt(top(x, x)) of each normalize
   // node to `scales`. `stack` has room for the stack's depth.
   double diagonal(const double* self, double* scales, double* stack) const;
+
+  // Runs the nodes on values of any kind: numbers, blocks of them, or bounds on their errors.
+  // `algebra` has a method for each operation, so none can be forgotten.
+  template <class Algebra, class Value>
+  Value evaluate(Algebra& algebra, Value* stack) const;
 };
+
+template <class Algebra, class Value>
+Value Expression::evaluate(Algebra& algebra, Value* stack) const {
+  using enum Node::Op;
+  Index size = 0;
+  for (const Node& node : nodes) {
+    size += 1 - node.operands();
+    Value& top = stack[size - 1];
+    switch (node.op) {
+      case similarity: top = algebra.similarity(node.measure); continue;
+      case distance: top = algebra.distance(node.measure); continue;
+      case gaussian: top = algebra.gaussian(node.measure, node.a); continue;
+      case exp: top = algebra.exp(top, node.a); continue;
+      case affine: top = algebra.affine(top, node.a, node.b); continue;
+      case power: top = algebra.power(top, node.a); continue;
+      case tanh: top = algebra.tanh(top); continue;
+      case normalize: top = algebra.normalize(top); continue;
+      case add: top = algebra.add(top, stack[size]); continue;
+      case multiply: top = algebra.multiply(top, stack[size]); continue;
+    }
+    throw std::invalid_argument("unknown kernel operation");
+  }
+  return stack[0];
+}
+
+// Whether a power is taken by repeated multiplication.
+inline bool is_whole_power(double exponent) {
+  return exponent >= 0 && exponent < 1e15 && exponent == std::floor(exponent);
+}
 
 }  // namespace svmcore

@@ -1,7 +1,9 @@
 #include "kernel/gram.hpp"
 
 #include <cmath>
+#include <optional>
 
+#include "kernel/value_error.hpp"
 #include "simd/dispatch.hpp"
 
 namespace svmcore {
@@ -12,13 +14,7 @@ constexpr Index kRowGrain = 48;          // whole row groups, and whole padded v
 constexpr double kWorthMirroring = 3.5;  // cycles; a transposed copy is not free
 constexpr double kCheckpointCycles = 2e6;
 
-// s(x, x) + s(z, z) - 2 s(x, z) cancels when x and z are close. Where the kernel would show that
-// error, distances below this share of their operands are taken from the differences instead.
-constexpr double kCancelledShare = 1e-3;
-template <class T>
-constexpr double kHarmlessExponent = std::is_same_v<T, float> ? 1e4 : 200;
-
-// Runs an expression on one block.
+// Runs an expression on one block. Its values are blocks in the evaluator's own memory.
 template <class T>
 class Evaluator {
  public:
@@ -33,66 +29,80 @@ class Evaluator {
   T* measure(Index m) { return memory_.data() + m * capacity_; }
 
   const T* evaluate(const Block<T>& block) {
-    Index size = 0;
-    Index normalization = 0;
-    for (const Node& node : plan_.expression().nodes) {
-      size += 1 - node.operands();
-      T* out = measure(std::ssize(plan_.frames()) + size - 1);
-      const T*& top = stack_[size - 1];
-      if (node.op == Node::Op::similarity) {
-        top = measure(node.measure);
-        continue;
+    block_ = block;
+    depth_ = normalization_ = 0;
+    return plan_.expression().evaluate(*this, stack_.data());
+  }
+
+  const T* similarity(Index m) {
+    ++depth_;
+    return measure(m);
+  }
+  const T* distance(Index m) { return from_distance(m, std::nullopt); }
+  const T* gaussian(Index m, double gamma) { return from_distance(m, gamma); }
+  const T* exp(const T* in, double factor) {
+    simd_.exp(in, static_cast<T>(factor), block_.shape, top());
+    return top();
+  }
+  const T* affine(const T* in, double factor, double offset) {
+    simd_.affine(in, static_cast<T>(factor), static_cast<T>(offset), block_.shape, top());
+    return top();
+  }
+  const T* power(const T* in, double exponent) {
+    const simd::Shape shape = block_.shape;
+    T* out = top();
+    if (exponent == 0.5) {
+      simd_.sqrt(in, shape, out);
+    } else if (is_whole_power(exponent)) {
+      simd_.integer_power(in, static_cast<Index>(exponent), shape, out);
+    } else {
+      for (Index at = 0; at < shape.rows * shape.stride; ++at) {
+        out[at] = std::pow(in[at], static_cast<T>(exponent));
       }
-      if (node.operands() == 0) {
-        from_distance(node, block, out);
-      } else if (node.operands() == 2) {
-        const auto combine = node.op == Node::Op::add ? simd_.add : simd_.multiply;
-        combine(top, stack_[size], block.shape, out);
-      } else if (node.op == Node::Op::normalize) {
-        simd_.scale_both_ways(top, rows_.scales[normalization].data() + block.first_row,
-                              columns_.scales[normalization].data() + block.first_column,
-                              block.shape, out);
-        ++normalization;
-      } else {
-        transform(node, top, block.shape, out);
-      }
-      top = out;
     }
-    return stack_[0];
+    return out;
+  }
+  const T* tanh(const T* in) {
+    simd_.tanh(in, block_.shape, top());
+    return top();
+  }
+  const T* normalize(const T* in) {
+    const Index at = normalization_++;
+    simd_.scale_both_ways(in, rows_.scales[at].data() + block_.first_row,
+                          columns_.scales[at].data() + block_.first_column, block_.shape, top());
+    return top();
+  }
+  const T* add(const T* left, const T* right) {
+    --depth_;
+    simd_.add(left, right, block_.shape, top());
+    return top();
+  }
+  const T* multiply(const T* left, const T* right) {
+    --depth_;
+    simd_.multiply(left, right, block_.shape, top());
+    return top();
   }
 
  private:
-  void transform(const Node& node, const T* in, simd::Shape shape, T* out) const {
-    const auto a = static_cast<T>(node.a);
-    if (node.op == Node::Op::exp) {
-      simd_.exp(in, a, shape, out);
-    } else if (node.op == Node::Op::affine) {
-      simd_.affine(in, a, static_cast<T>(node.b), shape, out);
-    } else if (node.op == Node::Op::tanh) {
-      simd_.tanh(in, shape, out);
-    } else if (node.a == 0.5) {
-      simd_.sqrt(in, shape, out);
-    } else if (node.a >= 0 && node.a < 1e15 && node.a == std::floor(node.a)) {
-      simd_.integer_power(in, static_cast<Index>(node.a), shape, out);
-    } else {
-      for (Index at = 0; at < shape.rows * shape.stride; ++at) out[at] = std::pow(in[at], a);
-    }
-  }
+  T* top() { return measure(std::ssize(plan_.frames()) + depth_ - 1); }
 
-  void from_distance(const Node& node, const Block<T>& block, T* out) {
-    const T* in = measure(node.measure);
-    const T* row_self = rows_.measures[node.measure].self.data() + block.first_row;
-    const T* column_self = columns_.measures[node.measure].self.data() + block.first_column;
-    const bool gaussian = node.op == Node::Op::gaussian;
-    if (gaussian) {
-      simd_.gaussian(in, row_self, column_self, static_cast<T>(node.a), block.shape, out);
+  // The distance itself, or with `gamma` its gaussian.
+  const T* from_distance(Index m, std::optional<double> gamma) {
+    ++depth_;
+    const Block<T>& block = block_;
+    const T* in = measure(m);
+    T* out = top();
+    const T* row_self = rows_.measures[m].self.data() + block.first_row;
+    const T* column_self = columns_.measures[m].self.data() + block.first_column;
+    if (gamma) {
+      simd_.gaussian(in, row_self, column_self, static_cast<T>(*gamma), block.shape, out);
     } else {
       simd_.distance(in, row_self, column_self, block.shape, out);
     }
 
-    const Measure& source = plan_.frames()[node.measure].measure;
+    const Measure& source = plan_.frames()[m].measure;
     for (Index r = 0; r < block.shape.rows; ++r) {
-      if (gaussian && node.a * std::abs(row_self[r]) <= kHarmlessExponent<T>) continue;
+      if (gamma && *gamma * std::abs(row_self[r]) <= kHarmlessExponent<T>) continue;
       for (Index c = 0; c < block.columns; ++c) {
         const Index at = r * block.shape.stride + c;
         const T operands = std::abs(row_self[r]) + std::abs(column_self[c]);
@@ -100,9 +110,10 @@ class Evaluator {
         const double distance = direct_distance(
             source.kind, (*rows_.inputs)[source.input].matrix, rows_.rows[block.first_row + r],
             (*columns_.inputs)[source.input].matrix, columns_.rows[block.first_column + c]);
-        out[at] = static_cast<T>(gaussian ? std::exp(-node.a * distance) : distance);
+        out[at] = static_cast<T>(gamma ? std::exp(-*gamma * distance) : distance);
       }
     }
+    return out;
   }
 
   const simd::Routines<T>& simd_ = simd::routines<T>();
@@ -112,6 +123,9 @@ class Evaluator {
   Index capacity_;
   Buffer<T> memory_;
   std::vector<const T*> stack_;
+  Block<T> block_{};
+  Index depth_ = 0;
+  Index normalization_ = 0;
 };
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <array>
 #include <cmath>
 
-#include "predict/float32_error.hpp"
+#include "kernel/value_error.hpp"
 #include "simd/dispatch.hpp"
 
 namespace svmcore {
@@ -16,17 +16,36 @@ constexpr Index kFewestForFloat32 = 32;
 
 constexpr Index kTrialQueries = 256;
 
-// For each measure, the greatest s(x, x) among some of the points.
-std::vector<double> largest_selves(const Points<float>& points, Range range) {
-  std::vector<double> selves;
-  selves.reserve(points.measures.size());
-  for (const Encoded<float>& encoded : points.measures) {
-    float largest = 0;
-    for (Index k = range.begin; k < range.end; ++k) largest = std::max(largest, encoded.self[k]);
-    selves.push_back(largest);
+// The bounds on one query's votes, as the duels between its classes are entered.
+class Tally {
+ public:
+  explicit Tally(Index classes) : sure_(classes), possible_(classes) {}
+
+  void clear() {
+    std::ranges::fill(sure_, 0);
+    std::ranges::fill(possible_, 0);
   }
-  return selves;
-}
+  // `value` is positive if `first` wins, and may be off by `error`.
+  void enter(Index first, Index second, double value, double error) {
+    const bool first_wins = value > error;
+    const bool second_wins = value < -error;
+    sure_[first] += first_wins ? 1 : 0;
+    sure_[second] += second_wins ? 1 : 0;
+    possible_[first] += second_wins ? 0 : 1;
+    possible_[second] += first_wins ? 0 : 1;
+  }
+  bool has_sure_winner() const {
+    const Index leader = std::ranges::max_element(sure_) - sure_.begin();
+    for (Index c = 0; c < std::ssize(sure_); ++c) {
+      if (c != leader && possible_[c] >= sure_[leader]) return false;
+    }
+    return true;
+  }
+
+ private:
+  std::vector<int> sure_;
+  std::vector<int> possible_;
+};
 
 }  // namespace
 
@@ -150,33 +169,38 @@ void Predictor::decide(const Inputs& queries, double* out, Team& team) const {
   decide_exactly(queries, index_range(0, queries.front().matrix.rows), out, team);
 }
 
-// Returns those of the `picked` queries whose signs are in doubt.
+// Returns those of the `picked` queries whose labels are in doubt.
 std::vector<Index> Predictor::decide_roughly(const Inputs& queries, std::vector<Index> picked,
                                              Doubles intercepts, double* out, Team& team) const {
   const Index pairs = layout_.count();
   const Points<float>& vectors = support<float>(team);
-  const std::vector<double> largest = largest_selves(vectors, {0, vectors.size()});
+  std::vector<Extent> largest(plan_.frames().size());
+  for (Index s = 0; s < vectors.size(); ++s) include_point(plan_, vectors, s, largest);
   // Most RBF values are far below the largest, so its errors are measured against the terms' sizes.
   const bool relative = plan_.is_plain_rbf();
+  const double summing = rounding_of(static_cast<double>(vectors.size()) + 2);
   std::vector<std::uint8_t> sure(queries.front().matrix.rows, 0);
   const auto judge = [&](const Points<float>& batch, const double* values, Index stride) {
+    Tally tally(std::max<Index>(layout_.classes, 2));
+    std::vector<Extent> own(largest.size());
+    std::vector<double> errors(std::max<Index>(layout_.classes, 2), 0.0);
     for (Index q = 0; q < batch.size(); ++q) {
-      const auto bound = relative ? relative_float32_error : absolute_float32_error;
-      const double error = bound(plan_, largest_selves(batch, {q, q + 1}), largest);
-      const auto size_of = [&](Index c) {
-        return relative ? values[(pairs + c) * stride + q] : class_masses_[c];
-      };
-      bool clear = true;
-      for (Index pair = 0, a = 0, b = std::min<Index>(1, layout_.classes - 1); pair < pairs;
-           ++pair) {
-        const double value = values[pair * stride + q];
-        const double band =
-            error * (size_of(a) + size_of(b)) + 0x1p-58 * (class_masses_[a] + class_masses_[b]);
-        clear = clear && std::abs(value + intercepts[pair]) > band;
-        out[batch.rows[q] * pairs + pair] = value;
+      std::ranges::fill(own, Extent{});
+      include_point(plan_, batch, q, own);
+      const ValueBound bound = bound_values(plan_, own, largest, Precision::float32);
+      // The label is to be that of float64, so its errors count too. They are far smaller.
+      const double error = bound.error * (1 + 0x1p-20) + 2 * summing * bound.size;
+      for (Index c = 0; c < layout_.classes; ++c) {
+        const double size = relative ? values[(pairs + c) * stride + q] * bound.size * bound.size : class_masses_[c];
+        errors[c] = error * size + 2 * kLeastGaussian * class_masses_[c];
+      }
+      tally.clear();
+      for (Index pair = 0, a = 0, b = 1; pair < pairs; ++pair) {
+        const double value = out[batch.rows[q] * pairs + pair] = values[pair * stride + q];
+        tally.enter(a, b, value + intercepts[pair], errors[a] + errors[b]);
         if (++b == layout_.classes) b = ++a + 1;
       }
-      sure[batch.rows[q]] = clear ? 1 : 0;
+      sure[batch.rows[q]] = tally.has_sure_winner() ? 1 : 0;
     }
   };
   evaluate<float>(queries, picked, pairs + (relative ? layout_.classes : 0), team, judge);
@@ -184,14 +208,15 @@ std::vector<Index> Predictor::decide_roughly(const Inputs& queries, std::vector<
   return picked;
 }
 
-void Predictor::decide_signs(const Inputs& queries, Doubles intercepts, double* out,
+void Predictor::decide_labels(const Inputs& queries, Doubles intercepts, double* out,
                              Team& team) const {
   const Index count = queries.front().matrix.rows;
   require(std::ssize(intercepts) == layout_.count(), "there must be one intercept for each pair");
   // An inverted index gains nothing from narrow values, and many pairs always hold a close call.
-  const std::vector<double> zeros(plan_.frames().size(), 0.0);
+  const std::vector<Extent> zeros(plan_.frames().size());
   if (count < kFewestForFloat32 || plan_.has_wide_sparse() || layout_.count() > 1000 ||
-      std::isinf(absolute_float32_error(plan_, zeros, zeros))) {
+ plan_.is_external() ||
+      std::isinf(bound_values(plan_, zeros, zeros, Precision::float32).error)) {
     decide(queries, out, team);
     return;
   }

@@ -26,9 +26,10 @@ class Predictor {
   // out[query][pair] in float64, without the intercepts.
   void decide(const Inputs& queries, double* out, Team& team) const;
 
-  // The same, for a caller that needs only the signs of the values plus `intercepts`. It tries
-  // float32, and repeats in float64 each query where rounding could have changed a sign.
-  void decide_signs(const Inputs& queries, Doubles intercepts, double* out, Team& team) const;
+  // The same, for a caller that needs only the sign of a value plus its intercept, or the winner of
+  // the pairs' vote. It tries float32, and repeats in float64 each query whose label rounding could
+  // have changed.
+  void decide_labels(const Inputs& queries, Doubles intercepts, double* out, Team& team) const;
 
  private:
   // The nonzero coefficients of one output among a few adjacent support vectors.

@@ -165,9 +165,8 @@ void CachedProduct<T>::add_part(const Part& part, Indices sources, Doubles coeff
 }
 
 template <class T>
-void CachedProduct<T>::add(Indices sources, Doubles coefficients, double /*negligible*/,
-                           double* sums, Team& team) {
-  for_each_source_batch(sources, coefficients, [&](Indices batch, Doubles factors) {
+void CachedProduct<T>::add(const Terms& terms, double* sums, Team& team) {
+  terms.for_each_batch([&](Indices batch, Doubles factors) {
     narrow_if_crowded(team);
     for (const Part& part : parts_) add_part(part, batch, factors, sums, team);
   });

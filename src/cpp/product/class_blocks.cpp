@@ -20,13 +20,13 @@ class MatrixProduct final : public Product {
 
   void set_targets(Indices members, Team& /*team*/) override { targets_ = places_of(members); }
 
-  void add(Indices sources, Doubles coefficients, double /*negligible*/, double* sums,
+  void add(const Terms& terms, double* sums,
            Team& /*team*/) override {
     const simd::Routines<double>& routines = simd::routines<double>();
     std::vector<const double*> rows;
-    for (const Index place : places_of(sources)) rows.push_back(row(place));
+    for (const Index place : places_of(terms.sources)) rows.push_back(row(place));
     Buffer<double> totals(matrix_.stride, 0.0);
-    routines.combine_rows(rows.data(), coefficients.data(), std::ssize(rows),
+    routines.combine_rows(rows.data(), terms.coefficients.data(), std::ssize(rows),
                           matrix_.stride / routines.lanes, totals.data());
     for (const Index place : targets_) *sums++ += totals[place];
   }

@@ -12,28 +12,22 @@ namespace {
 constexpr double kWorthCaching = 10;
 constexpr Index kWidestNearby = 64;
 constexpr Index kFewestNearby = 512;
-// Bounds on gamma |x|^2, by which rounding errors are multiplied.
-constexpr double kSteepestFloat32 = 1e4;
-constexpr double kSteepestNearby = 1e5;
+constexpr double kSteepestNearby = 1e5;  // gamma |x|^2, by which rounding errors are multiplied
 constexpr double kOneVisitBytes = 16e6;
-
-bool within(double value, double limit) {
-  return value == 0 || (value < limit && 1 / value < limit);
-}
 
 }  // namespace
 
 KernelStore::KernelStore(Inputs inputs, Expression expression, std::vector<Index> rows,
                          std::vector<Index> class_starts, Index cache_bytes, Strategy strategy,
-                         Team& team)
-    : data_(std::move(inputs), std::move(expression), std::move(rows)),
+                         Team& team, std::vector<Index> copies)
+    : data_(std::move(inputs), std::move(expression), std::move(rows), std::move(copies)),
+      scales_(data_, team),
       class_starts_(std::move(class_starts)),
       shared_(data_, class_starts_, cache_bytes),
       strategy_(strategy) {
   const KernelPlan& plan = data_.plan;
-  const double steepest = measure_scales(team);
   const Frame& frame = plan.frames()[0];
-  const bool may_skip = plan.is_plain_rbf() && steepest <= kSteepestNearby;
+  const bool may_skip = plan.is_plain_rbf() && scales_.steepest() <= kSteepestNearby;
   require(strategy != Strategy::nearby || may_skip, "only a well-scaled RBF kernel can skip rows");
   if (strategy == Strategy::automatic) {
     const bool cheap = plan.cycles_per_value() < kWorthCaching;
@@ -53,62 +47,16 @@ KernelStore::KernelStore(Inputs inputs, Expression expression, std::vector<Index
   }
 }
 
-// Returns the largest gamma |x|^2.
-double KernelStore::measure_scales(Team& team) {
-  constexpr Index kChunk = 256;
-  const KernelPlan& plan = data_.plan;
-  error_scale_.resize(size());
-  std::mutex mutex;
-  double steepest = 0;
-  double largest_diagonal = 0;
-  std::vector<double> largest_self(plan.frames().size(), 0.0);
-  team.split(size(), plan.cycles_per_row(), kChunk, [&](Index begin, Index end) {
-    Team alone(1);
-    for (Index first = begin; first < end; first += kChunk) {
-      const auto points =
-          data_.points<double>(index_range(first, std::min(end, first + kChunk)), alone);
-      const std::vector<double> diagonal = diagonal_of(plan, points);
-      const std::scoped_lock lock(mutex);
-      for (Index k = 0; k < points.size(); ++k) {
-        double exponent = 0;
-        bool finite = std::isfinite(diagonal[k] * 1e8);
-        for (Index m = 0; m < std::ssize(largest_self); ++m) {
-          const double self = std::abs(points.measures[m].self[k]);
-          const double steepness = plan.frames()[m].steepness;
-          finite = finite && std::isfinite(self * 4);
-          largest_self[m] = std::max(largest_self[m], self);
-          if (std::isfinite(steepness)) exponent += steepness * self;
-        }
-        require(finite,
-                "the kernel overflows float64 on X: scale the features, or lower gamma or degree");
-        const double scale = std::sqrt(std::abs(diagonal[k]) + 1e-30) * (1 + exponent);
-        error_scale_[first + k] = static_cast<float>(std::min(scale, 1e30));
-        largest_error_scale_ = std::max(largest_error_scale_, scale);
-        largest_diagonal = std::max(largest_diagonal, std::abs(diagonal[k]));
-        steepest = std::max(steepest, exponent);
-      }
-    }
-  });
-  const auto all_within = [&](double limit) {
-    const auto fine = [&](double value) { return within(std::abs(value), limit); };
-    const auto fine_node = [&](const Node& node) { return fine(node.a) && fine(node.b); };
-    return fine(largest_diagonal) && std::ranges::all_of(largest_self, fine) &&
-           std::ranges::all_of(plan.expression().nodes, fine_node);
-  };
-  fits_float32_ = all_within(1e25);
-  suits_float32_ = all_within(1e12) && steepest <= kSteepestFloat32 && !plan.is_external();
-  if (plan.is_external() || largest_diagonal == 0) largest_error_scale_ = kInfinity;
-  return steepest;
+void KernelStore::admit_guests(const Inputs& longer, Team& team) {
+  data_.extend(longer);
+  scales_.measure_new_members(team);
 }
 
-void KernelStore::admit_guests(const Inputs& longer, double error_scale) {
-  data_.plan.check_compatible(longer);
-  const Index known = data_.inputs[0].matrix.rows;
-  require(longer.size() == data_.inputs.size() && longer[0].matrix.rows >= known,
-          "tables can only grow");
-  for (Index row = known; row < longer[0].matrix.rows; ++row) data_.rows.push_back(row);
-  std::ranges::copy(longer, data_.inputs.begin());  // in place: products refer to them
-  largest_error_scale_ = std::max(largest_error_scale_, error_scale);
+// A cluster's centre lies in the box of all rows, and so no further out than the root of the number
+// of columns times the longest row.
+double KernelStore::least_exponent() const {
+  const auto columns = static_cast<double>(data_.plan.frames()[0].columns);
+  return tree_ ? 16 * (columns + 1) * (scales_.steepest() + 1) : 0;
 }
 
 void KernelStore::arrange(std::vector<Index>& members) const {
@@ -151,19 +99,22 @@ std::unique_ptr<Product> KernelStore::product_for(Indices members, Precision pre
   return product(precision);
 }
 
-void KernelStore::add_once(Indices targets, Indices sources, Doubles coefficients,
-                           double negligible, Precision precision, Purpose purpose, double* sums,
-                           Team& team) {
-  if (sources.empty()) return;
+std::vector<double> KernelStore::add_once(Indices targets, const Terms& terms, Precision precision,
+                                          Purpose purpose, double* sums,
+                                          Team& team) {
+  if (terms.sources.empty()) return {};
   const bool cached = strategy_ == Strategy::cached && purpose == Purpose::update;
   const auto product = make_product(cached, precision, true);
   const auto affordable = static_cast<Index>(kOneVisitBytes / 8 / data_.plan.elements_per_row());
   const Index batch = cached ? size() : std::max<Index>(affordable, 2048);
+  std::vector<double> value_errors;
   for (Index first = 0; first < std::ssize(targets); first += batch) {
-    product->set_targets(targets.subspan(first, std::min(batch, std::ssize(targets) - first)),
-                         team);
-    product->add(sources, coefficients, negligible, sums + first, team);
+    const Index count = std::min(batch, std::ssize(targets) - first);
+    product->set_targets(targets.subspan(first, count), team);
+    product->add(terms, sums + first, team);
+    std::ranges::copy(product->value_errors(), std::back_inserter(value_errors));
   }
+  return value_errors;
 }
 
 }  // namespace svmcore

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "data/locality_tree.hpp"
+#include "product/kernel_scales.hpp"
 #include "product/cached_product.hpp"
 #include "product/class_blocks.hpp"
 
@@ -16,9 +17,11 @@ enum class Strategy : std::uint8_t { automatic, streamed, nearby, cached };
 class KernelStore {
  public:
   KernelStore(Inputs inputs, Expression expression, std::vector<Index> rows,
-              std::vector<Index> class_starts, Index cache_bytes, Strategy strategy, Team& team);
+              std::vector<Index> class_starts, Index cache_bytes, Strategy strategy, Team& team,
+ std::vector<Index> copies = {});
 
   const TrainingRows& data() const { return data_; }
+  const KernelScales& scales() const { return scales_; }
   Index size() const { return class_starts_.back(); }
   const std::vector<Index>& class_starts() const { return class_starts_; }
   Strategy strategy() const { return strategy_; }
@@ -26,8 +29,7 @@ class KernelStore {
 
   // Takes tables that are the present ones with more rows at the end. These rows become guests:
   // members from size() on, which may be sources of a product but never its targets.
-  // `error_scale` bounds theirs.
-  void admit_guests(const Inputs& longer, double error_scale);
+  void admit_guests(const Inputs& longer, Team& team);
 
   // Sorts a rising list of members into the order that products want their targets in.
   void arrange(std::vector<Index>& members) const;
@@ -44,36 +46,28 @@ class KernelStore {
   // Pairs (a, b) with the same a and the same band of b share work. -1 if there are no bands.
   Index band_of(Index index) const { return class_blocks_ ? class_blocks_->band_of(index) : -1; }
 
-  // Product::add for targets that are visited once. It takes little memory however many they are.
-  // A `check` of float32 results stays out of the cache, whose rows it could not use.
+  // Product::add for targets that are visited once. It takes little memory however many they are,
+  // and returns their Product::value_errors. A `check` of float32 results stays out of the cache,
+  // whose rows it could not use.
   enum class Purpose : std::uint8_t { update, check };
-  void add_once(Indices targets, Indices sources, Doubles coefficients, double negligible,
-                Precision precision, Purpose purpose, double* sums, Team& team);
+  std::vector<double> add_once(Indices targets, const Terms& terms, Precision precision,
+                               Purpose purpose, double* sums, Team& team);
 
-  // Whether float32 can hold this kernel's values and operands with digits to spare.
-  bool suits_float32() const { return suits_float32_; }
-  bool fits_float32() const { return fits_float32_; }
-  // The rounding error in a member's kernel values grows in proportion to this.
-  double error_scale(Index member) const { return error_scale_[member]; }
-  // The largest error_scale; infinite if the kernel is opaque.
-  double largest_error_scale() const { return largest_error_scale_; }
+  // What bound_values needs to cover every Product of this store.
+  double least_exponent() const;
 
  private:
-  double measure_scales(Team& team);
   template <class T>
   std::unique_ptr<Product> make_product(bool cached, bool once);
   std::unique_ptr<Product> make_product(bool cached, Precision precision, bool once);
 
   TrainingRows data_;
+  KernelScales scales_;
   std::vector<Index> class_starts_;
   SharedRows shared_;
   Strategy strategy_;
   std::optional<LocalityTree> tree_;
   std::optional<ClassBlocks> class_blocks_;
-  std::vector<float> error_scale_;
-  double largest_error_scale_ = 0;
-  bool suits_float32_ = false;
-  bool fits_float32_ = false;
 };
 
 }  // namespace svmcore

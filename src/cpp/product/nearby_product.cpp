@@ -35,9 +35,9 @@ template <class T>
 struct NearbyProduct<T>::Scratch {
   alignas(64) std::array<T, kBlockSources * kBlockTargets> dots;
   alignas(64) std::array<double, kClusterRows> sums;
-  std::array<std::int32_t, kSourceBatch> in_region;
-  std::array<std::int32_t, kSourceBatch> in_cluster;
-  std::array<T, kSourceBatch> to_centre;
+  std::array<std::int32_t, Terms::kBatch> in_region;
+  std::array<std::int32_t, Terms::kBatch> in_cluster;
+  std::array<T, Terms::kBatch> to_centre;
   Buffer<T> offsets;
 };
 
@@ -239,11 +239,11 @@ Index NearbyProduct<T>::add_to_region(const Region& region, const Sources& sourc
 }
 
 template <class T>
-void NearbyProduct<T>::add(Indices sources, Doubles coefficients, double negligible, double* sums,
+void NearbyProduct<T>::add(const Terms& terms, double* sums,
                            Team& team) {
   std::atomic<Index> computed{0};
-  const double negligible_term = negligible / static_cast<double>(sources.size());
-  for_each_source_batch(sources, coefficients, [&](Indices batch, Doubles factors) {
+  const double negligible_term = terms.negligible / static_cast<double>(terms.sources.size());
+  terms.for_each_batch([&](Indices batch, Doubles factors) {
     const Index count = std::ssize(batch);
     const std::vector<Index> rows = take(data_.rows, batch);
     const Index groups = ceil_div(count, kGroupSources);
@@ -270,8 +270,30 @@ void NearbyProduct<T>::add(Indices sources, Doubles coefficients, double negligi
              [&](Index index) { computed += add_to_region(regions_[index], prepared, sums); });
   });
   data_.counts.computed += computed;
-  const auto pairs = static_cast<double>(targets_ * std::ssize(sources));
+  const auto pairs = static_cast<double>(targets_ * std::ssize(terms.sources));
   if (pairs > 0) share_computed_ += (static_cast<double>(computed) / pairs - share_computed_) / 2;
+}
+
+// With x and z taken about the cluster's centre and d = |x - z|, the exponent is made of terms no
+// larger than (2 |x| + d)^2 / 2. Moving the rows there has shifted it by up to d times their rounding.
+// The value is 2^(-d^2 / 2), so that it is below 1 / d and below 1.1 / d^2.
+template <class T>
+std::vector<double> NearbyProduct<T>::value_errors() const {
+  constexpr double kUnit = std::numeric_limits<T>::epsilon() / 2;
+  const double summing = rounding_of(static_cast<double>(matrix_.columns) + 6, kUnit);
+  std::vector<double> errors(targets_);
+  for (const Region& region : regions_) {
+    for (const Cluster& cluster : region.clusters) {
+      const T* centre = cluster.box.centre.data();
+      const double from_origin = std::sqrt(std::inner_product(centre, centre + matrix_.columns, centre, 0.0));
+      for (Index t = 0; t < cluster.count; ++t) {
+        const double squared = -2.0 * cluster.bias[t];
+        errors[cluster.first + t] =
+            summing * (3 * squared + 1) + kUnit * (16 + 6 * (from_origin + std::sqrt(squared)));
+      }
+    }
+  }
+  return errors;
 }
 
 // Clusters are searched in the order of their boxes' distances, until they hold the rows wanted

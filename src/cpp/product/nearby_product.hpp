@@ -18,11 +18,12 @@ class NearbyProduct final : public Product {
   NearbyProduct(const TrainingRows& data, const LocalityTree& tree);
 
   void set_targets(Indices members, Team& team) override;
-  void add(Indices sources, Doubles coefficients, double negligible, double* sums,
+  void add(const Terms& terms, double* sums,
            Team& team) override;
   void fill_tile(Indices members, Tile& tile, Team& team) override {
     data_.compute_tile<T>(members, tile, team);
   }
+  std::vector<double> value_errors() const override;
   double relative_cost() const override { return share_computed_; }
   bool has_neighbourhoods() const override { return true; }
   std::vector<Index> nearest(Index member, Index count) const override;

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "base/buffer.hpp"
+#include "base/deadline.hpp"
 #include "base/team.hpp"
 #include "simd/routines.hpp"
 
@@ -41,6 +42,26 @@ struct WorkCounts {
   std::atomic<Index> reused{0};  // read from the cache
 };
 
+// Terms coefficient k(target, source), to be added to the sums of some targets.
+struct Terms {
+  Indices sources;
+  Doubles coefficients;
+  double negligible = 0;  // the most that may be left out of one sum
+  Deadline deadline;
+
+  // Products take their sources this many at a time, which bounds their scratch memory.
+  static constexpr Index kBatch = 512;
+
+  template <class Use>
+  void for_each_batch(Use use) const {
+    for (Index first = 0; first < std::ssize(sources); first += kBatch) {
+      if (first > 0) deadline.throw_if_overdue();
+      const Index count = std::min(kBatch, std::ssize(sources) - first);
+      use(sources.subspan(first, count), coefficients.subspan(first, count));
+    }
+  }
+};
+
 // Multiplies kernel values with coefficients, for a list of target rows. Rows are named by their
 // place among the members of a KernelStore.
 class Product {
@@ -53,10 +74,11 @@ class Product {
   // `members` keeps the order that KernelStore::arrange gives.
   virtual void set_targets(Indices members, Team& team) = 0;
 
-  // sums[t] += sum over s of coefficients[s] k(target t, sources[s]).
-  // Terms may be left out, but never more than `negligible` in all from one sum.
-  virtual void add(Indices sources, Doubles coefficients, double negligible, double* sums,
-                   Team& team) = 0;
+  // Adds the terms to each target's sum. If that throws Overdue, the sums are of no use.
+  virtual void add(const Terms& terms, double* sums, Team& team) = 0;
+
+  // For each target, a bound on the error of its values in `add`. Empty if they are Gram's values.
+  virtual std::vector<double> value_errors() const { return {}; }
 
   // The kernel matrix of some of the targets.
   virtual void fill_tile(Indices members, Tile& tile, Team& team) = 0;

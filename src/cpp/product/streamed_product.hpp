@@ -16,12 +16,12 @@ class StreamedProduct final : public Product {
     targets_ = std::make_unique<Targets<T>>(data_, members, team);
   }
 
-  void add(Indices sources, Doubles coefficients, double /*negligible*/, double* sums,
+  void add(const Terms& terms, double* sums,
            Team& team) override {
-    for_each_source_batch(sources, coefficients, [&](Indices batch, Doubles factors) {
+    terms.for_each_batch([&](Indices batch, Doubles factors) {
       targets_->add(targets_->sources(batch, team), factors, sums, team);
     });
-    data_.counts.computed += targets_->size() * std::ssize(sources);
+    data_.counts.computed += targets_->size() * std::ssize(terms.sources);
   }
 
   void fill_tile(Indices members, Tile& tile, Team& team) override {

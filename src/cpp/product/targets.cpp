@@ -61,10 +61,12 @@ void Targets<T>::add(const Panels<T>& sources, Doubles coefficients, double* sum
     std::ranges::transform(coefficients, weights.data(),
                            [](double x) { return static_cast<T>(x); });
     split(sources.size(), team, [&](Index begin, Index end) {
+      Buffer<double> totals(end - begin, 0.0);
       gram_.scan(rows_.points, {begin, end}, sources, all, team, [&](const Block<T>& block) {
         routines.project(block.values, weights.data() + block.first_column, block.shape,
-                         sums + block.first_row);
+                         totals.data() + (block.first_row - begin));
       });
+      for (Index t = begin; t < end; ++t) sums[t] += totals[t - begin];
     });
     return;
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/rounding.hpp"
 #include "kernel/gram.hpp"
 #include "product/product.hpp"
 
@@ -7,11 +8,31 @@ namespace svmcore {
 
 // What every Product reads: the data, which of its rows take part, and the kernel on them.
 struct TrainingRows {
-  TrainingRows(Inputs tables, Expression expression, std::vector<Index> used_rows)
+  TrainingRows(Inputs tables, Expression expression, std::vector<Index> used_rows,
+ std::vector<Index> equal_rows = {})
       : inputs(std::move(tables)),
         rows(std::move(used_rows)),
-        plan(std::move(expression), inputs, rows) {
+        plan(std::move(expression), inputs, rows), copies(std::move(equal_rows)) {
     plan.check_compatible(inputs);
+    watch_callbacks();
+  }
+
+  // Takes tables that are the present ones with more rows at the end, which become members.
+  void extend(const Inputs& longer) {
+    plan.check_compatible(longer);
+    const Index known = inputs[0].matrix.rows;
+    require(longer.size() == inputs.size() && longer[0].matrix.rows >= known,
+            "tables can only grow");
+    for (Index row = known; row < longer[0].matrix.rows; ++row) rows.push_back(row);
+    std::ranges::copy(longer, inputs.begin());  // in place: products refer to them
+    watch_callbacks();
+  }
+
+  // A member that stands for several equal rows has its coefficient divided among them after the
+  // fit. This is how far the parts may be from adding up to it, as a share of it.
+  double uncertainty_of(Index member) const {
+    const bool merged = member < std::ssize(copies) && copies[member] > 1;
+    return merged ? rounding_of(6 * static_cast<double>(copies[member]) + 8) : 0;
   }
 
   template <class T>
@@ -34,18 +55,22 @@ struct TrainingRows {
   Inputs inputs;
   std::vector<Index> rows;  // member m is row rows[m] of the inputs
   KernelPlan plan;
+  std::vector<Index> copies;  // the equal rows of each member; empty if none were merged
   mutable WorkCounts counts;
-};
+  double largest_called_value = 0;  // a kernel function is only ever called on one thread
 
-// Products take their sources this many at a time, which bounds their scratch memory.
-inline constexpr Index kSourceBatch = 512;
-
-template <class Use>
-void for_each_source_batch(Indices sources, Doubles coefficients, Use use) {
-  for (Index first = 0; first < std::ssize(sources); first += kSourceBatch) {
-    const Index count = std::min(kSourceBatch, std::ssize(sources) - first);
-    use(sources.subspan(first, count), coefficients.subspan(first, count));
+ private:
+  void watch_callbacks() {
+    for (Input& input : inputs) {
+      if (!input.callback) continue;
+      input.callback = [this, function = input.callback](Indices own, Indices other, double* out) {
+        function(own, other, out);
+        for (const double value : Doubles(out, own.size() * other.size())) {
+          largest_called_value = std::max(largest_called_value, std::abs(value));
+        }
+      };
+    }
   }
-}
+};
 
 }  // namespace svmcore

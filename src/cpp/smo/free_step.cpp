@@ -17,9 +17,10 @@ double inner(Doubles a, Doubles b) {
 // The Cholesky factor U'U of a matrix from which variables can be struck out.
 class Factor {
  public:
-  // Variables that would make the matrix indefinite are struck out from the start.
-  Factor(std::vector<double> matrix, Doubles least_pivots, Team& team)
-      : size_(std::ssize(least_pivots)), upper_(std::move(matrix)), kept_(size_, true) {
+  // Variables that would make the matrix indefinite are struck out from the start, and so are
+  // those for which there is no time.
+  Factor(std::vector<double> matrix, Doubles least_pivots, const InTime& in_time)
+      : size_(std::ssize(least_pivots)), upper_(std::move(matrix)), kept_(size_, false) {
     for (Index k = 0; k < size_; ++k) {
       double* own = row(k);
       for (Index j = 0; j < k; ++j) {
@@ -29,7 +30,7 @@ class Factor {
       if (!kept_[k]) continue;
       const double scale = 1 / std::sqrt(own[k]);
       for (Index j = k; j < size_; ++j) own[j] *= scale;
-      if (k % 64 == 63) team.checkpoint();
+      if (k % 64 == 63 && !in_time()) break;
     }
   }
 
@@ -82,7 +83,7 @@ class Factor {
 
 // Adding a constant within each group changes nothing along directions whose sums are zero, and
 // makes conditionally positive kernels positive.
-Factor factorise(const FreeSet& free, Team& team) {
+Factor factorise(const FreeSet& free, const InTime& in_time) {
   const Index size = free.size();
   std::vector<double> scales(size);
   for (Index k = 0; k < size; ++k) {
@@ -100,12 +101,12 @@ Factor factorise(const FreeSet& free, Team& team) {
     shifts[k] = free.rounding * std::sqrt(static_cast<double>(size)) * (shifts[k] + constant);
     matrix[k * size + k] += 2 * shifts[k];
   }
-  return {std::move(matrix), shifts, team};
+  return {std::move(matrix), shifts, in_time};
 }
 
 class Descent {
  public:
-  Descent(FreeSet& free, Team& team) : free_(free), team_(team), factor_(factorise(free, team)) {}
+  Descent(FreeSet& free, const InTime& in_time) : free_(free), in_time_(in_time), factor_(factorise(free, in_time)) {}
 
   // Returns the number of moves.
   Index run(double target) {
@@ -113,7 +114,7 @@ class Descent {
     for (Index refinements = 0; refinements < kMostRefinements && level_gradients() > target;) {
       ++moves;
       if (!move_along(newton_direction())) ++refinements;
-      team_.checkpoint();
+      if (!in_time_()) break;
     }
     return moves;
   }
@@ -209,7 +210,7 @@ class Descent {
   }
 
   FreeSet& free_;
-  Team& team_;
+  const InTime& in_time_;
   Factor factor_;
 };
 
@@ -225,9 +226,9 @@ double cycles_to_descend(Index variables) {
   return size * size * (15 + size / 12) + cycles_to_move(variables);
 }
 
-double descend(FreeSet& free, double target, Team& team) {
+double descend(FreeSet& free, double target, const InTime& in_time) {
   if (free.size() < 3) return 0;
-  const auto moves = static_cast<double>(Descent(free, team).run(target));
+  const auto moves = static_cast<double>(Descent(free, in_time).run(target));
   return cycles_to_descend(free.size()) + moves * cycles_to_move(free.size());
 }
 

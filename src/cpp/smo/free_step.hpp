@@ -1,6 +1,7 @@
 #pragma once
 
-#include "base/team.hpp"
+#include <functional>
+
 #include "base/types.hpp"
 
 namespace svmcore {
@@ -18,6 +19,9 @@ struct FreeSet {
   Index size() const { return std::ssize(values); }
 };
 
+// Asked now and then whether to go on. It may throw.
+using InTime = std::function<bool()>;
+
 // About the least that `descend` costs on this many variables.
 double cycles_to_descend(Index variables);
 
@@ -27,6 +31,6 @@ double cycles_to_descend(Index variables);
 // The direction d is Newton's: it minimises 1/2 d'(Q + S)d + g'd with a zero sum in each group. The
 // diagonal S is just above Q's rounding errors, so d is very long where Q is flat. A variable that
 // meets its bound on the way stays there, and the rest go on, until their gap is at most `target`.
-double descend(FreeSet& free, double target, Team& team);
+double descend(FreeSet& free, double target, const InTime& in_time);
 
 }  // namespace svmcore

@@ -43,14 +43,18 @@ class TileSolver {
     }
   }
 
-  InnerResult solve(double target, Index most_steps, Team& team) {
-    target /= unit_;
+  InnerResult solve(const InnerLimits& limits, Team& team) {
+    const double target = limits.gap / unit_;
+    const auto in_time = [&] {
+      team.checkpoint();
+      return !limits.deadline.reached();
+    };
     int group = 0;
     simd::Violation<T> worst = scan(0);
     Index steps = 0;
-    for (Index patience = kPatience * size_ + 100; steps < most_steps && !swamped_; ++steps) {
+    for (Index patience = kPatience * size_ + 100; steps < limits.steps && !swamped_; ++steps) {
       if (steps == patience) {
-        patience += move_free_variables(steps, target, team);
+        patience += move_free_variables(steps, target, in_time);
         worst = scan(group);
       }
       if (groups_ == 2 && (steps % kStepsPerGroup == 0 || !(gap(worst) > target))) {
@@ -60,7 +64,7 @@ class TileSolver {
         }
       }
       if (!(gap(worst) > target) || !step(group, worst)) break;
-      if (steps % 4096 == 4095) team.checkpoint();
+      if (steps % 1024 == 1023 && !in_time()) break;
     }
     return {std::move(values_), steps, largest_};
   }
@@ -84,7 +88,7 @@ class TileSolver {
 
   // Newton steps and SMO steps get equal shares of the time. Returns how many of the latter to make
   // before the next call.
-  Index move_free_variables(Index steps, double target, Team& team) {
+  Index move_free_variables(Index steps, double target, const InTime& in_time) {
     std::vector<Index> free;
     for (Index k = 0; k < size_; ++k) {
       if (values_[k] > lower_[k] && values_[k] < upper_[k]) free.push_back(k);
@@ -96,7 +100,7 @@ class TileSolver {
     if (steps_owed(cycles_to_descend(std::ssize(free))) > 0) return size_;
 
     FreeSet set = gather(free);
-    const double cycles = descend(set, target / 4, team);
+    const double cycles = descend(set, target / 4, in_time);
     newton_cycles_ += cycles;
     std::vector<double> gradient(gradient_.data(), gradient_.data() + size_);
     for (Index at = 0; at < set.size(); ++at) {
@@ -122,10 +126,13 @@ class TileSolver {
     return set;
   }
 
+  // Of a variable's own kernel values. Those of a distance have zeros on the diagonal.
+  double own_scale(Index k) const { return diagonal_[k] != 0 ? std::abs(diagonal_[k]) : largest_; }
+
   // A problem without a solution runs off to infinity. Once rounding errors dwarf the gap, the
   // outer loop must judge.
   void set_value(Index k, double value, int group) {
-    swamped_ = swamped_ || std::abs(value - values_[k]) * largest_ > 1e20 * unit_;
+    swamped_ = swamped_ || std::abs(value - values_[k]) * own_scale(k) > 1e20 * unit_;
     values_[k] = value;
     mark(k, group);
   }
@@ -179,12 +186,28 @@ class TileSolver {
 }  // namespace
 
 InnerResult solve_tile(const Problem& problem, Doubles values, const WorkingSet& set,
-                       const Extremes& extremes, Tile& tile, double target, Index most_steps,
+                       const Extremes& extremes, Tile& tile, const InnerLimits& limits,
                        Team& team) {
-  if (tile.precision == Precision::float32) {
-    return TileSolver<float>(problem, values, set, extremes, tile).solve(target, most_steps, team);
+  InnerResult result = tile.precision == Precision::float32
+                           ? TileSolver<float>(problem, values, set, extremes, tile).solve(limits, team)
+                           : TileSolver<double>(problem, values, set, extremes, tile).solve(limits, team);
+  double mass = 0;
+  for (Index k = 0; k < tile.size; ++k) {
+    const Index v = set.variables[k];
+    const double value = result.values[k];
+    const double own_term = std::abs(value * tile.at(k, k));
+    mass += std::abs(value);
+    result.typical_kernel_value += own_term;
+    if (value <= problem.lower[v] || value >= problem.upper[v]) continue;
+    const double parts = own_term + std::abs(problem.linear[v]) + std::abs(extremes.level(problem.group_of(v)));
+    result.coarsest_resolution = std::max(result.coarsest_resolution, 2 * kUnit64 * parts);
+    const double own = 2 * kUnit64 * (own_term + std::abs(problem.linear[v]));
+    if (result.finest_variable >= 0 && own >= result.finest_resolution) continue;
+    result.finest_variable = v;
+    result.finest_resolution = own;
   }
-  return TileSolver<double>(problem, values, set, extremes, tile).solve(target, most_steps, team);
+  if (mass > 0) result.typical_kernel_value /= mass;
+  return result;
 }
 
 }  // namespace svmcore

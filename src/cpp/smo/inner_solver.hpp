@@ -15,16 +15,26 @@ struct InnerResult {
   std::vector<double> values;
   Index steps = 0;
   double largest_kernel_value = 0;
+  double typical_kernel_value = 0;  // on the diagonal, averaged by the variables' sizes
+  // Among the free variables: by how much rounding one, or the parts of its gradient, moves that.
+  double finest_resolution = 0;
+  double coarsest_resolution = 0;
+  Index finest_variable = -1;
 };
 
-// Second-order SMO on one tile, until its gap is at most `target` or `most_steps` are made.
-// It adds D to the tile.
+struct InnerLimits {
+  double gap = 0;
+  Index steps = 0;
+  Deadline deadline;
+};
+
+// Second-order SMO on one tile, until it reaches one of the limits. It adds D to the tile.
 //
 // Each step takes the variable i that most wants to rise, and the partner j whose fall lowers the
 // objective most (Fan, Chen and Lin, 2005), and moves them by (g_j - g_i) / (Q_ii + Q_jj - 2 Q_ij)
 // or to the nearest bound.
 InnerResult solve_tile(const Problem& problem, Doubles values, const WorkingSet& set,
-                       const Extremes& extremes, Tile& tile, double target, Index most_steps,
+                       const Extremes& extremes, Tile& tile, const InnerLimits& limits,
                        Team& team);
 
 }  // namespace svmcore

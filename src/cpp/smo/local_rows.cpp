@@ -8,20 +8,11 @@ namespace {
 // Compaction copies the rows that stay, so it waits until this share can leave.
 constexpr double kWorthShrinking = 0.2;
 
-// An audit recomputes the rows that come this many tolerances near to violating, a sample of the
-// others, and then every row that this multiple of the worst error found could make a violator.
-constexpr double kAuditBand = 4;
-constexpr Index kAuditSample = 16;
-constexpr double kAuditHeaviest = 256;
-constexpr double kErrorMultiple = 16;
-
 }  // namespace
 
-LocalRows::LocalRows(const Problem& problem, std::vector<double> values, const KernelStore& store,
-                     RunningSums& sums, Team& team)
+LocalRows::LocalRows(const Problem& problem, std::vector<double> values, RunningSums& sums, Team& team)
     : problem_(problem),
       values_(std::move(values)),
-      store_(store),
       sums_(sums),
       team_(team),
       offsets_(problem.groups()) {
@@ -148,9 +139,8 @@ void LocalRows::apply(Indices variables, Doubles values) {
   std::vector<double> coefficients;
   for (const Index v : variables) {
     const Index row = problem_.row_of(v);
-    const bool paired = problem_.variables() > problem_.rows;
     rows.push_back(row);
-    coefficients.push_back(values_[row] + (paired ? values_[row + problem_.rows] : 0.0));
+    coefficients.push_back(problem_.coefficient(row, values_));
     refresh(sums_.position_of(row));
   }
   sums_.set_coefficients(rows, coefficients);
@@ -193,34 +183,12 @@ bool LocalRows::restore() {
   return true;
 }
 
-void LocalRows::audit(const Extremes& extremes, double tolerance) {
-  if (sums_.drift() <= 1e-4 * tolerance) return;
-  const std::array levels{extremes.level(0), extremes.level(1)};
-  const Index step = active_rows() / kAuditSample + 1;
-  // The few coefficients far above the rest carry most of the objective's error.
-  double mass = 0;
-  for (const double value : values_) mass += std::abs(value);
-  const double heavy = mass / kAuditHeaviest;
-  std::vector<bool> checked(active_rows(), false);
-  for (;;) {
-    std::vector<Index> rows;
-    for (Index row = 0; row < active_rows(); ++row) {
-      const double error = largest_error_ * store_.error_scale(sums_.member_of(row));
-      const double band = std::max(kAuditBand * tolerance, tolerance + kErrorMultiple * error);
-      const bool wanted = safety(row, levels) <= band || row % step == 0 ||
-                          std::abs(sums_.coefficient_of(row)) > heavy;
-      if (checked[row] || !wanted) continue;
-      rows.push_back(row);
-      checked[row] = true;
-    }
-    if (rows.empty()) return;
-    largest_error_ = std::max(largest_error_, sums_.make_exact(rows, 1e-5 * tolerance));
-  }
+Extremes LocalRows::audit(const Extremes& extremes, double tolerance) {
+  return audit_.run(problem_, values_, extremes, tolerance, sums_);
 }
 
 void LocalRows::use_float64() {
   sums_.recompute_in_float64();
-  largest_error_ = 0;
   refresh_all();
 }
 

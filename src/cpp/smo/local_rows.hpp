@@ -9,8 +9,7 @@ namespace svmcore {
 class LocalRows final : public Rows {
  public:
   // `sums` must hold the coefficients that `values` gives.
-  LocalRows(const Problem& problem, std::vector<double> values, const KernelStore& store,
-            RunningSums& sums, Team& team);
+  LocalRows(const Problem& problem, std::vector<double> values, RunningSums& sums, Team& team);
 
   Survey survey(const Query& query) override;
   // The same, with anchors that are members of the store. They need not be among these rows.
@@ -23,7 +22,7 @@ class LocalRows final : public Rows {
   void shrink(const Extremes& extremes, double slack, Indices pinned) override;
   bool restore() override;
   double seconds_to_restore() override { return sums_.seconds_to_restore(); }
-  void audit(const Extremes& extremes, double tolerance) override;
+  Extremes audit(const Extremes& extremes, double tolerance) override;
   Precision precision() override { return sums_.precision(); }
   void use_float64() override;
   std::vector<double> kernel_sums() override;
@@ -47,11 +46,10 @@ class LocalRows final : public Rows {
 
   const Problem& problem_;
   std::vector<double> values_;
-  const KernelStore& store_;
   RunningSums& sums_;
   Team& team_;
   std::vector<Offsets> offsets_;  // by group
-  double largest_error_ = 0;
+  Audit audit_;
 };
 
 }  // namespace svmcore

@@ -18,8 +18,9 @@ struct SolverOptions {
 
 struct Solved {
   std::vector<double> values;
-  std::vector<double> kernel_sums;
+  std::vector<double> kernel_sums;  // empty if the deadline broke off their computation
   Extremes extremes;
+  Extremes proved;  // the same with each row moved by its error, if the last step was audited
   Report report;  // its objectives are left to the formulation
 };
 

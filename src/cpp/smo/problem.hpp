@@ -3,7 +3,7 @@
 #include <array>
 #include <cmath>
 
-#include "base/types.hpp"
+#include "base/rounding.hpp"
 
 namespace svmcore {
 
@@ -27,6 +27,7 @@ struct Problem {
   std::array<double, 2> totals{};   // the sum that each group must keep
   double tolerance_scale = 1;       // the gap must reach tol times this
   bool relative_to_margin = false;  // and times the margin, by which the solution will be divided
+  double target_origin = 0;         // was taken off the targets, and belongs in the intercept
 
   Index variables() const { return std::ssize(linear); }
   int groups() const { return group.empty() ? 1 : 2; }
@@ -34,9 +35,15 @@ struct Problem {
   Index row_of(Index v) const { return v < rows ? v : v - rows; }
   double ridge_of(Index v) const { return ridge.empty() ? 0 : ridge[v]; }
 
+  // How far the model's coefficients may be from the variables, as a share of them.
+  double final_rounding() const { return relative_to_margin ? 2 * kUnit64 : 0; }
+
   // The gradient, less the kernel's part of it.
   double offset(Index v, double value) const { return linear[v] + ridge_of(v) * value; }
 
+  double coefficient(Index row, Doubles values) const {
+    return variables() > rows ? values[row] + values[row + rows] : values[row];
+  }
   std::vector<double> coefficients(Doubles values) const {
     std::vector<double> sums(rows, 0.0);
     for (Index v = 0; v < variables(); ++v) sums[row_of(v)] += values[v];

@@ -57,6 +57,7 @@ struct Survey {
 
 // The seam: all that the outer loop knows of the data. Whoever implements it keeps the features,
 // the gradient, the active set and any cache. Until the end, no message grows with the rows.
+// A method that takes long may throw Overdue, after which none is called again.
 class Rows {
  public:
   Rows() = default;
@@ -86,9 +87,8 @@ class Rows {
   virtual bool restore() = 0;
   virtual double seconds_to_restore() = 0;
 
-  // Makes exact, in float64, every gradient that could decide whether the gap is below
-  // `tolerance`. All rows are active when it is called.
-  virtual void audit(const Extremes& extremes, double tolerance) = 0;
+  // Audit::run on these rows. All are active when it is called.
+  virtual Extremes audit(const Extremes& extremes, double tolerance) = 0;
 
   virtual Precision precision() = 0;
   // Recomputes all gradients in float64, and keeps to float64. Afterwards all rows are active.

@@ -4,28 +4,45 @@
 #include <utility>
 
 namespace svmcore {
+namespace {
+
+constexpr Index kProbeRows = 128;
+
+}  // namespace
 
 RunningSums::RunningSums(KernelStore& store, std::vector<Index> members,
-                         std::vector<double> coefficients, std::vector<double> sums,
-                         Precision precision, double negligible, Team& team)
+                         std::vector<double> coefficients, Known known,
+                         const Options& options, Team& team)
     : store_(store),
       team_(team),
       members_(std::move(members)),
       coefficients_(std::move(coefficients)),
-      sums_(std::move(sums)),
-      precision_(precision),
-      negligible_(negligible),
+      sums_(std::move(known.sums)),
+      options_(options),
+      errors_(members_.size(), sums_.empty() ? 0 : kInfinity),
       position_(members_.size()),
-      product_(store.product_for(members_, precision, team)),
+      product_(store.product_for(members_, options.precision, team)),
       noted_in_epoch_(members_.size(), 0) {
-  const bool known = !sums_.empty();
+  if (sums_.empty()) known.coefficients.clear();
   sums_.resize(members_.size(), 0.0);
   activate(index_range(0, std::ssize(sums_)));
-  if (known) {
-    drift_ = kInfinity;
-  } else {
-    add_to_active(changes_since({}));
+  start_from(known.coefficients);
+}
+
+// If time runs out first, a few rows get their sums, which is enough to place the intercept.
+void RunningSums::start_from(Doubles earlier) {
+  const Changes all = changes_since(earlier);
+  try {
+    add_to_active(all);
+  } catch (const Overdue&) {
+    activate(evenly_spaced(active_, kProbeRows));
+    product().add({all.sources, all.amounts, options_.negligible}, active_sums_.data(), team_);
+    abandoned_ = true;
   }
+}
+
+Terms RunningSums::terms_of(const Changes& changes, double negligible) const {
+  return {changes.sources, changes.amounts, negligible, options_.deadline};
 }
 
 // An empty `earlier` stands for all zeros.
@@ -58,15 +75,14 @@ void RunningSums::add_to_active(const Changes& changes) {
   if (changes.sources.empty()) return;
   Product& current = product();
   const auto start = std::chrono::steady_clock::now();
-  current.add(changes.sources, changes.amounts, negligible_, active_sums_.data(), team_);
+  const Terms terms = terms_of(changes, options_.negligible);
+  current.add(terms, active_sums_.data(), team_);
   seconds_updating_ +=
       std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   pairs_updated_ += static_cast<double>(changes.sources.size() * active_.size());
 
-  const double rounding = precision_ == Precision::float32 ? 1e-6 : 2e-15;
-  const double scale = store_.largest_error_scale();
-  for (const double amount : changes.amounts) drift_ += rounding * scale * scale * std::abs(amount);
-  if (store_.strategy() == Strategy::nearby) drift_ += 2 * negligible_;  // once more on restoring
+  store_.scales().add_terms(load_, terms, options_.final_rounding);
+  if (store_.strategy() == Strategy::nearby) load_.skipped += 2 * terms.negligible;  // and on restoring
 }
 
 void RunningSums::stage_coefficients(Indices rows, Doubles coefficients) {
@@ -93,7 +109,7 @@ void RunningSums::add_guests(Indices members) {
   members_.insert(members_.end(), members.begin(), members.end());
   coefficients_.resize(members_.size(), 0.0);
   noted_in_epoch_.resize(members_.size(), 0);
-  if (!exact_coefficients_.empty()) exact_coefficients_.resize(members_.size(), 0.0);
+  if (!checked_coefficients_.empty()) checked_coefficients_.resize(members_.size(), 0.0);
 }
 
 Product& RunningSums::product() {
@@ -114,6 +130,7 @@ void RunningSums::keep_only(Indices positions) {
 }
 
 bool RunningSums::restore() {
+  if (abandoned_) throw Overdue();
   if (epochs_.empty()) return false;
   save_active_sums();
   std::vector<double> earlier = coefficients_;
@@ -125,8 +142,8 @@ bool RunningSums::restore() {
     }
     const Changes changes = changes_since(earlier);
     std::vector<double> sums = take(sums_, epoch.rows);
-    store_.add_once(take(members_, epoch.rows), changes.sources, changes.amounts, negligible_,
-                    precision_, KernelStore::Purpose::update, sums.data(), team_);
+    store_.add_once(take(members_, epoch.rows), terms_of(changes, options_.negligible), precision(),
+                    KernelStore::Purpose::update, sums.data(), team_);
     for (Index k = 0; k < std::ssize(sums); ++k) sums_[epoch.rows[k]] = sums[k];
   }
   activate(index_range(0, std::ssize(sums_)));
@@ -146,49 +163,83 @@ double RunningSums::seconds_to_restore() const {
   return pairs * seconds_updating_ / pairs_updated_;
 }
 
-double RunningSums::make_exact(Indices rows, double negligible) {
-  const auto purpose =
-      precision_ == Precision::float32 ? KernelStore::Purpose::check : KernelStore::Purpose::update;
-  const auto add = [&](Indices targets, const Changes& changes, std::vector<double>& sums) {
-    store_.add_once(take(members_, targets), changes.sources, changes.amounts, negligible,
-                    Precision::float64, purpose, sums.data(), team_);
-  };
-  if (precision_ == Precision::float64) exact_rows_.clear();  // changes would only add to the drift
-  exact_sums_.resize(exact_rows_.size());
-  if (!exact_rows_.empty()) add(exact_rows_, changes_since(exact_coefficients_), exact_sums_);
+std::vector<Bounded> RunningSums::current_sums() {
+  const Indices own = Indices(members_).first(sums_.size());
+  const std::vector<double> gained = store_.scales().errors(own, load_, precision(), store_.least_exponent());
+  const double adding = rounding_of(2 * static_cast<double>(load_.batches));
+  load_ = {};
+  std::vector<Bounded> sums(own.size());
+  for (Index row = 0; row < std::ssize(sums); ++row) {
+    errors_[row] += gained[row] + adding * std::abs(active_sums_[row]);
+    sums[row] = {active_sums_[row], errors_[row]};
+  }
+  return sums;
+}
+
+void RunningSums::add_in_float64(Indices rows, const Changes& changes, double negligible,
+                                 std::span<Bounded> sums) {
+  if (rows.empty()) return;
+  using enum KernelStore::Purpose;
+  const std::vector<Index> targets = take(members_, rows);
+  const Terms terms = terms_of(changes, negligible);
+  std::vector<double> added(rows.size(), 0.0);
+  const std::vector<double> value_errors =
+      store_.add_once(targets, terms, Precision::float64,
+                      precision() == Precision::float32 ? check : update, added.data(), team_);
+  KernelScales::Load load{.skipped = store_.strategy() == Strategy::nearby ? negligible : 0};
+  store_.scales().add_terms(load, terms, options_.final_rounding);
+  const std::vector<double> errors = store_.scales().errors(targets, load, Precision::float64, 0, value_errors);
+  for (Index k = 0; k < std::ssize(rows); ++k) {
+    sums[k].value += added[k];
+    sums[k].error += errors[k] + kUnit64 * std::abs(sums[k].value);
+  }
+}
+
+std::vector<Bounded> RunningSums::float64_sums(Indices rows, double negligible) {
+  if (precision() == Precision::float64) checked_rows_.clear();  // they would be no better
+  checked_sums_.resize(checked_rows_.size());
+  if (!checked_rows_.empty()) {
+    add_in_float64(checked_rows_, changes_since(checked_coefficients_), negligible, checked_sums_);
+  }
+  checked_coefficients_ = coefficients_;
   std::vector<Index> new_rows;
-  std::ranges::set_difference(rows, exact_rows_, std::back_inserter(new_rows));
-  std::vector<double> new_sums(new_rows.size(), 0.0);
-  if (!new_rows.empty()) add(new_rows, changes_since({}), new_sums);
+  std::ranges::set_difference(rows, checked_rows_, std::back_inserter(new_rows));
+  std::vector<Bounded> new_sums(new_rows.size());
+  if (!new_rows.empty()) add_in_float64(new_rows, changes_since({}), negligible, new_sums);
 
-  double error = 0;
-  const auto adopt = [&](Indices targets, Doubles sums) {
-    for (Index k = 0; k < std::ssize(targets); ++k) {
-      double& sum = active_sums_[position_[targets[k]]];
-      error = std::max(error, std::abs(sum - sums[k]) / store_.error_scale(members_[targets[k]]));
-      sum = sums[k];
-    }
-  };
-  adopt(exact_rows_, exact_sums_);
-  adopt(new_rows, new_sums);
+  std::vector<Bounded> by_row(sums_.size());
+  for (Index k = 0; k < std::ssize(checked_rows_); ++k) by_row[checked_rows_[k]] = checked_sums_[k];
+  for (Index k = 0; k < std::ssize(new_rows); ++k) by_row[new_rows[k]] = new_sums[k];
+  const auto middle = checked_rows_.insert(checked_rows_.end(), new_rows.begin(), new_rows.end());
+  std::inplace_merge(checked_rows_.begin(), middle, checked_rows_.end());
+  checked_sums_ = take(by_row, checked_rows_);
+  return take(by_row, rows);
+}
 
-  const auto middle = exact_rows_.insert(exact_rows_.end(), new_rows.begin(), new_rows.end());
-  std::inplace_merge(exact_rows_.begin(), middle, exact_rows_.end());
-  exact_sums_ = take(active_sums_, take(position_, exact_rows_));
-  exact_coefficients_ = coefficients_;
-  return error;
+std::vector<Bounded> RunningSums::precise_sums(Indices rows, double accuracy) {
+  const Changes all = changes_since({});
+  return store_.scales().precise_sums(take(members_, rows), terms_of(all, accuracy),
+                                      options_.final_rounding, team_);
+}
+
+void RunningSums::replace_sums(Indices rows, std::span<const Bounded> sums) {
+  for (Index k = 0; k < std::ssize(rows); ++k) {
+    active_sums_[rows[k]] = sums[k].value;
+    errors_[rows[k]] = sums[k].error;
+  }
 }
 
 void RunningSums::recompute_in_float64() {
-  if (precision_ == Precision::float32) negligible_ *= 1e-5;  // as if it had started in float64
-  precision_ = Precision::float64;
-  product_ = store_.product(precision_);
+  if (precision() == Precision::float32) options_.negligible *= 1e-5;  // as if it had started so
+  options_.precision = Precision::float64;
+  product_ = store_.product(Precision::float64);
   epochs_.clear();
   std::ranges::fill(noted_in_epoch_, 0);
   std::ranges::fill(sums_, 0.0);
-  drift_ = 0;
+  std::ranges::fill(errors_, 0.0);
+  load_ = {};
   activate(index_range(0, std::ssize(sums_)));
-  add_to_active(changes_since({}));
+  start_from({});
 }
 
 }  // namespace svmcore

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "product/kernel_store.hpp"
+#include "smo/audit.hpp"
 
 namespace svmcore {
 
@@ -8,21 +9,31 @@ namespace svmcore {
 //
 // Only the active rows are updated, and they lie side by side. A row that was set aside is later
 // brought up to date from the net change since then, not from all of c.
-class RunningSums {
+class RunningSums final : public AuditedSums {
  public:
-  // `sums` is K c if the caller knows it, and otherwise empty. Skipped terms stay below
-  // `negligible` in each update.
+  struct Options {
+    Precision precision = Precision::float64;
+    double negligible = 0;      // the most that each update may leave out
+    double final_rounding = 0;  // see Problem
+    Deadline deadline;          // once it has thrown Overdue, the sums are out of date
+  };
+
+  // Other coefficients with their sums, which may spare most of the first pass. Both may be empty.
+  struct Known {
+    std::vector<double> coefficients;
+    std::vector<double> sums;
+  };
+
   RunningSums(KernelStore& store, std::vector<Index> members, std::vector<double> coefficients,
-              std::vector<double> sums, Precision precision, double negligible, Team& team);
+              Known known, const Options& options, Team& team);
 
   const std::vector<Index>& active() const { return active_; }
   // By position among the active rows, and padded with zeros.
   const double* active_sums() const { return active_sums_.data(); }
   Index position_of(Index row) const { return position_[row]; }
   Index member_of(Index row) const { return members_[row]; }
-  double coefficient_of(Index row) const { return coefficients_[row]; }
   double relative_cost() const { return product_->relative_cost(); }
-  Precision precision() const { return precision_; }
+  Precision precision() const override { return options_.precision; }
 
   void set_coefficients(Indices rows, Doubles coefficients);
   // The same, but the sums wait for the next set_coefficients, which then makes one pass for both.
@@ -37,11 +48,12 @@ class RunningSums {
   bool restore();
   double seconds_to_restore() const;
 
-  // Replaces the sums of these rows, which must rise, by float64 ones. Returns the largest error
-  // that it found, in units of the rows' error scales.
-  double make_exact(Indices rows, double negligible);
-  // A bound on the error that has built up in any sum; infinite if none is known.
-  double drift() const { return drift_; }
+  // All rows are active when these are called.
+  double error_scale(Index row) const override { return store_.scales().error_scale(members_[row]); }
+  std::vector<Bounded> current_sums() override;
+  std::vector<Bounded> float64_sums(Indices rows, double negligible) override;
+  std::vector<Bounded> precise_sums(Indices rows, double accuracy) override;
+  void replace_sums(Indices rows, std::span<const Bounded> sums) override;
 
   void recompute_in_float64();
 
@@ -63,7 +75,10 @@ class RunningSums {
   Changes changes_since(Doubles earlier) const;
   void activate(std::vector<Index> rows);
   void save_active_sums();
+  Terms terms_of(const Changes& changes, double negligible) const;
   void add_to_active(const Changes& changes);
+  void start_from(Doubles earlier);
+  void add_in_float64(Indices rows, const Changes& changes, double negligible, std::span<Bounded> sums);
 
   KernelStore& store_;
   Team& team_;
@@ -71,9 +86,11 @@ class RunningSums {
   std::vector<double> coefficients_;
   Changes staged_;
   std::vector<double> sums_;  // by row; stale for the active rows
-  Precision precision_;
-  double negligible_;
-  double drift_ = 0;
+  Options options_;
+  // A row's error is at most its entry here, plus what the changes in `load_` have added since.
+  std::vector<double> errors_;
+  KernelScales::Load load_;
+  bool abandoned_ = false;
 
   std::vector<Index> active_;
   std::vector<Index> position_;
@@ -86,10 +103,10 @@ class RunningSums {
   double pairs_updated_ = 0;
   double seconds_updating_ = 0;
 
-  // The last float64 check, from which the next needs only the changes.
-  std::vector<Index> exact_rows_;
-  std::vector<double> exact_sums_;
-  std::vector<double> exact_coefficients_;
+  // The last float64 check of float32 sums, from which the next needs only the changes.
+  std::vector<Index> checked_rows_;
+  std::vector<Bounded> checked_sums_;
+  std::vector<double> checked_coefficients_;
 };
 
 }  // namespace svmcore

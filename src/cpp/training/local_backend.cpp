@@ -18,27 +18,25 @@ Index LocalBackend::concurrent_pairs(Index rows) const {
   return static_cast<Index>(affordable) + 1;
 }
 
-double negligible_error(const Problem& problem, double tol, Precision precision) {
+RunningSums::Options sums_options(const Problem& problem, double tol, Precision precision) {
   // An audit finds what skipping has left out, so this only has to be small enough to pass one.
   // A margin is not known in advance. If it were thinner than this, whole steps would be skipped.
   const double thin_margin = 1e-10 * std::min(problem.totals[0], 1.0);
   const double unit = problem.tolerance_scale * (problem.relative_to_margin ? thin_margin : 1);
-  return tol * unit * (precision == Precision::float32 ? 0.1 : 1e-6);
+  return {.precision = precision, .negligible = tol * unit * (precision == Precision::float32 ? 0.1 : 1e-6), .final_rounding = problem.final_rounding()};
 }
 
 Solved LocalBackend::solve_from(PairStart start, const SolverOptions& options, Monitor& monitor,
                                 Team& team) {
   const Problem& problem = start.problem;
-  const double negligible = negligible_error(problem, options.tol, start.precision);
+  RunningSums::Options keeping = sums_options(problem, options.tol, start.precision);
+  keeping.deadline = {&monitor, options.deadline};
 
   // A solution that was divided by its margin is on another scale, and all of it would change.
   if (problem.relative_to_margin) start.known_sums.clear();
-  const bool resume = !start.known_sums.empty();
-  RunningSums sums(store_, start.members,
-                   resume ? std::move(start.earlier) : problem.coefficients(start.values),
-                   std::move(start.known_sums), start.precision, negligible, team);
-  if (resume) sums.set_coefficients(sums.active(), problem.coefficients(start.values));
-  LocalRows rows(problem, start.values, store_, sums, team);
+  RunningSums sums(store_, start.members, problem.coefficients(start.values),
+                   {std::move(start.earlier), std::move(start.known_sums)}, keeping, team);
+  LocalRows rows(problem, start.values, sums, team);
   return solve(problem, std::move(start.values), rows, options, monitor, team);
 }
 

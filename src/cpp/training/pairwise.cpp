@@ -1,6 +1,7 @@
 #include "training/pairwise.hpp"
 
 #include "base/class_pairs.hpp"
+#include "base/time_slices.hpp"
 
 namespace svmcore {
 namespace {
@@ -42,21 +43,23 @@ class PairwiseTrainer {
     }
   }
 
-  // Under a time limit each pair first gets its share; what is left goes to the unfinished ones.
   Solution run() {
     monitor_.expect_problems(std::ssize(pairs_));
-    std::vector<Pair*> waiting;
-    waiting.reserve(pairs_.size());
-    for (Pair& pair : pairs_) waiting.push_back(&pair);
-    if (!request_.pairs.empty()) waiting = take(waiting, request_.pairs);
+    std::vector<Index> waiting = request_.pairs.empty() ? index_range(0, std::ssize(pairs_)) : request_.pairs;
     if (backend_.band_of(0) < 0) {
-      std::ranges::stable_sort(waiting, std::greater{}, [&](Pair* pair) { return rows_of(*pair); });
+      std::ranges::stable_sort(waiting, std::greater{}, [&](Index k) { return rows_of(pairs_[k]); });
     }
-    for (int pass = 0; pass < 3 && !waiting.empty(); ++pass) {
-      solve_all(waiting);
-      if (pairs_.size() == 1 || monitor_.seconds() >= 0.9 * request_.options.deadline) break;
-      std::erase_if(waiting, [](Pair* pair) { return pair->report.status != Status::max_time; });
-    }
+    const auto share_a_band = [&](Index previous, Index next) {
+      const Index band = backend_.band_of(pairs_[next].second);
+      return band >= 0 && pairs_[previous].first == pairs_[next].first &&
+             band == backend_.band_of(pairs_[previous].second);
+    };
+    const TimeSlices slices{request_.options.deadline, backend_.concurrent_pairs(rows_of(pairs_[waiting[0]])), share_a_band};
+    slices.run(waiting, monitor_, team_, [&](Index k, double deadline) {
+      solve_pair(pairs_[k], deadline);
+      // With all the time there is, a problem ends early only to leave time for its report.
+      return pairs_[k].report.status != Status::max_time || deadline >= request_.options.deadline;
+    });
     return assemble();
   }
 
@@ -69,37 +72,6 @@ class PairwiseTrainer {
   Index slot_of(const Pair& pair, Index member) const {
     return in_first(pair, member) ? ClassPairs::slot(pair.first, pair.second)
                                   : ClassPairs::slot(pair.second, pair.first);
-  }
-
-  // Threads without a pair join the loops inside the others.
-  void solve_all(const std::vector<Pair*>& waiting) {
-    const Index count = std::ssize(waiting);
-    std::vector<Index> batches;  // where each begins
-    for (Index k = 0; k < count; ++k) {
-      const Index band = backend_.band_of(waiting[k]->second);
-      const bool continues = k > 0 && band >= 0 && waiting[k]->first == waiting[k - 1]->first &&
-                             band == backend_.band_of(waiting[k - 1]->second);
-      if (!continues) batches.push_back(k);
-    }
-    const Index lanes = std::min(
-        {team_.size(), std::ssize(batches), backend_.concurrent_pairs(rows_of(*waiting[0]))});
-    batches.push_back(count);
-    std::atomic<Index> next{0};
-    std::atomic<Index> unstarted{count};
-    team_.run(lanes, [&](Index) {
-      for (Index batch = next++; batch + 1 < std::ssize(batches); batch = next++) {
-        for (Index k = batches[batch]; k < batches[batch + 1]; ++k) {
-          solve_in_time(*waiting[k], static_cast<double>(lanes) / static_cast<double>(unstarted--));
-        }
-      }
-    });
-  }
-
-  void solve_in_time(Pair& pair, double share_of_time_left) {
-    team_.checkpoint();
-    const double now = monitor_.seconds();
-    solve_pair(pair, now + std::min(share_of_time_left, 1.0) * (request_.options.deadline - now));
-    if (pair.report.status != Status::max_time) monitor_.record_problem_done();
   }
 
   std::vector<Index> members_of(const Pair& pair) const {

@@ -8,9 +8,8 @@ ShardRows::ShardRows(KernelStore& store, Problem part, std::vector<Index> member
                      std::vector<double> values, Precision precision, double tol, Team& team)
     : store_(store),
       part_(std::move(part)),
-      sums_(store, std::move(members), part_.coefficients(values), {}, precision,
-            negligible_error(part_, tol, precision), team),
-      rows_(part_, std::move(values), store, sums_, team) {}
+      sums_(store, std::move(members), part_.coefficients(values), {}, sums_options(part_, tol, precision), team),
+      rows_(part_, std::move(values), sums_, team) {}
 
 bool ShardRows::is_active(Index variable) const {
   const Index row = part_.row_of(variable);

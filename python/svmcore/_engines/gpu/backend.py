@@ -9,7 +9,7 @@ from ..._device.device import Device
 from ..._device.gram import Gram
 from ..._spec.options import Options
 from ...kernels._program import Program
-from ..seam import Backend, PairStart
+from ..seam import Backend, HostKernel, PairStart
 from ..store import Place
 from ..training_set import TrainingSet
 from .rows import DeviceRows
@@ -36,7 +36,13 @@ class DeviceBackend(Backend):
 
         steepness = np.nan_to_num(gram.formula.steepness, posinf=0)
         exponents = steepness @ gram.selves
-        self._error_scales = np.sqrt(np.abs(gram.diagonal) + 1e-30) * (1 + exponents)
+        self.host_kernel = HostKernel(
+            tables=program.tables(X, X),
+            code=program.code,
+            rows=data.rows,
+            copies=data.copies,
+            least_exponent=gram.expanded_exponent,
+        )
         numbers = [number for step in gram.formula.steps for number in (step.a, step.b)]
         sizes = np.abs([np.abs(gram.diagonal).max(), *gram.selves.max(axis=1), *numbers])
         magnitude = np.abs(np.log10(sizes[sizes > 0])).max(initial=0)
@@ -46,7 +52,7 @@ class DeviceBackend(Backend):
     def open(self, start: PairStart) -> DeviceRows:
         gram = self._gram
         sums = RunningSums(gram, start.members, start.precision, start.known, self._cache_bytes)
-        return DeviceRows(gram.device, start, sums, self._error_scales[start.members])
+        return DeviceRows(gram.device, start, sums)
 
     @property
     def computed(self) -> int:  # type: ignore[override]

@@ -18,25 +18,15 @@ from .sums import RunningSums
 _WORTH_SHRINKING = 0.2
 _ROUNDS_BETWEEN_COUNTS = 4
 
-# An audit recomputes the rows that come this many tolerances near to violating, a sample of the
-# others, and then every row that this multiple of the worst error found could make a violator.
-_AUDIT_BAND = 4
-_AUDIT_SAMPLE = 256
-_ERROR_MULTIPLE = 16
-
 
 class DeviceRows:
-    def __init__(
-        self, device: Device, start: PairStart, sums: RunningSums, error_scales: np.ndarray
-    ) -> None:
-        """The rounding error of a row's sum grows in proportion to its entry in `error_scales`."""
+    def __init__(self, device: Device, start: PairStart, sums: RunningSums) -> None:
         self._device, self._xp = device, device.xp
-        self._start, self._sums, self._error_scales = start, sums, error_scales
+        self._start, self._sums = start, sums
         self._values = start.values
         self._rows = len(start.members)
         self._signs = np.array([1.0, -1.0] * (1 if start.group is None else 2))
         self._rounds = 0
-        self._largest_error = 0.0
         self._update_sums(np.arange(self._rows))
         self._refresh_offsets()
 
@@ -130,24 +120,16 @@ class DeviceRows:
     def seconds_to_restore(self) -> float:
         return self._sums.seconds_to_restore()
 
-    def audit(self, levels: Levels, tolerance: float) -> None:
-        safety = self._device.get(self._safety(levels))
-        scales = self._error_scales[self._sums.active]
-        safety[:_AUDIT_SAMPLE] = -np.inf  # the positions are in random order
-        unchecked = np.ones(self._rows, bool)
-        while True:
-            doubt = _ERROR_MULTIPLE * self._largest_error * scales
-            band = np.maximum(_AUDIT_BAND * tolerance, tolerance + doubt)
-            positions = np.flatnonzero(unchecked & ~(safety > band))
-            if len(positions) == 0:
-                return
-            unchecked[positions] = False
-            errors = self._sums.make_exact(positions) / scales[positions]
-            self._largest_error = max(self._largest_error, float(errors.max()))
+    def float64_sums(self, rows: np.ndarray) -> np.ndarray:
+        return self._device.get(self._sums.in_float64(rows))
+
+    def replace_sums(self, rows: np.ndarray, sums: np.ndarray) -> None:
+        self._device.scatter(
+            self._sums.values, self._sums.position_of[rows], self._device.put(sums)
+        )
 
     def use_float64(self) -> None:
         self._sums.recompute_in_float64()
-        self._largest_error = 0.0
         self._refresh_offsets()
 
     def kernel_sums(self) -> np.ndarray:

@@ -120,18 +120,11 @@ class RunningSums:
         )
         return (time.perf_counter() - self._began) * values / max(self._values_applied, 1)
 
-    def _exact(self, rows: np.ndarray) -> Array:
+    def in_float64(self, rows: np.ndarray) -> Array:
         return self._add_to(self._device.zeros(len(rows)), rows, self.coefficients, "float64")
-
-    def make_exact(self, positions: np.ndarray) -> np.ndarray:
-        """Replace these sums by ones made afresh in float64. Returns the sizes of their errors."""
-        device, exact = self._device, self._exact(self.active[positions])
-        errors = device.xp.abs(device.take(self.values, positions) - exact)
-        device.scatter(self.values, positions, exact)
-        return device.get(errors)
 
     def recompute_in_float64(self) -> None:
         del self._cache, self._points
         self._precision = "float64"
         self._departures.clear()
-        self._activate_all(self._exact(np.arange(len(self._members))))
+        self._activate_all(self.in_float64(np.arange(len(self._members))))
