@@ -27,20 +27,20 @@ DISTORTIONS = {
     "whole numbers": lambda X, rng: np.round(2 * X),
 }
 KERNELS = (
-    lambda: kernels.RBF(),
-    lambda: kernels.RBF(0.05),
-    lambda: kernels.RBF(3.0),
-    lambda: kernels.Linear(),
-    lambda: kernels.Polynomial(coef0=1),
-    lambda: kernels.Polynomial(degree=2, gamma=0.1, coef0=1),
-    lambda: kernels.Sigmoid(gamma=0.1),
-    lambda: kernels.Laplacian(0.3),
-    lambda: kernels.Exponential(0.3),
-    lambda: kernels.ChiSquared(0.3),
-    lambda: kernels.Power(1.5),
-    lambda: kernels.Intersection(),
-    lambda: kernels.Cosine(),
-    lambda: kernels.RBF(0.5) + kernels.Linear(),
+    kernels.RBF(),
+    kernels.RBF(0.05),
+    kernels.RBF(3.0),
+    kernels.Linear(),
+    kernels.Polynomial(coef0=1),
+    kernels.Polynomial(degree=2, gamma=0.1, coef0=1),
+    kernels.Sigmoid(gamma=0.1),
+    kernels.Laplacian(0.3),
+    kernels.Exponential(0.3),
+    kernels.ChiSquared(0.3),
+    kernels.Power(1.5),
+    kernels.Intersection(),
+    kernels.Cosine(),
+    kernels.RBF(0.5) + kernels.Linear(),
 )
 
 
@@ -64,7 +64,7 @@ class Outcome:
 def awkward_fit(seed):
     rng = np.random.default_rng(seed)
     task = ("svc", "svr", "nu_svc", "nu_svr", "one_class")[seed % 5]
-    kernel = KERNELS[seed % len(KERNELS)]()
+    kernel = KERNELS[seed % len(KERNELS)]
     if task == "one_class" and isinstance(kernel, kernels.Power):  # it needs a sum of zero
         kernel = kernels.RBF()
     rows = int(rng.choice([8, 40, 120, 520], p=[0.1, 0.4, 0.35, 0.15]))
