@@ -102,7 +102,7 @@ class HostAuditedRows(Rows, Protocol):
 
 @dataclass(frozen=True, kw_only=True)
 class HostKernel:
-    """The kernel on this process's copy of the rows, from which the core bounds a device's errors."""
+    """The kernel on the rows in this process, from which the core bounds a device's errors."""
 
     tables: tuple[Any, ...]
     code: tuple[Any, Any]
