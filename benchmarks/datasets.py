@@ -76,6 +76,40 @@ def sample(X: Any, y: np.ndarray, rows: int) -> Split:
     return Split(X[train], y[train], X[test], y[test])
 
 
+def _split_large(X: np.ndarray, y: np.ndarray, rows: int | None, apart: np.ndarray | None) -> Split:
+    """Test on the last 19,000 rows of a fixed permutation, and train on the head of the rest.
+
+    If rows are marked as `apart`, the test rows are among them and the training rows are not.
+    """
+    order = np.random.RandomState(0).permutation(len(y))
+    train, test = (
+        (order[:-19_000], order) if apart is None else (order[~apart[order]], order[apart[order]])
+    )
+    train, test = train[:rows], test[-19_000:]
+    return Split(X[train], y[train], X[test], y[test])
+
+
+def _standardised(X: np.ndarray) -> np.ndarray:
+    return np.asarray((X - X.mean(axis=0)) / X.std(axis=0))
+
+
+def chest(folder: Path, rows: int | None = None, *, by_person: bool = False) -> Split:
+    """Activity 1 against the rest. `by_person` keeps every fifth person for the test."""
+    with np.load(folder / "chest_accel.npz") as file:
+        X, y, person = file["X"].astype(np.float64), file["y"], file["person"]
+    apart = person % 5 == 0 if by_person else None
+    return _split_large(_standardised(X), np.where(y == 1, 1, -1), rows, apart)
+
+
+def beijing(folder: Path, rows: int | None = None, *, by_time: bool = False) -> Split:
+    """The logarithm of PM2.5. `by_time` keeps every fifth week for the test."""
+    with np.load(folder / "beijing_pm25.npz") as file:
+        X, y, numeric = file["X"].astype(np.float64), file["y"], int(file["n_numeric"])
+    apart = (365 * X[:, 0] + X[:, 1]) // 7 % 5 == 0 if by_time else None
+    X[:, :numeric] = _standardised(X[:, :numeric])
+    return _split_large(X, np.log(y.astype(np.float64)), rows, apart)
+
+
 def published_split(folder: Path, train: str, test: str, n_features: int, *, dense: bool) -> Split:
     X, y = libsvm_file(folder / train, n_features, dense=dense)
     X_test, y_test = libsvm_file(folder / test, n_features, dense=dense)
@@ -100,7 +134,7 @@ def skin(folder: Path) -> Split:
 
 def california(folder: Path) -> Split:
     X, y = csv_file(folder / "california_housing.csv.xz", header=True)
-    return sample((X - X.mean(axis=0)) / X.std(axis=0), y / 1e5, 16_000)
+    return sample(_standardised(X), y / 1e5, 16_000)
 
 
 def w8a(folder: Path) -> Split:

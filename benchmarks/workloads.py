@@ -32,6 +32,8 @@ _reuters = _published("reuters", "reuters.t", 8315, dense=False)
 _sector = _published("sector.scale", "sector.t.scale", 55197, dense=False)
 _COVTYPE = {"C": 32, "gamma": 32}
 _FASHION = {"C": 10, "gamma": 0.01}
+_BEIJING = {"C": 3, "gamma": 0.2, "epsilon": 0.2}
+_CHEST = {"C": 1, "gamma": 10}
 
 _ALL = [
     Workload("ijcnn1", "main", _ijcnn1, {"C": 32, "gamma": 2}),
@@ -83,13 +85,17 @@ _ALL = [
         _COVTYPE,
         cache_size=1000,
     ),
+    Workload("beijing-100k", "large", lambda folder: ds.beijing(folder, 100_000), _BEIJING, "SVR"),
+    Workload("chest-400k", "large", lambda folder: ds.chest(folder, 400_000), _CHEST),
 ]
 WORKLOADS = {workload.name: workload for workload in _ALL}
 
 # These come in any size, under names such as "covtype:46000".
-_FAMILIES: dict[str, tuple[Callable[[Path, int], ds.Split], dict[str, Any]]] = {
-    "covtype": (ds.covtype, _COVTYPE),
-    "mapped": (lambda _, rows: ds.memory_mapped(rows), {"C": 1, "gamma": 0.1}),
+_FAMILIES: dict[str, tuple[Callable[[Path, int], ds.Split], dict[str, Any], str]] = {
+    "covtype": (ds.covtype, _COVTYPE, "SVC"),
+    "beijing": (ds.beijing, _BEIJING, "SVR"),
+    "chest": (ds.chest, _CHEST, "SVC"),
+    "mapped": (lambda _, rows: ds.memory_mapped(rows), {"C": 1, "gamma": 0.1}, "SVC"),
 }
 
 
@@ -101,9 +107,14 @@ def find(name: str) -> Workload:
         known = [*dict.fromkeys(workload.group for workload in _ALL), *WORKLOADS]
         known += [f"{family}:ROWS" for family in _FAMILIES]
         raise ValueError(f"{name!r} is no workload or group. Choose from: {', '.join(known)}.")
-    load, parameters = _FAMILIES[family]
+    load, parameters, estimator = _FAMILIES[family]
     return Workload(
-        name, "growth", lambda folder: load(folder, int(rows)), parameters, cache_size=1000
+        name,
+        "growth",
+        lambda folder: load(folder, int(rows)),
+        parameters,
+        estimator,
+        cache_size=1000,
     )
 
 
