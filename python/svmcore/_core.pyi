@@ -1,6 +1,6 @@
 """The compiled part of svmcore. src/cpp/bindings/convert.hpp describes tables and programs."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Final, TypeAlias
 
 import numpy as np
@@ -36,6 +36,30 @@ class SolverProgress:
         seconds: float = 0.0,
     ) -> None: ...
 
+class ReportTable:
+    status: _Integers
+    float64: NDArray[np.bool_]
+    gap: _Floats
+    dual_objective: _Floats
+    duality_gap: _Floats
+    iterations: _Integers
+    rounds: _Integers
+
+class DualSolution:
+    support: _Integers
+    values: _Floats
+    kernel_sums: _Floats | None
+    intercepts: _Floats
+    boxes: _Floats
+    reports: ReportTable
+    serial_seconds: float
+
+class LinearOutcome:
+    coef: _Floats
+    intercepts: _Floats
+    beta: _Floats
+    values: _Floats
+
 def simd_level() -> str: ...
 def simd_levels() -> list[str]: ...
 def first_non_finite_row(table: _Table, threads: int, /) -> int: ...
@@ -50,14 +74,15 @@ def fit_linear(
     targets: _Floats,
     costs: _Floats,
     functions: int,
-    jobs: list[Any],
-    settings: object,
+    jobs: Sequence[object],
+    options: object,
+    dual_answer: bool,
     callback: _Observer | None,
     threads: int,
     /,
-) -> tuple[list[dict[str, _Floats]], dict[str, NDArray[Any]]]: ...
+) -> tuple[list[LinearOutcome], ReportTable]: ...
 def linear_coef(
-    table: _Table, class_starts: _Integers, dual_coef: _Floats, origin: _Floats, /
+    table: _Table, scheme: object, class_starts: _Integers, dual_coef: _Floats, origin: _Floats, /
 ) -> _Floats: ...
 def vote(values: _Floats, classes: int, /) -> tuple[_Floats, _Floats]: ...
 def parse_libsvm(
@@ -68,15 +93,11 @@ def format_libsvm(
 ) -> bytes: ...
 def solve_behind_seam(
     backend: object,
-    settings: object,
-    targets: _Floats,
-    weights: _Floats,
-    start: object | None,
-    keep_kernel_sums: bool,
+    request: object,
     callback: _Observer | None,
     threads: int,
     /,
-) -> dict[str, Any]: ...
+) -> DualSolution: ...
 
 class Vocabulary:
     def __init__(
@@ -104,15 +125,12 @@ class KernelStore:
     ) -> None: ...
     def solve(
         self,
-        settings: object,
-        targets: _Floats,
-        weights: _Floats,
-        start: object | None,
-        keep_kernel_sums: bool,
+        request: object,
         callback: _Observer | None,
         threads: int,
         /,
-    ) -> dict[str, Any]: ...
+    ) -> DualSolution: ...
+    def work(self) -> tuple[int, int]: ...
     def cache_bytes(self) -> int: ...
 
 class Shard:
@@ -159,6 +177,7 @@ class Predictor:
         tables: _Tables,
         program: _Program,
         rows: _Integers,
+        scheme: object,
         class_starts: _Integers,
         coefficients: _Floats,
         /,

@@ -139,4 +139,16 @@ std::vector<KernelCase> all_kernels() {
   return cases;
 }
 
+Scheme one_vs_one(Index classes) {
+  if (classes == 1) return Scheme();
+  std::vector<Part> parts;
+  for (Index first = 0, pair = 0; first < classes; ++first) {
+    for (Index second = first + 1; second < classes; ++second, ++pair) {
+      parts.push_back({pair, {first, first + 1}, second - 1, 1});
+      parts.push_back({pair, {second, second + 1}, first, -1});
+    }
+  }
+  return Scheme(std::move(parts), classes > 2);
+}
+
 }  // namespace svmcore::tests

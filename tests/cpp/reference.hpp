@@ -4,6 +4,7 @@
 
 #include <functional>
 
+#include "base/scheme.hpp"
 #include "kernel/expression.hpp"
 
 namespace svmcore::tests {
@@ -21,6 +22,9 @@ class Random {
  private:
   std::uint64_t state_;
 };
+
+// A function for each pair of classes, positive for the first; with one class, one function.
+Scheme one_vs_one(Index classes);
 
 struct Entry {
   Index column;

@@ -129,6 +129,7 @@ struct Sample {
       const Index label = i < 3 ? i : (y > 0.5 ? 1 : (y < -0.5 ? 2 : 0));
       numbers.push_back(y);
       labels.push_back(static_cast<double>(label));
+      signs.push_back(label == 1 ? 1 : -1);
       costs.push_back(random.uniform(5, 20));
     }
   }
@@ -140,7 +141,7 @@ struct Sample {
             .intercept_scaling = 2,
             .functions = loss == multinomial ? 3 : 1,
             .rows = rows,
-            .targets = regression ? numbers : labels,
+            .targets = regression ? numbers : (loss == multinomial ? labels : signs),
             .costs = costs,
             .options = {.tol = 1e-6},
             .method = method};
@@ -149,7 +150,7 @@ struct Sample {
   linear::Outcome fit(const Request& request) const {
     Team team(2);
     Monitor monitor;
-    const linear::Job job{.members = {{0, table.size()}}, .positive_class = 1};
+    const linear::Job job{.members = {{0, table.size()}}, .signs = {0}};
     linear::Outcome found = linear::fit(table.matrix(), request, {job}, monitor, team).at(0);
     CHECK(found.report.status == Status::optimal);
     return found;
@@ -159,6 +160,7 @@ struct Sample {
   std::vector<Index> rows;
   Vector numbers;
   Vector labels;
+  Vector signs;
   Vector costs;
 };
 

@@ -1,5 +1,6 @@
 #include "check.hpp"
 #include "predict/predictor.hpp"
+#include "predict/vote.hpp"
 #include "reference.hpp"
 
 namespace svmcore::tests {
@@ -21,7 +22,7 @@ void check_predictor(const KernelCase& kernel, Index columns, Index nonzeros, Fo
 
   Team team(3);
   const Predictor predictor(vectors.inputs(), kernel.expression, index_range(0, kVectors),
-                            class_starts, coefficients);
+                            one_vs_one(classes), class_starts, coefficients);
   std::vector<double> values(kQueries * pairs);
   predictor.decide(queries.inputs(), values.data(), team);
 

@@ -5,7 +5,7 @@
 #include "predict/predictor.hpp"
 #include "reference.hpp"
 #include "training/local_backend.hpp"
-#include "training/pairwise.hpp"
+#include "training/subproblems.hpp"
 
 namespace svmcore::tests {
 namespace {
@@ -33,6 +33,7 @@ void check_tiny_fit(const Table& table, const KernelCase& kernel, const Setting&
   LocalBackend backend(store);
   const Coefficients found = train(backend,
                                    {.formulation = formulation,
+                                    .scheme = one_vs_one(std::ssize(starts) - 1),
                                     .targets = targets,
                                     .weights = weights,
                                     .precision = setting.precision,
@@ -41,7 +42,7 @@ void check_tiny_fit(const Table& table, const KernelCase& kernel, const Setting&
                                  .coefficients;
   const Index count = std::ssize(found.support);
   CHECK(count > 0 || rows == 1);
-  const Predictor predictor(table.inputs(), kernel.expression, found.support,
+  const Predictor predictor(table.inputs(), kernel.expression, found.support, Scheme(),
                             std::vector<Index>{0, count}, found.values);
   std::vector<double> decided(rows);
   predictor.decide(table.inputs(), decided.data(), team);

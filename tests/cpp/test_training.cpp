@@ -1,10 +1,9 @@
 // Whole fits. Their optimality is recomputed by scalar code, from the textbook conditions.
 
-#include "base/class_pairs.hpp"
 #include "check.hpp"
 #include "reference.hpp"
 #include "training/local_backend.hpp"
-#include "training/pairwise.hpp"
+#include "training/subproblems.hpp"
 
 namespace svmcore::tests {
 namespace {
@@ -35,7 +34,10 @@ struct Sample {
     Monitor monitor;
     KernelStore store(table.inputs(), kernel.expression, index_range(0, table.size()), class_starts,
                       cache_bytes, strategy, team);
-    TrainingRequest request{.formulation = formulation, .targets = targets, .weights = weights};
+    TrainingRequest request{.formulation = formulation,
+                            .scheme = one_vs_one(std::ssize(class_starts) - 1),
+                            .targets = targets,
+                            .weights = weights};
     request.options.tol = kTol;
     LocalBackend backend(store);
     return train(backend, request, monitor, team);
@@ -114,11 +116,10 @@ void check_optimal(const Formulation& formulation, const std::vector<Term>& term
 // The rows of one pair of classes. A problem without classes has first == second.
 std::vector<Term> terms_of(const Sample& sample, const Coefficients& found, Index first,
                            Index second) {
-  const ClassPairs layout{std::ssize(sample.class_starts) - 1};
   std::vector<Term> terms;
   const auto add_class = [&](Index own, Index rival) {
-    const double sign = (own == first) == layout.first_is_positive() ? 1 : -1;
-    const double* values = &found.values[ClassPairs::slot(own, rival) * found.support.size()];
+    const double sign = own == first ? 1 : -1;
+    const double* values = &found.values[(rival > own ? rival - 1 : rival) * found.support.size()];
     for (Index row = sample.class_starts[own]; row < sample.class_starts[own + 1]; ++row) {
       const auto place = std::ranges::lower_bound(found.support, row);
       const bool supports = place != found.support.end() && *place == row;

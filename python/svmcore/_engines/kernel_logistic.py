@@ -19,7 +19,7 @@ from .._base._time_slices import take_turns
 from .._base._types import Floats, Integers
 from .._core import SolverProgress
 from .._spec.options import Options
-from .._spec.schemes import OneFunction
+from .._spec.schemes import NO_CLASSES
 from .engine import DualEngine
 from .smo import RIDGE
 from .solution import UNEXAMINED, Coefficients, FunctionReport, Solution, Start
@@ -30,7 +30,6 @@ from .training_set import TrainingSet
 _MOST_STEPS = 200
 _LEAST_CURVATURE = 1e-12
 _LONGEST_PULL = 1e3  # bounds the working targets of badly misclassified rows
-_NO_CLASSES = OneFunction(1)
 _STEP = RIDGE.replace(precision="float64")
 # No step, and a tolerance that lets the solver skip no kernel value of any weight: just K β.
 _SUMS_ONLY = _STEP.replace(max_iter=0, tol=1e-12, audit=False)
@@ -126,7 +125,7 @@ class _Newton:
         found = ridge(
             DualRequest(
                 options=options,
-                scheme=_NO_CLASSES,
+                scheme=NO_CLASSES,
                 targets=targets,
                 weights=weights,
                 start=start,

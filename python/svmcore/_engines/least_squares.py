@@ -21,6 +21,7 @@ from .._base._progress import Observer
 from .._base._report import Status
 from .._base._types import Features
 from .._spec.options import Options
+from .._spec.schemes import NO_CLASSES
 from .engine import Engine
 from .solution import FunctionReport, Reports, Solution, Start
 from .training_set import TrainingSet
@@ -42,7 +43,9 @@ def _exact_combination(factors: np.ndarray, X: Features) -> np.ndarray:
     """factors @ X, rounded once."""
     X = X.tocsr() if _data.is_sparse(X) else np.ascontiguousarray(X)
     starts = np.array([0, len(factors)])
-    return np.ravel(_core.linear_coef(_data.table(X), starts, factors, np.zeros(X.shape[1])))
+    return np.ravel(
+        _core.linear_coef(_data.table(X), NO_CLASSES, starts, factors, np.zeros(X.shape[1]))
+    )
 
 
 class _System:

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 
@@ -25,17 +23,10 @@ class _Job:
     """See `Job` in src/cpp/linear/fit.hpp."""
 
     members: list[tuple[int, int]]
-    positive_class: int = 0
+    signs: list[int]
     coef: Floats | None = None
     intercepts: Floats | None = None
     beta: Floats | None = None
-
-
-def _job(data: TrainingSet, problem: Subproblem, **start: Floats) -> _Job:
-    positive = [
-        begin for (begin, _), sign in zip(problem.ranges, problem.signs, strict=True) if sign > 0
-    ]
-    return _Job(problem.ranges, int(data.codes[positive[0]]) if positive else -1, **start)
 
 
 def _run(
@@ -45,14 +36,10 @@ def _run(
     observer: Observer | None,
     *,
     functions: int = 1,
-) -> Iterator[tuple[dict[str, Floats], FunctionReport]]:
+) -> Iterator[tuple[_core.LinearOutcome, FunctionReport]]:
     data = engine.data
     with np.errstate(over="ignore"):  # the core refuses an infinite cost by name
         costs = options.C * data.weights
-    settings = SimpleNamespace(**vars(options), dual_answer=isinstance(engine, DualEngine))
-    settings.method = {"auto": "auto", True: "coordinate", False: "newton"}[options.dual]
-    if options.loss == "squared_error":
-        settings.loss = "squared_epsilon_insensitive"
     outcomes, table = _core.fit_linear(
         _data.table(data.X),
         data.rows,
@@ -60,12 +47,13 @@ def _run(
         costs,
         functions,
         jobs,
-        settings,
+        options,
+        isinstance(engine, DualEngine),
         observer,
         engine.threads,
     )
     outcomes.reverse()
-    for report in Reports(**table):  # each outcome is freed as soon as it has been copied
+    for report in Reports.of_core(table):  # each outcome is freed as soon as it has been copied
         yield outcomes.pop(), report
 
 
@@ -74,7 +62,7 @@ def _has_free_intercept(options: Options) -> bool:
     return options.fit_intercept and options.intercept_scaling is None
 
 
-def _starting_w(start: Start | None, functions: list[int] | np.ndarray) -> dict[str, Any]:
+def _starting_w(start: Start | None, functions: list[int] | np.ndarray) -> dict[str, Floats]:
     if start is None or start.coef is None:
         return {}
     return {"coef": start.coef[functions], "intercepts": start.intercepts[functions]}
@@ -97,10 +85,11 @@ class PrimalEngine(Engine):
 
         def solve(problems: list[Subproblem]) -> Iterator[Outcome]:
             jobs = [
-                _job(self.data, each, **_starting_w(start, [each.function])) for each in problems
+                _Job(each.ranges, each.signs, **_starting_w(start, [each.function]))
+                for each in problems
             ]
             for found, report in _run(self, jobs, options, observer):
-                yield Outcome(intercept=found["intercepts"][0], coef=found["coef"], report=report)
+                yield Outcome(intercept=found.intercepts[0], coef=found.coef, report=report)
 
         certain = CERTAIN_LOGIT if self.task.gives_log_odds else 1.0
         return solve_subproblems(data, solve, certain=certain if free else None, in_w=True)
@@ -117,14 +106,14 @@ class PrimalEngine(Engine):
         labels = np.maximum(np.cumsum(present) - 1, 0)[data.codes].astype(np.float64)
         [(found, report)] = _run(
             self.on(data.with_targets(labels)),
-            [_Job([(0, len(data))], **_starting_w(start, present))],
+            [_Job([(0, len(data))], [0], **_starting_w(start, present))],
             options.replace(loss="multinomial"),
             observer,
             functions=int(present.sum()),
         )
         coef, intercepts = np.zeros((classes, data.X.shape[1])), np.full(classes, -CERTAIN_LOGIT)
-        coef[present] = found["coef"].reshape(-1, coef.shape[1])
-        intercepts[present] = found["intercepts"]
+        coef[present] = found.coef.reshape(-1, coef.shape[1])
+        intercepts[present] = found.intercepts
         boxes = np.full(classes, np.inf)
         return Solution(coef=coef, intercepts=intercepts, boxes=boxes, reports=Reports.of([report]))
 
@@ -153,18 +142,18 @@ class LinearDualEngine(DualEngine):
 
         def solve(problems: list[Subproblem]) -> Iterator[Outcome]:
             jobs = [
-                _job(self.data, each)
+                _Job(each.ranges, each.signs)
                 if earlier is None
-                else _job(self.data, each, beta=earlier[each.places()])
+                else _Job(each.ranges, each.signs, beta=earlier[each.places()])
                 for each in problems
             ]
             for found, report in _run(self, jobs, options, observer):
-                intercept = found["intercepts"][0]
+                intercept = found.intercepts[0]
                 yield Outcome(
                     intercept=intercept,
-                    coef=found["coef"] if len(found["coef"]) else None,
-                    dual_coef=found["beta"],
-                    kernel_sums=found["values"] - intercept,
+                    coef=found.coef if len(found.coef) else None,
+                    dual_coef=found.beta,
+                    kernel_sums=found.values - intercept,
                     report=report,
                 )
 

@@ -136,6 +136,5 @@ class Backend(Store):
     def solve(self, request: DualRequest, observer: Observer | None, threads: int) -> Solution:
         computed, reused = self.computed, self.reused
         threads = threads if self.shares_tiles else 1
-        found = _core.solve_behind_seam(self, *request.arguments(), observer, threads)
-        work = {"computed": self.computed - computed, "reused": self.reused - reused}
-        return solution_of(found | work)
+        found = _core.solve_behind_seam(self, request, observer, threads)
+        return solution_of(found, self.computed - computed, self.reused - reused)

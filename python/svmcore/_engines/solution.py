@@ -10,6 +10,7 @@ import numpy as np
 
 from .._base._report import STATUSES, Report, Status
 from .._base._types import Booleans, Floats, Integers
+from .._core import ReportTable
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,10 @@ class Reports:
     @classmethod
     def of(cls, rows: Sequence[FunctionReport]) -> Self:
         return cls(*map(np.array, zip(*rows, strict=True)))
+
+    @classmethod
+    def of_core(cls, table: ReportTable) -> Self:
+        return cls(*[getattr(table, name) for name in FunctionReport._fields])
 
     def __iter__(self) -> Iterator[FunctionReport]:
         return map(FunctionReport, *(column.tolist() for column in vars(self).values()))

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from types import SimpleNamespace
 from typing import Any
 
 from .. import _core
@@ -18,26 +17,28 @@ from .training_set import TrainingSet
 
 @dataclass(frozen=True, kw_only=True)
 class DualRequest:
-    """The dual programmes of a scheme's functions, on a store's members."""
+    """The dual programmes of a scheme's functions, on a store's members. The core reads it."""
 
     options: Options
     scheme: Scheme
-    targets: Floats  # by member, like the weights; a task with classes takes the scheme's signs
+    # Both are by member, or [slot, member] if each function has its own.
+    targets: Floats  # read only for the scheme's parts without a sign
     weights: Floats
     start: Coefficients | None = None
     keep_kernel_sums: bool = False
     functions: tuple[int, ...] = ()  # if any, only these are solved, and the others keep zeros
 
-    def arguments(self) -> tuple[object, Floats, Floats, object, bool]:
-        options = self.options
-        settings = SimpleNamespace(**vars(options) | {"task": options.task.name})
-        settings.squared_loss, settings.pairs = options.squared_loss, self.functions
-        return settings, self.targets, self.weights, self.start, self.keep_kernel_sums
 
-
-def solution_of(found: dict[str, Any]) -> Solution:
-    coefficients = Coefficients(*(found.pop(key) for key in ("support", "values", "kernel_sums")))
-    return Solution(coefficients=coefficients, reports=Reports(**found.pop("reports")), **found)
+def solution_of(found: _core.DualSolution, computed: int, reused: int) -> Solution:
+    return Solution(
+        coefficients=Coefficients(found.support, found.values, found.kernel_sums),
+        intercepts=found.intercepts,
+        boxes=found.boxes,
+        reports=Reports.of_core(found.reports),
+        computed=computed,
+        reused=reused,
+        serial_seconds=found.serial_seconds,
+    )
 
 
 class Store(ABC):
@@ -65,7 +66,10 @@ class LocalStore(Store):
         )
 
     def solve(self, request: DualRequest, observer: Observer | None, threads: int) -> Solution:
-        return solution_of(self.core.solve(*request.arguments(), observer, threads))
+        before = self.core.work()
+        found = self.core.solve(request, observer, threads)
+        computed, reused = self.core.work()
+        return solution_of(found, computed - before[0], reused - before[1])
 
 
 class OutOfTimeError(Exception):

@@ -8,7 +8,7 @@ import numpy as np
 from .. import _core
 from .._base import _data
 from .._base._forking import cached_property
-from .._base._types import Floats
+from .._base._types import Floats, Integers
 from .._spec.schemes import Scheme
 from ..kernels import Kernel
 from ..kernels._external import Precomputed
@@ -33,6 +33,10 @@ class Expansion:
                 question_letters(strings, known)
 
     @property
+    def class_starts(self) -> Integers:
+        return np.concatenate([[0], np.cumsum(self.n_support)])
+
+    @property
     def codes(self) -> np.ndarray:
         """Each support vector's position among the classes."""
         return np.repeat(np.arange(len(self.n_support)), self.n_support)
@@ -43,17 +47,18 @@ class Expansion:
         needed: int = scheme.functions * self.vectors.shape[1]
         return needed <= max(2 * int(stored), 2**20)
 
-    def linear_coef(self, scheme: Scheme, origin: Floats | None = None) -> Floats:  # noqa: ARG002
+    def linear_coef(self, scheme: Scheme, origin: Floats | None = None) -> Floats:
         """w = Σ coef·(support vector - origin) for each function."""
         origin = np.zeros(self.vectors.shape[1]) if origin is None else origin
-        class_starts = np.concatenate([[0], np.cumsum(self.n_support)])
-        return _core.linear_coef(_data.table(self.vectors), class_starts, self.dual_coef, origin)
+        return _core.linear_coef(
+            _data.table(self.vectors), scheme, self.class_starts, self.dual_coef, origin
+        )
 
 
 class HostPredictor:
     """An expansion in the form that the core evaluates."""
 
-    def __init__(self, expansion: Expansion) -> None:
+    def __init__(self, expansion: Expansion, scheme: Scheme) -> None:
         self._vectors = vectors = expansion.vectors
         self._program = program = expansion.kernel._program()
         if isinstance(expansion.kernel, Precomputed):
@@ -61,13 +66,14 @@ class HostPredictor:
             tables: tuple[Any, ...] = (np.empty((0, rows.max(initial=0) + 1)),)
         else:
             tables, rows = program.tables(vectors, vectors), np.arange(len(expansion.support))
-        class_starts = np.concatenate([[0], np.cumsum(expansion.n_support)])
-        self._core = _core.Predictor(tables, program.code, rows, class_starts, expansion.dual_coef)
+        self._core = _core.Predictor(
+            tables, program.code, rows, scheme, expansion.class_starts, expansion.dual_coef
+        )
 
     def sums(self, X: Any, threads: int, signs_with: Floats | None = None) -> Floats:
         """Σ coef·k(support vector, x) for checked samples, with a column for each function.
 
-        If `signs_with` gives the intercepts, only the signs that they lead to are exact.
+        If `signs_with` gives the intercepts, only the labels that they lead to are exact.
         """
         tables = self._program.tables(X, self._vectors)
         return self._core.decide(tables, signs_with, self._program.limit_threads(threads))

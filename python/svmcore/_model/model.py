@@ -140,7 +140,7 @@ class Model:
 
     @cached_property
     def _predictor(self) -> HostPredictor:
-        return HostPredictor(self._vectors)
+        return HostPredictor(self._vectors, self._scheme)
 
     @property
     def _vectors(self) -> Expansion:

@@ -44,6 +44,7 @@ class Scheme(ABC):
     unit: ClassVar[str] = "class"  # what there is one function for
     most_classes: ClassVar[int] = 2**16
     needs_only_signs: ClassVar[bool] = True  # whether `winners` looks at no more of the values
+    votes: ClassVar[bool] = False  # whether each function is a pair, and the most wins decide
     is_softmax: ClassVar[bool] = False  # whether the functions are fitted as one, and are logits
 
     @property
@@ -162,6 +163,7 @@ class OneVsOne(Scheme):
 
     name = "ovo"
     unit = "pair"
+    votes = True
     most_classes = 2**13  # 34 million pairs, whose fit takes about 10 GB at one row a class
 
     @property
@@ -260,6 +262,7 @@ def _softmax(values: Floats) -> Floats:
     return np.asarray(powers / powers.sum(axis=1, keepdims=True))
 
 
+NO_CLASSES = OneFunction(1)
 SCHEMES: dict[str, type[Scheme]] = {"ovo": OneVsOne, "ovr": OneVsRest, "multinomial": Multinomial}
 
 

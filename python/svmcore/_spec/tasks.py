@@ -81,8 +81,9 @@ _TABLE = (
         target=Target.LABELS,
         linear_solver=Solver.LINEAR_DUAL,
         kernel_solver=Solver.SMO,
-        options=("C", "loss", "class_weight", "probability", *_OF_SMO),
+        options=("C", "loss", "class_weight", "probability", "multi_class", *_OF_SMO),
         losses=("hinge", "squared_hinge"),
+        schemes=("ovo", "ovr"),
         has_hard_margin=True,
     ),
     Task(

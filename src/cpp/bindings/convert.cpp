@@ -69,6 +69,13 @@ Input::Callback callback_of(py::handle function) {
   };
 }
 
+template <class Field, class T = std::decay_t<std::invoke_result_t<Field, const Report&>>>
+Array<T> column(const std::vector<Report>& reports, Field field) {
+  Array<T> values(std::ssize(reports));
+  std::ranges::transform(reports, values.mutable_data(), field);
+  return values;
+}
+
 }  // namespace
 
 Matrix matrix_of(py::handle table) {
@@ -148,22 +155,25 @@ Monitor::Observer observer_of(const py::object& callback) {
   };
 }
 
-py::dict reports_to_python(const std::vector<Report>& reports) {
-  const auto column = [&](auto field) {
-    std::vector<decltype(field(Report{}))> values(reports.size());
-    std::ranges::transform(reports, values.begin(), field);
-    return to_numpy(std::move(values));
-  };
-  py::dict table;
-  table["status"] = column([](const Report& r) { return static_cast<Index>(r.status); });
-  table["float64"] =
-      column([](const Report& r) { return Index{r.precision == Precision::float64}; });
-  table["gap"] = column([](const Report& r) { return r.gap; });
-  table["dual_objective"] = column([](const Report& r) { return r.dual_objective; });
-  table["duality_gap"] = column([](const Report& r) { return r.duality_gap; });
-  table["iterations"] = column([](const Report& r) { return r.iterations; });
-  table["rounds"] = column([](const Report& r) { return r.rounds; });
-  return table;
+Scheme scheme_of(py::handle scheme) {
+  const auto table = scheme.attr("parts").cast<Array<Index>>();
+  require(table.ndim() == 2 && table.shape(1) == 5, "a part of a scheme has five fields");
+  std::vector<Part> parts(table.shape(0));
+  const Index* row = table.data();
+  for (Part& part : parts) {
+    part = {.function = row[0], .classes = {row[1], row[2]}, .slot = row[3], .sign = row[4]};
+    row += 5;
+  }
+  return Scheme(std::move(parts), scheme.attr("votes").cast<bool>());
 }
+
+ReportTable::ReportTable(const std::vector<Report>& reports)
+    : status(column(reports, [](const Report& r) { return static_cast<Index>(r.status); })),
+      float64(column(reports, [](const Report& r) { return r.precision == Precision::float64; })),
+      gap(column(reports, &Report::gap)),
+      dual_objective(column(reports, &Report::dual_objective)),
+      duality_gap(column(reports, &Report::duality_gap)),
+      iterations(column(reports, &Report::iterations)),
+      rounds(column(reports, &Report::rounds)) {}
 
 }  // namespace svmcore::bindings

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "base/monitor.hpp"
+#include "base/scheme.hpp"
 #include "base/team.hpp"
 #include "bindings/gil.hpp"
 #include "kernel/expression.hpp"
@@ -63,8 +64,21 @@ std::vector<Index> class_starts_of(const Array<Index>& starts, Index total);
 // Wraps a Python function that takes a Progress; None gives no observer.
 Monitor::Observer observer_of(const py::object& callback);
 
-// One row for each report, under the names of its fields.
-py::dict reports_to_python(const std::vector<Report>& reports);
+// From the `parts` and `votes` of a Python Scheme.
+Scheme scheme_of(py::handle scheme);
+
+// A column for each field of Report.
+struct ReportTable {
+  explicit ReportTable(const std::vector<Report>& reports);
+
+  Array<Index> status;
+  Array<bool> float64;
+  Array<double> gap;
+  Array<double> dual_objective;
+  Array<double> duality_gap;
+  Array<Index> iterations;
+  Array<Index> rounds;
+};
 
 // Runs work(team) without the GIL. Ctrl-C reaches it through the team's heartbeat, which also
 // shows `monitor`'s progress.

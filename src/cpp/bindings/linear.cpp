@@ -1,4 +1,3 @@
-#include "base/class_pairs.hpp"
 #include "bindings/convert.hpp"
 #include "linear/combination.hpp"
 #include "linear/fit.hpp"
@@ -10,23 +9,41 @@ using linear::Job;
 using linear::LossKind;
 using linear::Request;
 
-Request request_of(const py::object& settings) {
-  const auto word = [&](const char* name) { return settings.attr(name).cast<std::string>(); };
-  const auto number = [&](const char* name) { return settings.attr(name).cast<double>(); };
-  const bool scaled = !settings.attr("intercept_scaling").is_none();
+// A linear::Outcome in NumPy's arrays.
+struct LinearOutcome {
+  Array<double> coef;
+  Array<double> intercepts;
+  Array<double> beta;
+  Array<double> values;
+};
+
+LossKind loss_named(const std::string& name) {
+  if (name == "squared_error") return LossKind::squared_epsilon_insensitive;
+  return enum_named<LossKind>(name, {"hinge", "squared_hinge", "epsilon_insensitive",
+                                     "squared_epsilon_insensitive", "logistic", "multinomial"});
+}
+
+// From the option `dual`.
+linear::Method method_of(const py::object& dual) {
+  if (py::isinstance<py::str>(dual)) return linear::Method::automatic;
+  return dual.cast<bool>() ? linear::Method::coordinate : linear::Method::newton;
+}
+
+Request request_of(const py::object& options, bool dual_answer) {
+  const auto word = [&](const char* name) { return options.attr(name).cast<std::string>(); };
+  const auto number = [&](const char* name) { return options.attr(name).cast<double>(); };
+  const bool scaled = !options.attr("intercept_scaling").is_none();
   const linear::Bias bias = scaled ? linear::Bias::penalised : linear::Bias::free;
-  return {.loss = enum_named<LossKind>(word("loss"),
-                                       {"hinge", "squared_hinge", "epsilon_insensitive",
-                                        "squared_epsilon_insensitive", "logistic", "multinomial"}),
+  return {.loss = loss_named(word("loss")),
           .epsilon = number("epsilon"),
           .l1 = word("penalty") == "l1",
-          .bias = settings.attr("fit_intercept").cast<bool>() ? bias : linear::Bias::none,
+          .bias = options.attr("fit_intercept").cast<bool>() ? bias : linear::Bias::none,
           .intercept_scaling = scaled ? number("intercept_scaling") : 1,
           .options = {.tol = number("tol"),
-                      .max_iter = settings.attr("max_iter").cast<Index>(),
+                      .max_iter = options.attr("max_iter").cast<Index>(),
                       .deadline = number("max_time"),
-                      .dual_answer = settings.attr("dual_answer").cast<bool>()},
-          .method = enum_named<linear::Method>(word("method"), {"auto", "coordinate", "newton"})};
+                      .dual_answer = dual_answer},
+          .method = method_of(options.attr("dual"))};
 }
 
 void check(const Request& request) {
@@ -57,7 +74,7 @@ Job job_of(py::handle source, const Request& request, Index features,
     const py::object value = source.attr(name);
     return value.is_none() ? Doubles{} : span_of(arrays.emplace_back(value.cast<Array<double>>()));
   };
-  Job job{.positive_class = source.attr("positive_class").cast<Index>(),
+  Job job{.signs = vector_of(source.attr("signs").cast<Array<Index>>()),
           .coef = view("coef"),
           .intercepts = view("intercepts"),
           .beta = view("beta")};
@@ -71,6 +88,7 @@ Job job_of(py::handle source, const Request& request, Index features,
     reached = end;
     rows += end - begin;
   }
+  require(job.signs.size() == job.members.size(), "each range of members needs a sign");
   const bool coef_fits = std::ssize(job.coef) == request.functions * features &&
                          std::ssize(job.intercepts) == request.functions;
   const bool beta_fits = std::ssize(job.beta) == rows && request.options.dual_answer;
@@ -81,11 +99,11 @@ Job job_of(py::handle source, const Request& request, Index features,
 
 py::tuple fit_linear(const py::object& table, const Array<Index>& rows,
                      const Array<double>& targets, const Array<double>& costs, Index functions,
-                     const py::list& sources, const py::object& settings,
+                     const py::list& sources, const py::object& options, bool dual_answer,
                      const py::object& callback, Index threads) {
   const Matrix matrix = matrix_of(table);
   const std::vector<Index> used = rows_of(rows, matrix.rows);
-  Request request = request_of(settings);
+  Request request = request_of(options, dual_answer);
   request.functions = functions;
   request.rows = used;
   request.targets = span_of(targets);
@@ -102,33 +120,38 @@ py::tuple fit_linear(const py::object& table, const Array<Index>& rows,
   py::list results;
   std::vector<Report> reports;
   for (linear::Outcome& outcome : without_gil(threads, work, &monitor)) {
-    py::dict result;
-    result["coef"] = to_numpy(std::move(outcome.coef));
-    result["intercepts"] = to_numpy(std::move(outcome.intercepts));
-    result["beta"] = to_numpy(std::move(outcome.beta));
-    result["values"] = to_numpy(std::move(outcome.values));
-    results.append(result);
+    results.append(
+        LinearOutcome{to_numpy(std::move(outcome.coef)), to_numpy(std::move(outcome.intercepts)),
+                      to_numpy(std::move(outcome.beta)), to_numpy(std::move(outcome.values))});
     reports.push_back(outcome.report);
   }
-  return py::make_tuple(results, reports_to_python(reports));
+  return py::make_tuple(results, ReportTable(reports));
 }
 
-Array<double> linear_coef(const py::object& table, const Array<Index>& class_starts,
-                          const Array<double>& dual_coef, const Array<double>& origin) {
+Array<double> linear_coef(const py::object& table, const py::object& source,
+                          const Array<Index>& class_starts, const Array<double>& dual_coef,
+                          const Array<double>& origin) {
   const Matrix vectors = matrix_of(table);
   const std::vector<Index> starts = class_starts_of(class_starts, vectors.rows);
-  const ClassPairs layout{std::ssize(starts) - 1};
-  require(dual_coef.size() == layout.slots() * vectors.rows && origin.size() == vectors.columns,
+  const Scheme scheme = scheme_of(source);
+  require(std::ssize(starts) == scheme.classes() + 1 &&
+              dual_coef.size() == scheme.slots() * vectors.rows && origin.size() == vectors.columns,
           "the coefficients do not match the vectors");
   const auto work = [&](Team& team) {
-    return linear::combine_vectors(vectors, starts, span_of(dual_coef), span_of(origin), team);
+    return linear::combine_vectors(vectors, scheme, starts, span_of(dual_coef), span_of(origin),
+                                   team);
   };
-  return to_numpy(without_gil(1, work), {layout.count(), vectors.columns});
+  return to_numpy(without_gil(1, work), {scheme.functions(), vectors.columns});
 }
 
 }  // namespace
 
 void bind_linear(py::module_& module) {
+  py::class_<LinearOutcome>(module, "LinearOutcome")
+      .def_readonly("coef", &LinearOutcome::coef)
+      .def_readonly("intercepts", &LinearOutcome::intercepts)
+      .def_readonly("beta", &LinearOutcome::beta)
+      .def_readonly("values", &LinearOutcome::values);
   module.def("fit_linear", &fit_linear);
   module.def("linear_coef", &linear_coef);
 }

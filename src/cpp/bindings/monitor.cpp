@@ -1,12 +1,8 @@
-// What an observer is shown. The engines that are written in Python make such records too.
+// What the solvers say of themselves. The engines that are written in Python report progress too.
 
-#include "base/monitor.hpp"
-
-#include <pybind11/pybind11.h>
+#include "bindings/convert.hpp"
 
 namespace svmcore::bindings {
-
-namespace py = pybind11;
 
 void bind_monitor(py::module_& module) {
   using py::literals::operator""_a;
@@ -21,6 +17,14 @@ void bind_monitor(py::module_& module) {
       .def_readonly("support_vectors", &Progress::support_vectors)
       .def_readonly("iterations", &Progress::iterations)
       .def_readonly("seconds", &Progress::seconds);
+  py::class_<ReportTable>(module, "ReportTable")
+      .def_readonly("status", &ReportTable::status)
+      .def_readonly("float64", &ReportTable::float64)
+      .def_readonly("gap", &ReportTable::gap)
+      .def_readonly("dual_objective", &ReportTable::dual_objective)
+      .def_readonly("duality_gap", &ReportTable::duality_gap)
+      .def_readonly("iterations", &ReportTable::iterations)
+      .def_readonly("rounds", &ReportTable::rounds);
 }
 
 }  // namespace svmcore::bindings

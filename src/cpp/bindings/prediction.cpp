@@ -1,5 +1,6 @@
 #include "bindings/convert.hpp"
 #include "predict/predictor.hpp"
+#include "predict/vote.hpp"
 
 namespace svmcore::bindings {
 namespace {
@@ -11,7 +12,8 @@ struct BoundPredictor {
 };
 
 BoundPredictor make_predictor(py::tuple tables, const py::tuple& program, const Array<Index>& rows,
-                              const Array<Index>& class_starts, const Array<double>& coefficients) {
+                              const py::object& scheme, const Array<Index>& class_starts,
+                              const Array<double>& coefficients) {
   Inputs inputs = inputs_of(tables);
   Expression expression = expression_of(program);
   // A precomputed model has no vectors: its rows number the columns of each query.
@@ -20,8 +22,9 @@ BoundPredictor make_predictor(py::tuple tables, const py::tuple& program, const 
   std::vector<Index> used =
       rows_of(rows, lookup ? inputs[0].matrix.columns : inputs[0].matrix.rows);
   const std::vector<Index> starts = class_starts_of(class_starts, std::ssize(used));
-  auto predictor = std::make_unique<Predictor>(std::move(inputs), std::move(expression),
-                                               std::move(used), starts, span_of(coefficients));
+  auto predictor =
+      std::make_unique<Predictor>(std::move(inputs), std::move(expression), std::move(used),
+                                  scheme_of(scheme), starts, span_of(coefficients));
   return {std::move(tables), std::move(predictor)};
 }
 
@@ -29,7 +32,7 @@ BoundPredictor make_predictor(py::tuple tables, const py::tuple& program, const 
 Array<double> decide(const BoundPredictor& self, const py::tuple& tables,
                      const py::object& intercepts, Index threads) {
   const Inputs queries = inputs_of(tables);
-  Array<double> values({queries[0].matrix.rows, self.predictor->layout().count()});
+  Array<double> values({queries[0].matrix.rows, self.predictor->functions()});
   double* out = values.mutable_data();
   if (intercepts.is_none()) {
     without_gil(threads, [&](Team& team) { self.predictor->decide(queries, out, team); });
@@ -43,7 +46,7 @@ Array<double> decide(const BoundPredictor& self, const py::tuple& tables,
 }
 
 py::tuple count_votes(const Array<double>& values, Index classes) {
-  require(classes > 2 && values.ndim() == 2 && values.shape(1) == ClassPairs{classes}.count(),
+  require(classes > 2 && values.ndim() == 2 && values.shape(1) == classes * (classes - 1) / 2,
           "voting needs one column for each pair of three or more classes");
   Array<double> votes({Index{values.shape(0)}, classes});
   Array<double> margins({Index{values.shape(0)}, classes});

@@ -79,7 +79,12 @@ class DeviceSums final : public AuditedSums {
  public:
   DeviceSums(py::handle rows, const HostKernel& kernel, const Problem& problem, Indices members,
              Doubles values, Precision precision, Team& team)
-      : rows_(rows), kernel_(kernel), problem_(problem), members_(members), precision_(precision), team_(team) {
+      : rows_(rows),
+        kernel_(kernel),
+        problem_(problem),
+        members_(members),
+        precision_(precision),
+        team_(team) {
     for (Index row = 0; row < problem.rows; ++row) {
       if (problem.coefficient(row, values) == 0) continue;
       sources_.push_back(members[row]);
@@ -91,14 +96,16 @@ class DeviceSums final : public AuditedSums {
   double error_scale(Index row) const override { return kernel_.scales.error_scale(members_[row]); }
 
   std::vector<Bounded> current_sums() override {
-    return with_errors([&] { return rows_.attr("kernel_sums")(); }, std::vector(problem_.rows, kInfinity));
+    return with_errors([&] { return rows_.attr("kernel_sums")(); },
+                       std::vector(problem_.rows, kInfinity));
   }
 
   std::vector<Bounded> float64_sums(Indices rows, double /*negligible*/) override {
     KernelScales::Load load{.longest_batch = problem_.rows};
     kernel_.scales.add_terms(load, {sources_, coefficients_}, problem_.final_rounding());
     return with_errors([&] { return rows_.attr("float64_sums")(copy_to_numpy(rows)); },
-                       kernel_.scales.errors(take(members_, rows), load, Precision::float64, kernel_.least_exponent));
+                       kernel_.scales.errors(take(members_, rows), load, Precision::float64,
+                                             kernel_.least_exponent));
   }
 
   std::vector<Bounded> precise_sums(Indices rows, double accuracy) override {
@@ -116,7 +123,8 @@ class DeviceSums final : public AuditedSums {
   template <class Call>
   static std::vector<Bounded> with_errors(Call call, Doubles errors) {
     const std::vector<double> values = with_gil([&] {
-      return finite_values(call(), std::ssize(errors), "Rows must return a NumPy array with a sum for each row");
+      return finite_values(call(), std::ssize(errors),
+                           "Rows must return a NumPy array with a sum for each row");
     });
     std::vector<Bounded> sums(values.size());
     for (Index k = 0; k < std::ssize(sums); ++k) sums[k] = {values[k], errors[k]};
@@ -136,10 +144,12 @@ class DeviceSums final : public AuditedSums {
 // Each method takes the GIL for itself, so that other threads run while the inner solver does.
 class PythonRows final : public Rows {
  public:
-  PythonRows(py::handle rows, const PairStart& start, bool has_neighbourhoods, const HostKernel* host, Team& team)
+  PythonRows(py::handle rows, const PairStart& start, bool has_neighbourhoods,
+             const HostKernel* host, Team& team)
       : rows_(rows),
         problem_(start.problem),
- members_(start.members), host_(host),
+        members_(start.members),
+        host_(host),
         team_(team),
         values_(start.values),
         precision_(start.precision),
@@ -235,8 +245,10 @@ class PythonRows final : public Rows {
       return audit_.run(problem_, values_, extremes, tolerance, sums);
     }
     return with_gil([&] {
-      constexpr auto kShape = "Rows.audit must return the lowest and the highest gradient of two groups";
-      const auto ends = array_of<double>(rows_.attr("audit")(levels_of(extremes), tolerance), 2, kShape);
+      constexpr auto kShape =
+          "Rows.audit must return the lowest and the highest gradient of two groups";
+      const auto ends =
+          array_of<double>(rows_.attr("audit")(levels_of(extremes), tolerance), 2, kShape);
       require(ends.shape(0) == 2 && ends.shape(1) == 2, kShape);
       return Extremes{{ends.at(0, 0), ends.at(0, 1)}, {ends.at(1, 0), ends.at(1, 1)}};
     });
@@ -393,12 +405,11 @@ class PythonBackend final : public Backend {
   std::unique_ptr<HostKernel> host_;
 };
 
-py::dict solve_behind_seam(const py::object& backend, const py::object& settings,
-                           const Array<double>& targets, const Array<double>& weights,
-                           const py::object& start, bool keep_kernel_sums,
-                           const py::object& callback, Index threads) {
-  PythonBackend wrapped(backend, weights.size());
-  return solve_on(wrapped, settings, targets, weights, start, keep_kernel_sums, callback, threads);
+DualSolution solve_behind_seam(const py::object& backend, const py::object& request,
+                               const py::object& callback, Index threads) {
+  const auto weights = request.attr("weights").cast<Array<double>>();
+  PythonBackend wrapped(backend, weights.shape(weights.ndim() - 1));
+  return solve_on(wrapped, request, callback, threads);
 }
 
 }  // namespace

@@ -1,8 +1,7 @@
 #include "bindings/training.hpp"
 
-#include "base/class_pairs.hpp"
 #include "training/local_backend.hpp"
-#include "training/pairwise.hpp"
+#include "training/subproblems.hpp"
 
 namespace svmcore::bindings {
 namespace {
@@ -28,26 +27,27 @@ Store make_store(py::tuple tables, const py::tuple& program, const Array<Index>&
   const auto chosen = enum_named<Strategy>(strategy, {"auto", "streamed", "nearby", "cached"});
   auto store = without_gil(threads, [&](Team& team) {
     return std::make_unique<KernelStore>(std::move(inputs), std::move(expression), std::move(used),
-                                         std::move(starts), cache_bytes, chosen, team, vector_of(copies));
+                                         std::move(starts), cache_bytes, chosen, team,
+                                         vector_of(copies));
   });
   return {std::move(tables), std::move(store)};
 }
 
-Formulation formulation_of(const py::object& settings) {
-  return {.task = enum_named<Task>(settings.attr("task").cast<std::string>(),
-                                   {"svc", "nu_svc", "svr", "nu_svr", "one_class"}),
-          .cost = settings.attr("C").cast<double>(),
-          .nu = settings.attr("nu").cast<double>(),
-          .epsilon = settings.attr("epsilon").cast<double>(),
-          .squared_loss = settings.attr("squared_loss").cast<bool>()};
+Formulation formulation_of(const py::object& options) {
+  return {
+      .task = enum_named<Task>(options.attr("task").attr("name").cast<std::string>(), kTaskNames),
+      .cost = options.attr("C").cast<double>(),
+      .nu = options.attr("nu").cast<double>(),
+      .epsilon = options.attr("epsilon").cast<double>(),
+      .squared_loss = options.attr("squared_loss").cast<bool>()};
 }
 
-SolverOptions options_of(const py::object& settings) {
-  return {.tol = settings.attr("tol").cast<double>(),
-          .max_iter = settings.attr("max_iter").cast<Index>(),
-          .deadline = settings.attr("max_time").cast<double>(),
-          .shrinking = settings.attr("shrinking").cast<bool>(),
-          .audit = settings.attr("audit").cast<bool>()};
+SolverOptions options_of(const py::object& options) {
+  return {.tol = options.attr("tol").cast<double>(),
+          .max_iter = options.attr("max_iter").cast<Index>(),
+          .deadline = options.attr("max_time").cast<double>(),
+          .shrinking = options.attr("shrinking").cast<bool>(),
+          .audit = options.attr("audit").cast<bool>()};
 }
 
 Coefficients coefficients_of(const py::object& start) {
@@ -58,65 +58,73 @@ Coefficients coefficients_of(const py::object& start) {
           sums.is_none() ? std::vector<double>{} : vector_of(sums.cast<Array<double>>())};
 }
 
-py::dict solve_store(Store& self, const py::object& settings, const Array<double>& targets,
-                     const Array<double>& weights, const py::object& start, bool keep_kernel_sums,
-                     const py::object& callback, Index threads) {
-  if (keep_kernel_sums) self.store->expect_more_solves();
-  const WorkCounts& counts = self.store->data().counts;
-  const Index computed_before = counts.computed;
-  const Index reused_before = counts.reused;
+DualSolution solve_store(Store& self, const py::object& request, const py::object& callback,
+                         Index threads) {
+  if (request.attr("keep_kernel_sums").cast<bool>()) self.store->expect_more_solves();
   LocalBackend backend(*self.store);
-  py::dict result =
-      solve_on(backend, settings, targets, weights, start, keep_kernel_sums, callback, threads);
-  result["computed"] = counts.computed - computed_before;
-  result["reused"] = counts.reused - reused_before;
-  return result;
+  return solve_on(backend, request, callback, threads);
+}
+
+std::pair<Index, Index> work_of(const Store& self) {
+  const WorkCounts& counts = self.store->data().counts;
+  return {counts.computed.load(), counts.reused.load()};
 }
 
 }  // namespace
 
-py::dict solve_on(Backend& backend, const py::object& settings, const Array<double>& targets,
-                  const Array<double>& weights, const py::object& start, bool keep_kernel_sums,
-                  const py::object& callback, Index threads) {
-  const TrainingRequest request{
-      .formulation = formulation_of(settings),
+DualSolution solve_on(Backend& backend, const py::object& request, const py::object& callback,
+                      Index threads) {
+  const py::object options = request.attr("options");
+  const auto targets = request.attr("targets").cast<Array<double>>();
+  const auto weights = request.attr("weights").cast<Array<double>>();
+  const TrainingRequest asked{
+      .formulation = formulation_of(options),
+      .scheme = scheme_of(request.attr("scheme")),
       .targets = span_of(targets),
       .weights = span_of(weights),
-      .options = options_of(settings),
-      .precision = enum_named<PrecisionChoice>(settings.attr("precision").cast<std::string>(),
+      .options = options_of(options),
+      .precision = enum_named<PrecisionChoice>(options.attr("precision").cast<std::string>(),
                                                {"auto", "float32", "float64"}),
-      .start = coefficients_of(start),
-      .keep_kernel_sums = keep_kernel_sums,
-      .pairs = vector_of(settings.attr("pairs").cast<Array<Index>>())};
+      .start = coefficients_of(request.attr("start")),
+      .keep_kernel_sums = request.attr("keep_kernel_sums").cast<bool>(),
+      .functions = vector_of(request.attr("functions").cast<Array<Index>>())};
   Monitor monitor(observer_of(callback));
   double serial_seconds = 0;
   const auto work = [&](Team& team) {
-    Solution solved = train(backend, request, monitor, team);
+    Solution solved = train(backend, asked, monitor, team);
     serial_seconds = monitor.seconds() - team.shareable_seconds();
     return solved;
   };
   Solution solution = without_gil(threads, work, &monitor);
 
-  const Index slots = ClassPairs{std::ssize(backend.class_starts()) - 1}.slots();
   Coefficients& found = solution.coefficients;
-  py::dict result;
-  result["values"] = to_numpy(std::move(found.values), {slots, std::ssize(found.support)});
-  result["support"] = to_numpy(std::move(found.support));
-  result["kernel_sums"] = py::none();
-  if (keep_kernel_sums) {
-    result["kernel_sums"] = to_numpy(std::move(found.kernel_sums), {slots, backend.size()});
-  }
-  result["intercepts"] = to_numpy(std::move(solution.intercepts));
-  result["boxes"] = to_numpy(std::move(solution.boxes));
-  result["reports"] = reports_to_python(solution.reports);
-  result["serial_seconds"] = serial_seconds;
-  return result;
+  const Index slots = asked.scheme.slots();
+  const Index count = std::ssize(found.support);
+  py::object sums = py::none();
+  if (asked.keep_kernel_sums)
+    sums = to_numpy(std::move(found.kernel_sums), {slots, backend.size()});
+  return {.support = to_numpy(std::move(found.support)),
+          .values = to_numpy(std::move(found.values), {slots, count}),
+          .kernel_sums = std::move(sums),
+          .intercepts = to_numpy(std::move(solution.intercepts)),
+          .boxes = to_numpy(std::move(solution.boxes)),
+          .reports = ReportTable(solution.reports),
+          .serial_seconds = serial_seconds};
 }
 
 void bind_training(py::module_& module) {
+  py::class_<DualSolution>(module, "DualSolution")
+      .def_readonly("support", &DualSolution::support)
+      .def_readonly("values", &DualSolution::values)
+      .def_readonly("kernel_sums", &DualSolution::kernel_sums)
+      .def_readonly("intercepts", &DualSolution::intercepts)
+      .def_readonly("boxes", &DualSolution::boxes)
+      .def_readonly("reports", &DualSolution::reports)
+      .def_readonly("serial_seconds", &DualSolution::serial_seconds);
   py::class_<Store>(module, "KernelStore")
       .def(py::init(&make_store))
       .def("solve", &solve_store)
+      .def("work", &work_of)
       .def("cache_bytes", [](Store& self) { return self.store->cache_bytes_held(); });
 }
 

@@ -5,9 +5,19 @@
 
 namespace svmcore::bindings {
 
-// Trains on any backend. Returns the fields of a Python Solution, but for the counts of work.
-py::dict solve_on(Backend& backend, const py::object& settings, const Array<double>& targets,
-                  const Array<double>& weights, const py::object& start, bool keep_kernel_sums,
-                  const py::object& callback, Index threads);
+// A Solution in NumPy's arrays.
+struct DualSolution {
+  Array<Index> support;
+  Array<double> values;
+  py::object kernel_sums;  // None unless they were asked for
+  Array<double> intercepts;
+  Array<double> boxes;
+  ReportTable reports;
+  double serial_seconds = 0;
+};
+
+// Trains on any backend. `request` is a DualRequest of python/svmcore/_engines/store.py.
+DualSolution solve_on(Backend& backend, const py::object& request, const py::object& callback,
+                      Index threads);
 
 }  // namespace svmcore::bindings

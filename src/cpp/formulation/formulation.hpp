@@ -5,6 +5,8 @@
 namespace svmcore {
 
 enum class Task : std::uint8_t { c_svc, nu_svc, epsilon_svr, nu_svr, one_class };
+// Their names in python/svmcore/_spec/tasks.py, in the same order.
+inline constexpr auto kTaskNames = {"svc", "nu_svc", "svr", "nu_svr", "one_class"};
 
 struct Formulation {
   Task task = Task::c_svc;

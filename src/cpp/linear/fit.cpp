@@ -26,8 +26,19 @@ Index count_members(const Job& job) {
   return count;
 }
 
-std::unique_ptr<Loss> make_loss(const Request& request, const Job& job, Vector targets,
-                                Doubles costs) {
+Vector targets_of(const Job& job, Doubles own) {
+  Vector targets;
+  targets.reserve(count_members(job));
+  for (Index k = 0; k < std::ssize(job.members); ++k) {
+    const auto sign = static_cast<double>(job.signs[k]);
+    for (Index member = job.members[k].begin; member < job.members[k].end; ++member) {
+      targets.push_back(sign != 0 ? sign : own[member]);
+    }
+  }
+  return targets;
+}
+
+std::unique_ptr<Loss> make_loss(const Request& request, Vector targets, Doubles costs) {
   using enum LossKind;
   if (request.loss == multinomial) {
     return std::make_unique<SoftmaxLoss>(targets, request.functions, costs);
@@ -37,7 +48,7 @@ std::unique_ptr<Loss> make_loss(const Request& request, const Job& job, Vector t
       .squared = request.loss == squared_hinge || request.loss == squared_epsilon_insensitive,
       .epsilon = request.loss == hinge || request.loss == squared_hinge ? 0 : request.epsilon};
   if (shape.one_sided || request.loss == logistic) {
-    for (double& y : targets) y = y == static_cast<double>(job.positive_class) ? 1 : -1;
+    for (double& y : targets) y = y > 0 ? 1 : -1;
   }
   if (request.loss == logistic) return std::make_unique<LogisticLoss>(std::move(targets), costs);
   return std::make_unique<QuadraticLoss>(shape, std::move(targets), costs);
@@ -189,7 +200,7 @@ class Fitter {
     std::vector<Index> members = members_of(job);
     const Vector costs = take(request_.costs, members);
     require(std::ranges::max(costs) > 0, "C times the weights underflows to zero");
-    const auto loss = make_loss(request_, job, take(request_.targets, members), costs);
+    const auto loss = make_loss(request_, targets_of(job, request_.targets), costs);
     const auto leave = [&](Status status) {
       if (first_turn) {
         outcomes_[k] =

@@ -16,7 +16,7 @@ enum class LossKind : std::uint8_t {
 // One problem, on some of the members.
 struct Job {
   std::vector<Range> members;
-  Index positive_class = 0;  // for the losses of two classes; all others are negative
+  std::vector<Index> signs;  // by range: the target of all its members, or 0 if they have their own
   // Where to start, if known: w and the intercepts by function, or coefficients by row.
   Doubles coef;
   Doubles intercepts;
@@ -31,7 +31,7 @@ struct Request {
   double intercept_scaling = 1;  // a penalised bias is this times a penalised coefficient
   Index functions = 1;           // of each job: the classes, for the multinomial loss
   Indices rows;                  // member m is row rows[m] of the matrix
-  Doubles targets;               // by member: a number, or the number of a class
+  Doubles targets;               // by member: a number, the number of a class, or positive for +1
   Doubles costs;                 // by member: C times its weight
   Options options;
   Method method = Method::automatic;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "kernel/value_error.hpp"
+#include "predict/vote.hpp"
 #include "simd/dispatch.hpp"
 
 namespace svmcore {
@@ -16,56 +17,53 @@ constexpr Index kFewestForFloat32 = 32;
 
 constexpr Index kTrialQueries = 256;
 
-// The bounds on one query's votes, as the duels between its classes are entered.
-class Tally {
- public:
-  explicit Tally(Index classes) : sure_(classes), possible_(classes) {}
-
-  void clear() {
-    std::ranges::fill(sure_, 0);
-    std::ranges::fill(possible_, 0);
-  }
-  // `value` is positive if `first` wins, and may be off by `error`.
-  void enter(Index first, Index second, double value, double error) {
-    const bool first_wins = value > error;
-    const bool second_wins = value < -error;
-    sure_[first] += first_wins ? 1 : 0;
-    sure_[second] += second_wins ? 1 : 0;
-    possible_[first] += second_wins ? 0 : 1;
-    possible_[second] += first_wins ? 0 : 1;
-  }
-  bool has_sure_winner() const {
-    const Index leader = std::ranges::max_element(sure_) - sure_.begin();
-    for (Index c = 0; c < std::ssize(sure_); ++c) {
-      if (c != leader && possible_[c] >= sure_[leader]) return false;
+// What the vectors of class c add to any of the sums may be off by errors[c].
+bool label_is_sure(const Scheme& scheme, Doubles sums, Doubles intercepts, Doubles errors,
+                   Tally& tally) {
+  tally.clear();
+  for (Index function = 0; function < scheme.functions(); ++function) {
+    const std::span<const Part> parts = scheme.parts_of(function);
+    double error = 0;
+    for (const Part& part : parts) {
+      for (Index c = part.classes.begin; c < part.classes.end; ++c) error += errors[c];
     }
-    return true;
+    const double value = sums[function] + intercepts[function];
+    if (scheme.votes()) {
+      const double for_first = value * static_cast<double>(parts[0].sign);
+      tally.enter(parts[0].classes.begin, parts[1].classes.begin, for_first, error);
+    } else if (!(std::abs(value) > error)) {
+      return false;
+    }
   }
-
- private:
-  std::vector<int> sure_;
-  std::vector<int> possible_;
-};
+  return !scheme.votes() || tally.has_sure_winner();
+}
 
 }  // namespace
 
-Predictor::Predictor(Inputs inputs, Expression expression, std::vector<Index> rows,
+Predictor::Predictor(Inputs inputs, Expression expression, std::vector<Index> rows, Scheme scheme,
                      Indices class_starts, Doubles coefficients)
     : inputs_(std::move(inputs)),
       rows_(std::move(rows)),
       plan_(std::move(expression), inputs_, rows_),
-      layout_{std::ssize(class_starts) - 1} {
+      scheme_(std::move(scheme)) {
   const Index count = std::ssize(rows_);
-  require(class_starts.back() == count && std::ssize(coefficients) == layout_.slots() * count,
+  require(std::ssize(class_starts) == scheme_.classes() + 1 && class_starts.back() == count &&
+              std::ssize(coefficients) == scheme_.slots() * count,
           "the model's arrays do not match each other");
   std::vector<double> sizes(count, 0.0);
-  for (Index slot = 0; slot < layout_.slots(); ++slot) {
+  for (Index slot = 0; slot < scheme_.slots(); ++slot) {
     for (Index s = 0; s < count; ++s)
       sizes[s] = std::max(sizes[s], std::abs(coefficients[slot * count + s]));
   }
-  for (Index c = 0; c < layout_.classes; ++c) {
+  for (Index c = 0; c < scheme_.classes(); ++c) {
     class_masses_.push_back(
         std::accumulate(sizes.begin() + class_starts[c], sizes.begin() + class_starts[c + 1], 0.0));
+  }
+  std::vector<Index> function_in_slot(scheme_.classes() * scheme_.slots());  // [class][slot]
+  for (const Part& part : scheme_.parts()) {
+    for (Index c = part.classes.begin; c < part.classes.end; ++c) {
+      function_in_slot[c * scheme_.slots() + part.slot] = part.function;
+    }
   }
   Index own = 0;
   for (Index bundle = 0; bundle < count; bundle += kBundle) {
@@ -74,11 +72,11 @@ Predictor::Predictor(Inputs inputs, Expression expression, std::vector<Index> ro
     for (Index begin = bundle; begin < bundle_end;) {
       while (class_starts[own + 1] <= begin) ++own;
       const Range vectors{begin, std::min(bundle_end, class_starts[own + 1])};
-      for (Index slot = 0; slot < layout_.slots(); ++slot) {
-        add_run(layout_.pair_in_slot(own, slot), vectors,
+      for (Index slot = 0; slot < scheme_.slots(); ++slot) {
+        add_run(function_in_slot[own * scheme_.slots() + slot], vectors,
                 [&](Index s) { return coefficients[slot * count + s]; });
       }
-      add_run(layout_.count() + own, vectors, [&](Index s) { return sizes[s]; });
+      add_run(scheme_.functions() + own, vectors, [&](Index s) { return sizes[s]; });
       begin = vectors.end;
     }
   }
@@ -150,15 +148,15 @@ void Predictor::evaluate(const Inputs& queries, Indices picked, Index outputs, T
 
 void Predictor::decide_exactly(const Inputs& queries, Indices picked, double* out,
                                Team& team) const {
-  const Index pairs = layout_.count();
+  const Index functions = scheme_.functions();
   evaluate<double>(
-      queries, picked, pairs, team,
+      queries, picked, functions, team,
       [&](const Points<double>& batch, const double* values, Index stride) {
         for (Index q = 0; q < batch.size(); ++q) {
-          for (Index pair = 0; pair < pairs; ++pair) {
-            require(std::isfinite(values[pair * stride + q]),
+          for (Index f = 0; f < functions; ++f) {
+            require(std::isfinite(values[f * stride + q]),
                     "the kernel overflows float64 on X: are its features scaled as in training?");
-            out[batch.rows[q] * pairs + pair] = values[pair * stride + q];
+            out[batch.rows[q] * functions + f] = values[f * stride + q];
           }
         }
       });
@@ -172,7 +170,7 @@ void Predictor::decide(const Inputs& queries, double* out, Team& team) const {
 // Returns those of the `picked` queries whose labels are in doubt.
 std::vector<Index> Predictor::decide_roughly(const Inputs& queries, std::vector<Index> picked,
                                              Doubles intercepts, double* out, Team& team) const {
-  const Index pairs = layout_.count();
+  const Index functions = scheme_.functions();
   const Points<float>& vectors = support<float>(team);
   std::vector<Extent> largest(plan_.frames().size());
   for (Index s = 0; s < vectors.size(); ++s) include_point(plan_, vectors, s, largest);
@@ -181,41 +179,42 @@ std::vector<Index> Predictor::decide_roughly(const Inputs& queries, std::vector<
   const double summing = rounding_of(static_cast<double>(vectors.size()) + 2);
   std::vector<std::uint8_t> sure(queries.front().matrix.rows, 0);
   const auto judge = [&](const Points<float>& batch, const double* values, Index stride) {
-    Tally tally(std::max<Index>(layout_.classes, 2));
+    Tally tally(scheme_.classes());
     std::vector<Extent> own(largest.size());
-    std::vector<double> errors(std::max<Index>(layout_.classes, 2), 0.0);
+    std::vector<double> errors(scheme_.classes(), 0.0);
     for (Index q = 0; q < batch.size(); ++q) {
       std::ranges::fill(own, Extent{});
       include_point(plan_, batch, q, own);
       const ValueBound bound = bound_values(plan_, own, largest, Precision::float32);
       // The label is to be that of float64, so its errors count too. They are far smaller.
       const double error = bound.error * (1 + 0x1p-20) + 2 * summing * bound.size;
-      for (Index c = 0; c < layout_.classes; ++c) {
-        const double size = relative ? values[(pairs + c) * stride + q] * bound.size * bound.size : class_masses_[c];
+      for (Index c = 0; c < scheme_.classes(); ++c) {
+        const double size = relative
+                                ? values[(functions + c) * stride + q] * bound.size * bound.size
+                                : class_masses_[c];
         errors[c] = error * size + 2 * kLeastGaussian * class_masses_[c];
       }
-      tally.clear();
-      for (Index pair = 0, a = 0, b = 1; pair < pairs; ++pair) {
-        const double value = out[batch.rows[q] * pairs + pair] = values[pair * stride + q];
-        tally.enter(a, b, value + intercepts[pair], errors[a] + errors[b]);
-        if (++b == layout_.classes) b = ++a + 1;
-      }
-      sure[batch.rows[q]] = tally.has_sure_winner() ? 1 : 0;
+      for (Index f = 0; f < functions; ++f)
+        out[batch.rows[q] * functions + f] = values[f * stride + q];
+      const Doubles sums(out + batch.rows[q] * functions, functions);
+      sure[batch.rows[q]] = label_is_sure(scheme_, sums, intercepts, errors, tally) ? 1 : 0;
     }
   };
-  evaluate<float>(queries, picked, pairs + (relative ? layout_.classes : 0), team, judge);
+  evaluate<float>(queries, picked, functions + (relative ? scheme_.classes() : 0), team, judge);
   std::erase_if(picked, [&](Index query) { return sure[query] != 0; });
   return picked;
 }
 
 void Predictor::decide_labels(const Inputs& queries, Doubles intercepts, double* out,
-                             Team& team) const {
+                              Team& team) const {
   const Index count = queries.front().matrix.rows;
-  require(std::ssize(intercepts) == layout_.count(), "there must be one intercept for each pair");
-  // An inverted index gains nothing from narrow values, and many pairs always hold a close call.
+  require(std::ssize(intercepts) == scheme_.functions(),
+          "there must be one intercept for each function");
+  // An inverted index gains nothing from narrow values, and many functions always hold a close
+  // call.
   const std::vector<Extent> zeros(plan_.frames().size());
-  if (count < kFewestForFloat32 || plan_.has_wide_sparse() || layout_.count() > 1000 ||
- plan_.is_external() ||
+  if (count < kFewestForFloat32 || plan_.has_wide_sparse() || scheme_.functions() > 1000 ||
+      plan_.is_external() ||
       std::isinf(bound_values(plan_, zeros, zeros, Precision::float32).error)) {
     decide(queries, out, team);
     return;
@@ -230,26 +229,6 @@ void Predictor::decide_labels(const Inputs& queries, Doubles intercepts, double*
     rest = decide_roughly(queries, std::move(rest), intercepts, out, team);
   doubtful.insert(doubtful.end(), rest.begin(), rest.end());
   decide_exactly(queries, doubtful, out, team);
-}
-
-void vote(const double* values, Index queries, Index classes, double* votes, double* margins) {
-  std::fill_n(votes, queries * classes, 0.0);
-  std::fill_n(margins, queries * classes, 0.0);
-  for (Index q = 0; q < queries; ++q, votes += classes, margins += classes) {
-    for (Index a = 0; a < classes; ++a) {
-      double wins = 0;
-      double sum = 0;
-      for (Index b = a + 1; b < classes; ++b, ++values) {
-        const auto first_wins = static_cast<double>(*values > 0);
-        wins += first_wins;
-        sum += *values;
-        votes[b] += 1 - first_wins;
-        margins[b] -= *values;
-      }
-      votes[a] += wins;
-      margins[a] += sum;
-    }
-  }
 }
 
 }  // namespace svmcore

@@ -2,8 +2,8 @@
 
 #include <tuple>
 
-#include "base/class_pairs.hpp"
 #include "base/made_once.hpp"
+#include "base/scheme.hpp"
 #include "kernel/gram.hpp"
 
 namespace svmcore {
@@ -11,24 +11,25 @@ namespace svmcore {
 // Evaluates all decision functions of a kernel model.
 //
 // Queries lie across the vector lanes and the support vectors stream past them, each once however
-// many pairs use it. A lane's arithmetic is its own, so a row scores the same alone as in a batch.
+// many functions use it. A lane's arithmetic is its own, so a row scores the same alone as in a
+// batch.
 class Predictor {
  public:
   // Support vector s is row rows[s] of `inputs`, and those of one class are adjacent.
-  // `coefficients` is [slot][s], in the layout of base/class_pairs.hpp.
-  Predictor(Inputs inputs, Expression expression, std::vector<Index> rows, Indices class_starts,
-            Doubles coefficients);
+  // `coefficients` is [slot][s], in the scheme's slots.
+  Predictor(Inputs inputs, Expression expression, std::vector<Index> rows, Scheme scheme,
+            Indices class_starts, Doubles coefficients);
   Predictor(const Predictor&) = delete;
   Predictor& operator=(const Predictor&) = delete;
 
-  const ClassPairs& layout() const { return layout_; }
+  Index functions() const { return scheme_.functions(); }
 
-  // out[query][pair] in float64, without the intercepts.
+  // out[query][function] in float64, without the intercepts.
   void decide(const Inputs& queries, double* out, Team& team) const;
 
-  // The same, for a caller that needs only the sign of a value plus its intercept, or the winner of
-  // the pairs' vote. It tries float32, and repeats in float64 each query whose label rounding could
-  // have changed.
+  // The same, for a caller that needs only the sign of each value plus its intercept, or only the
+  // winner if the functions vote. It tries float32, and repeats in float64 each query whose label
+  // rounding could have changed.
   void decide_labels(const Inputs& queries, Doubles intercepts, double* out, Team& team) const;
 
  private:
@@ -57,9 +58,9 @@ class Predictor {
   Inputs inputs_;
   std::vector<Index> rows_;
   KernelPlan plan_;
-  ClassPairs layout_;
+  Scheme scheme_;
 
-  // The outputs are the pairs and then, for each class, the sum of its terms' sizes.
+  // The outputs are the functions and then, for each class, the sum of its terms' sizes.
   std::vector<Index> first_run_;  // for each bundle of support vectors
   std::vector<Run> runs_;
   std::vector<Index> term_vectors_;
@@ -68,9 +69,5 @@ class Predictor {
 
   std::tuple<MadeOnce<Points<float>>, MadeOnce<Points<double>>> support_;
 };
-
-// From values[query][pair], positive for a pair's first class: votes[query][class] counts the pairs
-// that the class wins, and margins[query][class] sums its decision values.
-void vote(const double* values, Index queries, Index classes, double* votes, double* margins);
 
 }  // namespace svmcore

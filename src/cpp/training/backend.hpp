@@ -4,7 +4,7 @@
 
 namespace svmcore {
 
-// One pair's problem, and the point from which to solve it.
+// One function's problem, and the point from which to solve it.
 struct PairStart {
   const Problem& problem;
   const std::vector<Index>& members;  // the member on each row of the problem
@@ -35,7 +35,7 @@ class Backend {
   virtual void arrange(std::vector<Index>& /*members*/) const {}
 
   // How many problems of this many rows may be solved side by side.
-  virtual Index concurrent_pairs(Index /*rows*/) const { return 1; }
+  virtual Index concurrent_problems(Index /*rows*/) const { return 1; }
 
   // Pairs (a, b) with the same a and the same band of b are best solved in a row, on one thread.
   // -1 if there are no bands.

@@ -10,7 +10,7 @@ constexpr double kConcurrentBytes = 32e6;
 }  // namespace
 
 // Pairs run side by side as far as their copies of the rows stay within about one of the data.
-Index LocalBackend::concurrent_pairs(Index rows) const {
+Index LocalBackend::concurrent_problems(Index rows) const {
   const auto largest = static_cast<double>(rows);
   const double bytes = largest * (4 * store_.data().plan.elements_per_row() + 150);
   const double affordable = std::max(2.0 * static_cast<double>(store_.size()) / (largest + 1),
@@ -23,7 +23,9 @@ RunningSums::Options sums_options(const Problem& problem, double tol, Precision 
   // A margin is not known in advance. If it were thinner than this, whole steps would be skipped.
   const double thin_margin = 1e-10 * std::min(problem.totals[0], 1.0);
   const double unit = problem.tolerance_scale * (problem.relative_to_margin ? thin_margin : 1);
-  return {.precision = precision, .negligible = tol * unit * (precision == Precision::float32 ? 0.1 : 1e-6), .final_rounding = problem.final_rounding()};
+  return {.precision = precision,
+          .negligible = tol * unit * (precision == Precision::float32 ? 0.1 : 1e-6),
+          .final_rounding = problem.final_rounding()};
 }
 
 Solved LocalBackend::solve_from(PairStart start, const SolverOptions& options, Monitor& monitor,

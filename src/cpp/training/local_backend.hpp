@@ -18,7 +18,7 @@ class LocalBackend final : public Backend {
   bool fits_float32() const override { return store_.scales().fits_float32(); }
   void arrange(std::vector<Index>& members) const override { store_.arrange(members); }
   Index band_of(Index index) const override { return store_.band_of(index); }
-  Index concurrent_pairs(Index rows) const override;
+  Index concurrent_problems(Index rows) const override;
   Solved solve_from(PairStart start, const SolverOptions& options, Monitor& monitor,
                     Team& team) override;
 
