@@ -116,6 +116,15 @@ def test_the_gap_of_kernel_logistic_regression_does_not_trust_its_running_sums(m
     assert logistic_gap(model, X, y, 2) == pytest.approx(model.report.gap, abs=1e-6)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_kernel_logistic_regression_claims_no_gap_below_its_rounding(seed):
+    X = np.random.RandomState(seed).randn(4, 2)
+    assert svmcore.train(X, [0, 1, 0, 1], task="logistic", kernel=KERNEL, tol=1e-10).report.gap > 0
+    with pytest.warns(svmcore.ConvergenceWarning, match="rounding"):
+        model = svmcore.train(X, [0, 1, 0, 1], task="logistic", kernel=KERNEL, tol=1e-300)
+    assert model.report.gap > 1e-17
+
+
 def test_a_slow_fold_of_the_probabilities_gets_the_time_that_is_left(clock):
     X, y = clouds(30, 30)
     whole = svmcore.train(X, y, probability=True)

@@ -30,6 +30,8 @@ from .training_set import TrainingSet
 _MOST_STEPS = 200
 _LEAST_CURVATURE = 1e-12
 _LONGEST_PULL = 1e3  # bounds the working targets of badly misclassified rows
+_UNIT = 2.0**-53
+_CANCELLED = 1e-12  # a duality gap below this share of the objective is mostly rounding
 _STEP = RIDGE.replace(precision="float64")
 # No step, and a tolerance that lets the solver skip no kernel value of any weight: just K β.
 _SUMS_ONLY = _STEP.replace(max_iter=0, tol=1e-12, audit=False)
@@ -89,6 +91,7 @@ class _Newton:
         self._y = y = problem.by_member(problem.signs)[self._used].astype(float)
         self._costs = costs = options.C * data.weights[self.members]
         bias = math.log(costs[y > 0].sum()) - math.log(costs[y < 0].sum())
+        self._doubt = 0.0  # how far rounding may have moved f, if it stopped the SMO solver
         self._move_to(_Point(np.zeros(len(y)), np.zeros(len(y)), bias))
         self._earlier: tuple[Floats, float] | None = None  # a start that has yet to be judged
         if start is not None:
@@ -103,7 +106,7 @@ class _Newton:
         losses = self._costs * _softplus(-self._y * (point.sums + point.bias))
         return float((point.beta * point.sums / 2 + losses).sum())
 
-    def _duality_gap_at(self, point: _Point) -> float:
+    def _duality_gap_at(self, point: _Point, objective: float) -> float:
         """The divergence of the probabilities that β stands for from those that f gives."""
         margins = self._y * (point.sums + point.bias)
         claimed = self._y * point.beta / self._costs
@@ -111,16 +114,23 @@ class _Newton:
         claimed = claimed.clip(1e-300, 1 - 1e-16)
         wrong = claimed * (np.log(claimed) + _softplus(margins))
         right = (1 - claimed) * (np.log1p(-claimed) + _softplus(-margins))
-        return max(float((self._costs * (wrong + right + outside)).sum()), 0.0)
+        divergence = float((self._costs * (wrong + right + outside)).sum())
+        if divergence > _CANCELLED * objective:
+            return divergence
+        # Rounding has eaten it. The χ² divergence is no less, and none of its terms cancel.
+        given, other = np.exp(-_softplus(margins)), np.exp(-_softplus(-margins))
+        apart = np.abs(claimed - given) + 4 * _UNIT * given * (1 + np.abs(margins))
+        squares = float(self._costs @ (apart**2 / np.maximum(given * other, 1e-300) + outside))
+        return min(squares, 2 * _CANCELLED * objective)
 
     def _move_to(self, point: _Point, objective: float | None = None) -> None:
-        self._point, self._duality_gap = point, self._duality_gap_at(point)
         self._objective = self._objective_at(point) if objective is None else objective
-        self.gap = math.sqrt(self._duality_gap / abs(self._objective))
+        self._point, self._duality_gap = point, self._duality_gap_at(point, abs(self._objective))
+        self.gap = math.sqrt(self._duality_gap / abs(self._objective)) + self._doubt
 
     def _solve(
         self, ridge: _Ridge, options: Options, targets: Floats, weights: Floats, start: Coefficients
-    ) -> tuple[_Point, Status]:
+    ) -> tuple[_Point, FunctionReport]:
         began = time.perf_counter()
         found = ridge(
             DualRequest(
@@ -137,7 +147,8 @@ class _Newton:
         self._reused += found.reused
         beta, sums = found.coefficients.table(len(targets))[0], found.coefficients.kernel_sums
         assert sums is not None
-        return _Point(beta, sums[0], found.intercepts[0]), Status(found.reports.status[0])
+        [report] = found.reports
+        return _Point(beta, sums[0], found.intercepts[0]), report
 
     def _afresh(self, ridge: _Ridge, beta: Floats, bias: float) -> _Point:
         start = Coefficients(np.arange(len(beta)), beta[None])
@@ -155,13 +166,15 @@ class _Newton:
         wrong, right = np.exp(-_softplus(y * f)), np.exp(-_softplus(-y * f))
         curvature = np.maximum(wrong * np.maximum(right, 1 / _LONGEST_PULL), _LEAST_CURVATURE)
         tol = min(self._inner_tol / 2, max(0.3 * gap * min(gap, 1), self._options.tol / 2))
-        there, status = self._solve(
+        there, report = self._solve(
             ridge,
             _STEP.replace(tol=tol, max_time=seconds),
             f + y * wrong / curvature,
             self._costs * curvature / 2,
             Coefficients(np.arange(len(f)), here.beta[None], here.sums[None]),
         )
+        status = Status(report.status)
+        self._doubt = report.gap if status is Status.ROUNDING else 0.0
         allowed = self._objective * (1 + 1e-13)
         for length in 0.5 ** np.arange(30):
             point = here.towards(there, length)
