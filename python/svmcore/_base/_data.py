@@ -11,7 +11,7 @@ import numpy as np
 
 from .. import _core
 from . import _checks
-from ._types import ClassWeight, Column, Features, Sparse
+from ._types import ClassWeight, Column, DataFrame, Features, Sparse, Table
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
@@ -20,6 +20,10 @@ def is_sparse(X: object) -> TypeGuard[Sparse]:
     # Without SciPy loaded there can be no sparse matrix, so this need not import it.
     sparse = sys.modules.get("scipy.sparse")
     return sparse is not None and sparse.issparse(X)
+
+
+def is_frame(X: object) -> TypeGuard[DataFrame]:
+    return hasattr(X, "columns")
 
 
 def on_host(values: Any) -> Any:
@@ -70,7 +74,7 @@ def check_same_columns(names: tuple[str, ...], expected: tuple[str, ...]) -> Non
     raise ValueError(f"X must have the columns that the model was trained on, but {cause}.")
 
 
-def table(X: Features) -> Any:
+def table(X: Features) -> Table:
     """Checked features, in the form that the compiled core reads."""
     return X if isinstance(X, np.ndarray) else (X.data, X.indices, X.indptr, X.shape[1])
 

@@ -1,14 +1,14 @@
 """Bounds on the leave-one-out error from one fit. docs/diagnostics.md says when each holds."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from .._base import _data
 from .._base._resources import Threads
+from .._base._types import Column, Estimator, Samples
 from .._model import Model
-from ._margins import contest_margins, w_norms
+from ._margins import margins_by_boundary, w_norms
 from ._space import FeatureSpace
 from ._subject import class_codes, require_support_vectors, unwrap
 
@@ -40,7 +40,7 @@ class Bounds:
     radius_margin: float
 
 
-def _check_is_optimal_on(model: Model, codes: np.ndarray, contests: np.ndarray) -> None:
+def _check_is_optimal_on(model: Model, codes: np.ndarray, by_boundary: np.ndarray) -> None:
     if not model.report.converged:
         raise ValueError(f"The bounds need an optimal fit; this one is {model.report.status!r}.")
     need = (
@@ -49,7 +49,7 @@ def _check_is_optimal_on(model: Model, codes: np.ndarray, contests: np.ndarray) 
     support = model.support
     if support.max(initial=0) >= len(codes) or (codes[support] != model._vectors.codes).any():
         raise ValueError(f"{need}, but its support vectors are not among these.")
-    unexplained = contests < 1 - 2 * model.report.tol - 1e-9
+    unexplained = by_boundary < 1 - 2 * model.report.tol - 1e-9
     unexplained[support] &= model.dual_coef.T == 0
     if unexplained.any():
         row = int(np.argmax(unexplained.any(axis=1)))
@@ -93,7 +93,7 @@ def _possible_errors(model: Model, margin: np.ndarray, space: FeatureSpace, radi
     return int((least <= 0).sum() + reached.sum())
 
 
-def bounds(model: Any, X: Any, y: Any) -> Bounds:
+def bounds(model: Model | Estimator, X: Samples, y: Column) -> Bounds:
     """Bounds on the leave-one-out error of a support vector classifier, without refitting.
 
     Parameters
@@ -117,8 +117,8 @@ def bounds(model: Any, X: Any, y: Any) -> Bounds:
         X = model._accept(X, threads)
     rows = _data.count_rows(X)
     codes = class_codes(model, y, rows, "bounds")
-    contests = contest_margins(model, X, codes)
-    _check_is_optimal_on(model, codes, contests)
+    by_boundary = margins_by_boundary(model, X, codes)
+    _check_is_optimal_on(model, codes, by_boundary)
     w_norm = np.linalg.norm(w_norms(model, X))
     if np.isnan(w_norm):
         raise ValueError(
@@ -127,7 +127,7 @@ def bounds(model: Any, X: Any, y: Any) -> Bounds:
     with Threads(None) as threads:
         space = FeatureSpace(model.kernel, X, threads)
         radius = space.radius()
-        errors = _possible_errors(model, contests[model.support], space, radius)
+        errors = _possible_errors(model, by_boundary[model.support], space, radius)
     return Bounds(
         support_share=len(model.support) / rows,
         xi_alpha=errors / rows,

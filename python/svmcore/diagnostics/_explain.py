@@ -7,6 +7,7 @@ import numpy as np
 
 from .._base import _checks, _data
 from .._base._resources import Threads
+from .._base._types import Checked, Estimator
 from .._model import Model
 from ..kernels._external import Precomputed
 from ._subject import class_codes, require_support_vectors, unwrap
@@ -63,7 +64,9 @@ def _as_one_row(x: Any) -> Any:
     return x if hasattr(x, "ndim") or is_one_row else [x]
 
 
-def _contest(model: Model, X: Any, own: int, rival: Any) -> tuple[int, np.ndarray, float]:
+def _against_rival(
+    model: Model, X: Checked, own: int, rival: object
+) -> tuple[int, np.ndarray, float]:
     """The rival's code, and the coefficients and intercept of the function for `own` against it."""
     scheme = model._scheme
     if rival is None:
@@ -81,7 +84,9 @@ def _contest(model: Model, X: Any, own: int, rival: Any) -> tuple[int, np.ndarra
     return other, terms.sum(axis=0), float(factors @ model.intercept)
 
 
-def explain(model: Any, x: Any, *, top: int = 5, rival: Any = None) -> Explanation:
+def explain(
+    model: Model | Estimator, x: object, *, top: int = 5, rival: object = None
+) -> Explanation:
     """The support vectors that contribute most, for or against, to the prediction for x.
 
     Parameters
@@ -117,7 +122,7 @@ def explain(model: Any, x: Any, *, top: int = 5, rival: Any = None) -> Explanati
         coefficients, intercept = model.dual_coef[0], float(model.intercept[0])
     else:
         own = int(class_codes(model, predictions, 1, "explain")[0])
-        other, coefficients, intercept = _contest(model, X, own, rival)
+        other, coefficients, intercept = _against_rival(model, X, own, rival)
         rival = model.classes.tolist()[other]
     terms = coefficients * similarities
     involved = np.flatnonzero(coefficients)

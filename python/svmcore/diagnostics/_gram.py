@@ -1,18 +1,22 @@
 """What a kernel's Gram matrix says about the kernel."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .._base import _checks, _data
 from .._base._resources import Threads
+from .._base._types import Column, Estimator, Samples, Seed
 from .._model import Model
 from ..kernels._base import WeightedRows
 from ..kernels._external import Precomputed
-from ..kernels._names import as_kernel
+from ..kernels._names import KernelLike, as_kernel
 from . import _factorisations
 from ._subject import unwrap
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeIs
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -46,13 +50,17 @@ class MercerCheck:
     rows: np.ndarray = field(repr=False)
 
 
+def _is_trained(given: object) -> "TypeIs[Model | Estimator]":
+    return isinstance(given, Model) or hasattr(given, "fit")
+
+
 def _sampled_gram(
-    kernel: Any, X: Any, max_rows: Any, random_state: Any
+    kernel: KernelLike | Model | Estimator, X: Samples, max_rows: int, random_state: Seed
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """The Gram matrix of a sample, the sample's rows, and the number of all rows."""
     max_rows = _checks.integer("max_rows", max_rows, at_least=2)
     generator = np.random.default_rng(_checks.seed(random_state))
-    if isinstance(kernel, Model) or hasattr(kernel, "fit"):
+    if _is_trained(kernel):
         model, X = unwrap(kernel, X)
         kernel = model.kernel
     kernel, names = as_kernel(kernel), _data.feature_names(X)
@@ -76,7 +84,11 @@ def _centred(matrix: np.ndarray) -> np.ndarray:
 
 
 def check_mercer(
-    kernel: Any, X: Any, *, max_rows: int = 1000, random_state: Any = None
+    kernel: KernelLike | Model | Estimator,
+    X: Samples,
+    *,
+    max_rows: int = 1000,
+    random_state: Seed = None,
 ) -> MercerCheck:
     """Test whether a kernel is symmetric and positive on X.
 
@@ -122,13 +134,13 @@ def check_mercer(
 
 
 def alignment(
-    kernel: Any,
-    X: Any,
-    y: Any,
+    kernel: KernelLike | Model | Estimator,
+    X: Samples,
+    y: Column,
     *,
     centered: bool = False,
     max_rows: int = 2000,
-    random_state: Any = None,
+    random_state: Seed = None,
 ) -> float:
     """Kernel-target alignment: the cosine between the Gram matrix and the ideal one for y.
 

@@ -8,6 +8,7 @@ import numpy as np
 from .._base import _checks, _data
 from .._base._report import IMPORTED
 from .._base._resources import Threads
+from .._base._types import Checked, Column, Estimator, Samples
 from .._model import Model
 from .._spec.options import Options
 from ..kernels._base import WeightedRows
@@ -55,12 +56,12 @@ class Margins:
 
 
 def _boundaries(model: Model) -> tuple[np.ndarray, np.ndarray]:
-    """For each [own class, contest]: which boundary decides it, and the sign of the own side."""
+    """For each [class, slot]: which boundary concerns the class, and the sign of its side."""
     scheme = model._scheme.boundaries
     return scheme.function_in_slot.T, scheme.signs.T
 
 
-def contest_margins(model: Model, X: Any, codes: np.ndarray) -> np.ndarray:
+def margins_by_boundary(model: Model, X: Checked, codes: np.ndarray) -> np.ndarray:
     """y f(x) of checked samples, for each boundary that concerns a row's class."""
     boundaries, signs = _boundaries(model)
     values = np.empty((len(codes), boundaries.shape[1]))
@@ -74,7 +75,7 @@ def contest_margins(model: Model, X: Any, codes: np.ndarray) -> np.ndarray:
     return values
 
 
-def _training_matrix(model: Model, gram: Any) -> Any:
+def _training_matrix(model: Model, gram: Samples) -> Any:
     gram = model._accept(gram, 1)
     try:
         model.kernel._resolve(WeightedRows.all_of(gram, 1))
@@ -86,7 +87,7 @@ def _training_matrix(model: Model, gram: Any) -> Any:
     return gram
 
 
-def w_norms(model: Model, gram: Any) -> np.ndarray:
+def w_norms(model: Model, gram: Samples) -> np.ndarray:
     """‖w‖ of each boundary: ‖w‖² = Σ coef (f(support vector) - intercept)."""
     if model._coef is not None:
         return np.asarray(np.linalg.norm(model._scheme.boundary_values(model._coef.T), axis=0))
@@ -95,14 +96,21 @@ def w_norms(model: Model, gram: Any) -> np.ndarray:
         vectors = _training_matrix(model, gram)[model.support]
     codes = model._vectors.codes
     boundaries, signs = (table[codes] for table in _boundaries(model))
-    sums = contest_margins(model, vectors, codes) * signs - model.intercept[boundaries]
+    sums = margins_by_boundary(model, vectors, codes) * signs - model.intercept[boundaries]
     terms = model.dual_coef.T * sums
     squares = np.bincount(boundaries.ravel(), terms.ravel(), len(model.intercept))
     rounding = 1e-12 * np.abs(terms).sum()
     return np.asarray(np.sqrt(np.where(squares < -rounding, np.nan, np.maximum(squares, 0))))
 
 
-def margins(model: Any, X: Any, y: Any, *, tol: float | None = None, gram: Any = None) -> Margins:
+def margins(
+    model: Model | Estimator,
+    X: Samples,
+    y: Column,
+    *,
+    tol: float | None = None,
+    gram: Samples | None = None,
+) -> Margins:
     """The margins of the rows X with labels y, which need not be the training data.
 
     Parameters
@@ -132,14 +140,14 @@ def margins(model: Any, X: Any, y: Any, *, tol: float | None = None, gram: Any =
     codes = class_codes(model, y, _data.count_rows(X), "margins")
     assert model.classes is not None
     norms = w_norms(model, X if gram is None else gram)
-    contests = contest_margins(model, X, codes)
-    functional = contests.min(axis=1)
+    by_boundary = margins_by_boundary(model, X, codes)
+    functional = by_boundary.min(axis=1)
     with np.errstate(divide="ignore", invalid="ignore"):
-        geometric = (contests / norms[_boundaries(model)[0][codes]]).min(axis=1)
+        geometric = (by_boundary / norms[_boundaries(model)[0][codes]]).min(axis=1)
         widths = 2 / norms
 
     wrong = functional <= 0
-    if model.multiclass is not None and wrong.any():  # a class may lose a contest and still win
+    if model.multiclass is not None and wrong.any():  # a class may lose to one rival and still win
         rows = np.flatnonzero(wrong)
         wrong[rows] = model.predict(_data.take_rows(X, rows)) != model.classes[codes[rows]]
     places = np.select([wrong, functional < 1 - tol, functional <= 1 + tol], [3, 2, 1], 0)

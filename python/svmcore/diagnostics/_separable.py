@@ -1,27 +1,27 @@
 """Whether a hard margin exists."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from .._base import _data
 from .._base._resources import Threads
+from .._base._types import Column, Features, Samples
 from .._engines.training_set import TrainingSet
 from .._spec.options import Options
 from .._train.fit import fit
 from ..kernels import Kernel, Linear, Power
 from ..kernels._distance import _Decaying
-from ..kernels._names import as_kernel
+from ..kernels._names import KernelLike, as_kernel
 from ._factorisations import row_blocks, triangular_factor
-from ._margins import contest_margins
+from ._margins import margins_by_boundary
 
 # Any separating plane settles the question, and this gap leaves every margin above 1/2.
 _LOOSE = 0.5
 _WIDEST_WHITENED = 1000
 
 
-def _rescaled(X: Any) -> Any:
+def _rescaled(X: Features) -> Features:
     """X under an invertible affine map, which keeps separability but widens a thin margin."""
     if _data.is_sparse(X) and X.shape[0] * X.shape[1] > 2**22:
         X = X.astype(np.float64)
@@ -52,7 +52,7 @@ def _is_strictly_positive(kernel: Kernel) -> bool:
     return isinstance(kernel, _Decaying) and kernel.gamma != 0
 
 
-def is_separable(X: Any, y: Any, *, kernel: Any = "linear") -> bool:
+def is_separable(X: Samples, y: Column, *, kernel: KernelLike = "linear") -> bool:
     """Whether every two classes can be separated without error in the kernel's feature space.
 
     True is proved by a boundary that does so. False means that the convex hulls of two classes
@@ -86,7 +86,7 @@ def is_separable(X: Any, y: Any, *, kernel: Any = "linear") -> bool:
         with Threads(None) as threads:
             X = _rescaled(kernel._accept(X, "X", threads))
     found = fit(X, y, kernel, Options.checked("svc", C=math.inf, tol=_LOOSE))
-    if contest_margins(found.model, found.data.X, found.data.row_codes).min() > 0:
+    if margins_by_boundary(found.model, found.data.X, found.data.row_codes).min() > 0:
         return True
     if found.model.report.status in ("no_margin", "rounding"):
         return False

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._base import _data
 from .._base._forking import cached_property
+from .._base._types import Checked
 from .._engines.choice import choose_engine
 from .._engines.training_set import TrainingSet
 from .._spec.options import Options
@@ -20,17 +21,18 @@ _BALL_ACCURACY = 1e-5
 class FeatureSpace:
     """Checked samples under a resolved kernel. With a precomputed one, X is their Gram matrix."""
 
-    def __init__(self, kernel: Kernel, X: Any, threads: int) -> None:
+    def __init__(self, kernel: Kernel, X: Checked, threads: int) -> None:
         # A shift changes no distance, and far from the origin x·z would lose its digits.
-        movable = isinstance(kernel, Linear) and not _data.is_sparse(X)
-        self._X = X - X.mean(axis=0, dtype=np.float64) if movable else X
+        if isinstance(kernel, Linear) and isinstance(X, np.ndarray):
+            X = X - X.mean(axis=0, dtype=np.float64)
+        self._X = X
         self._kernel = kernel
         self._program = None if isinstance(kernel, Precomputed) else kernel._program()
         self._threads = threads
 
     @cached_property
     def _diagonal(self) -> np.ndarray:
-        values = self._X.diagonal() if self._program is None else self._program.diagonal(self._X)
+        values = np.diag(self._X) if self._program is None else self._program.diagonal(self._X)
         return np.asarray(values, dtype=np.float64)
 
     def _kernel_rows(self, rows: np.ndarray) -> Any:

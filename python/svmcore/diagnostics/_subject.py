@@ -1,29 +1,37 @@
 """The Model behind whatever the caller passed, and labels in its terms."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 
 from .._base import _checks, _data
+from .._base._types import Column, Estimator, Samples
 from .._model import Model
 
+if TYPE_CHECKING:
+    from sklearn.pipeline import Pipeline
 
-def unwrap(model: Any, X: Any) -> tuple[Model, Any]:
+
+def is_pipeline(estimator: object) -> TypeGuard["Pipeline"]:
+    return hasattr(estimator, "steps")
+
+
+def unwrap(model: Model | Estimator, X: Samples) -> tuple[Model, Any]:
     """The Model in an estimator, a search or a pipeline, and X as it reaches that Model."""
     if isinstance(model, Model):
         if model._preparation is None:
             return model, X
         return model._with(preparation=None), model._preparation.apply(X)
-    if isinstance(getattr(model, "model_", None), Model):
+    if hasattr(model, "model_") and isinstance(model.model_, Model):
         return unwrap(model.model_, X)
     if hasattr(model, "best_estimator_"):
         return unwrap(model.best_estimator_, X)
-    if hasattr(model, "steps"):
+    if is_pipeline(model):
         return unwrap(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
     raise _checks.refuse("model", "a Model or a fitted svmcore estimator", model)
 
 
-def class_codes(model: Model, y: Any, rows: int, caller: str) -> np.ndarray:
+def class_codes(model: Model, y: Column, rows: int, caller: str) -> np.ndarray:
     """Each label's position among the model's classes. Unlike in training, one class will do."""
     if model.classes is None:
         raise ValueError(f"{caller} needs a classifier, but this model's task is {model.task!r}.")

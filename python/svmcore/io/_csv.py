@@ -4,11 +4,12 @@ import dataclasses
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 
 from .._base import _checks
+from .._base._types import Estimator
+from .._model import Model
 from .._model.preparation import Layout, Preparation, find_name, normal_text
 from . import _cells
 from ._columns import (
@@ -203,7 +204,7 @@ def _read_for_prediction(
     )
 
 
-def _expected(like: Any) -> tuple[Preparation, bool]:
+def _expected(like: Dataset | Model | Estimator) -> tuple[Preparation, bool]:
     """The columns that a model or its training data has, and whether its labels are text."""
     if isinstance(like, Dataset):
         return like._preparation, like.y is not None and like.y.dtype.kind in "OU"
@@ -231,7 +232,7 @@ def read_csv(
     file: File | Source,
     *,
     target: Column | None = AUTO,
-    like: Any = None,
+    like: Dataset | Model | Estimator | None = None,
     fill_missing: bool = False,
     text: Column | Iterable[Column] = (),
     ignore: Column | Iterable[Column] = (),

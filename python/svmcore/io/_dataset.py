@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,7 +19,7 @@ from ..kernels import Kernel
 from ..kernels._samples import Reads
 
 
-def as_model(model: Any) -> Model:
+def as_model(model: object) -> Model:
     found = model if isinstance(model, Model) else getattr(model, "model_", None)
     if not isinstance(found, Model):
         raise _checks.refuse("model", "a Model or a fitted svmcore estimator", model)
@@ -135,7 +135,7 @@ class Dataset:
     def __len__(self) -> int:
         return int(self.X.shape[0])
 
-    def __getitem__(self, rows: Any) -> "Dataset":
+    def __getitem__(self, rows: slice | Sequence[int] | np.ndarray) -> "Dataset":
         if not isinstance(rows, slice) and (isinstance(rows, tuple) or np.ndim(rows) != 1):
             raise _checks.refuse("rows", "a slice, a list of positions or a mask", rows)
         chosen = np.arange(len(self))[rows]

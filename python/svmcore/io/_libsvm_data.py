@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 
 from .. import _core
 from .._base import _checks, _data
 from .._base._advice import Advice
+from .._base._types import Column, Estimator, Features, Samples, Sparse
+from .._model import Model
 from .._model.preparation import Layout, Preparation
 from ._dataset import Dataset, as_model
 from ._limits import MOST_INDEX, MOST_LINE_BYTES
@@ -48,14 +50,14 @@ class Rows:
             raise self.source.fault("the rows have no labels")
         return self.leading
 
-    def sparse(self, first_index: int, width: int) -> Any:
+    def sparse(self, first_index: int, width: int) -> Sparse:
         import scipy.sparse as sp
 
         parts = self.values, self.indices - first_index, self.starts
         X = sp.csr_matrix(parts, shape=(len(self), max(width, self.width(first_index))))
         return X if X.shape[1] == width else X[:, :width]
 
-    def compact(self, first_index: int, width: int) -> Any:
+    def compact(self, first_index: int, width: int) -> Features:
         """An array if the rows are nearly full; otherwise a sparse matrix."""
         if len(self.values) < _FULL_ENOUGH * len(self) * width or width < self.width(first_index):
             return self.sparse(first_index, width)
@@ -95,7 +97,7 @@ def read_rows(file: File | Source) -> Rows:
 def as_dataset(
     rows: Rows,
     *,
-    like: Any = None,
+    like: Dataset | Model | Estimator | None = None,
     n_features: int | None = None,
     zero_based: bool | None = None,
     compact: bool = False,
@@ -133,7 +135,11 @@ def as_dataset(
 
 
 def read_libsvm(
-    file: File, *, like: Any = None, n_features: int | None = None, zero_based: bool | None = None
+    file: File,
+    *,
+    like: Dataset | Model | Estimator | None = None,
+    n_features: int | None = None,
+    zero_based: bool | None = None,
 ) -> Dataset:
     """Read a LIBSVM or SVMlight data file, as `X, y = read_libsvm(path)`.
 
@@ -162,7 +168,7 @@ def read_libsvm(
     return as_dataset(read_rows(file), like=like, n_features=n_features, zero_based=zero_based)
 
 
-def _check_index_range(X: Any, first_index: int) -> None:
+def _check_index_range(X: Features, first_index: int) -> None:
     """Refuse to write what `parse_rows` would not read."""
     last = int(X.indices.max(initial=0)) if _data.is_sparse(X) else X.shape[1] - 1
     if last + first_index > MOST_INDEX:
@@ -184,7 +190,7 @@ def write_lines(stream: BinaryIO, text: bytes) -> None:
 def write_rows(
     stream: BinaryIO,
     leading: np.ndarray,
-    X: Any,
+    X: Features,
     first_index: int,
     digits: tuple[int, int] = (0, 0),
 ) -> None:
@@ -198,7 +204,7 @@ def write_rows(
         write_lines(stream, text)
 
 
-def write_libsvm(file: File, X: Any, y: Any, *, zero_based: bool = False) -> None:
+def write_libsvm(file: File, X: Samples, y: Column, *, zero_based: bool = False) -> None:
     """Write a LIBSVM data file whose numbers read back exactly.
 
     Parameters

@@ -6,6 +6,7 @@ in and out, and every value keeps its sign.
 """
 
 import math
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ import numpy as np
 
 from .._base import _checks, _data
 from .._base._report import IMPORTED, Report
+from .._base._types import Estimator
 from .._model import Model
 from .._model.expansion import Expansion
 from .._model.preparation import Layout, Preparation
@@ -68,7 +70,7 @@ _NO_REPORT = Report(
 )
 
 
-def make_kernel(name: str, parameters: dict[str, Any]) -> Kernel:
+def make_kernel(name: str, parameters: Mapping[str, float]) -> Kernel:
     return KERNELS[name](**{key: parameters[key] for key in _KERNEL_KEYS.get(name, ())})
 
 
@@ -112,7 +114,7 @@ class _Header:
             raise self._source.fault(f"the model has no line {key!r}")
         return self._lines[key][1]
 
-    def word(self, key: str, options: dict[str, Any]) -> str:
+    def word(self, key: str, options: Collection[str]) -> str:
         if self._text(key) not in options:
             raise self.fault(key, "one of " + ", ".join(options))
         return self._text(key)
@@ -321,7 +323,7 @@ def _header_lines(model: Model) -> dict[str, Any]:
     return lines
 
 
-def write_libsvm_model(file: File, model: Any) -> None:
+def write_libsvm_model(file: File, model: Model | Estimator) -> None:
     """Write a model that LIBSVM reads, with the same decision values.
 
     Parameters

@@ -4,8 +4,10 @@ import json
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from .._base import _checks
+from .._base._types import Estimator
 from .._model import Model
 from .._model.preparation import Preparation
 from .._model.probability import Sigmoids
@@ -168,7 +170,9 @@ def _add_labels(g: Graph, model: Model, values: str, facts: dict[str, str]) -> N
         g.output("probabilities", probabilities, np.float64, len(labels))
 
 
-def to_onnx(model: Any, file: File | None = None, *, dtype: Any = "float32") -> Any:
+def to_onnx(
+    model: Model | Estimator, file: File | None = None, *, dtype: DTypeLike = "float32"
+) -> Any:
     """Export a model, with its filling, encoding and scaling. It needs the extra `onnx`.
 
     The graph's input "X" has the numeric columns, and "text" has the text columns if there are

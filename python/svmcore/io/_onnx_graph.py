@@ -3,8 +3,10 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from .._base import _data
+from .._base._types import Features, Sparse
 from ..kernels import Kernel
 from ..kernels._program import Arithmetic, Columns, Step, View
 
@@ -28,17 +30,17 @@ class Graph:
         self._outputs: list[Any] = []
         self._bytes = 0
 
-    def _type(self, dtype: Any) -> int:
+    def _type(self, dtype: DTypeLike) -> int:
         return int(self._onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
-    def _describe(self, name: str, dtype: Any, shape: tuple[int, ...]) -> Any:
+    def _describe(self, name: str, dtype: DTypeLike, shape: tuple[int, ...]) -> Any:
         return self._onnx.helper.make_tensor_value_info(name, self._type(dtype), ("rows", *shape))
 
-    def input(self, name: str, dtype: Any, columns: int) -> str:
+    def input(self, name: str, dtype: DTypeLike, columns: int) -> str:
         self._inputs.append(self._describe(name, dtype, (columns,)))
         return name
 
-    def output(self, name: str, value: str, dtype: Any, *shape: int) -> None:
+    def output(self, name: str, value: str, dtype: DTypeLike, *shape: int) -> None:
         self._nodes.append(self._onnx.helper.make_node("Identity", [value], [name]))
         self._outputs.append(self._describe(name, dtype, shape))
 
@@ -47,29 +49,29 @@ class Graph:
         if self._bytes + 8 * count > _MOST_BYTES:
             raise ValueError("This model needs more than the 2 GB that an ONNX file can hold.")
 
-    def constant(self, value: Any) -> str:
+    def constant(self, value: ArrayLike) -> str:
         array, name = np.asarray(value), f"c{len(self._constants)}"
         self.reserve(array.size)
         self._bytes += array.nbytes
         self._constants.append(self._onnx.numpy_helper.from_array(array, name))
         return name
 
-    def __call__(self, op: str, *operands: Any, **attributes: Any) -> str:
+    def __call__(self, op: str, *operands: ArrayLike, **attributes: Any) -> str:
         names = [each if isinstance(each, str) else self.constant(each) for each in operands]
         result = f"v{len(self._nodes)}"
         self._nodes.append(self._onnx.helper.make_node(op, names, [result], **attributes))
         return result
 
-    def cast(self, value: str, dtype: Any) -> str:
+    def cast(self, value: str, dtype: DTypeLike) -> str:
         return self("Cast", value, to=self._type(dtype))
 
     def row_sums(self, value: str, *, keep: bool = True, axis: int = 1) -> str:
         return self("ReduceSum", value, np.array([axis]), keepdims=int(keep))
 
-    def columns(self, value: str, positions: Any) -> str:
+    def columns(self, value: str, positions: ArrayLike) -> str:
         return self("Gather", value, np.asarray(positions, np.int64), axis=1)
 
-    def times_sparse(self, value: str, matrix: Any) -> str:
+    def times_sparse(self, value: str, matrix: Sparse) -> str:
         """value @ matrix, for a CSC matrix whose columns have equally many entries or few."""
         counts = np.diff(matrix.indptr)
         depth = max(1, int(counts.max(initial=0)))
@@ -97,7 +99,7 @@ class Graph:
 class _Measure:
     """One measure between the samples x and the support vectors. See kernel/expression.hpp."""
 
-    def __init__(self, graph: Graph, x: str, vectors: Any, kind: str) -> None:
+    def __init__(self, graph: Graph, x: str, vectors: Features, kind: str) -> None:
         self._g, self._x, self._kind = graph, x, kind
         if _data.is_sparse(vectors):
             depth = int(np.diff(vectors.indptr).max(initial=0))
@@ -113,11 +115,11 @@ class _Measure:
             return self._squares(self._x, self._z)
         return self._g.row_sums(self._x), self._z.sum(axis=1)
 
-    def _squares(self, x: str, z: Any) -> tuple[str, np.ndarray]:
+    def _squares(self, x: str, z: Features) -> tuple[str, np.ndarray]:
         squares = z.multiply(z) if _data.is_sparse(z) else z * z
         return self._g.row_sums(self._g("Mul", x, x)), np.asarray(squares.sum(axis=1)).ravel()
 
-    def _product(self, x: str, z: Any) -> str:
+    def _product(self, x: str, z: Features) -> str:
         return self._g.times_sparse(x, z.T) if _data.is_sparse(z) else self._g("MatMul", x, z.T)
 
     def value(self, op: str) -> str:
@@ -199,7 +201,7 @@ class _AsNodes(Arithmetic[list[str]]):
         return [self._g("Mul", *pair) for pair in zip(left, right, strict=True)]
 
 
-def kernel_values(g: Graph, x: str, kernel: Kernel, vectors: Any) -> str:
+def kernel_values(g: Graph, x: str, kernel: Kernel, vectors: Features) -> str:
     """k(x, z), of shape (rows, support vectors)."""
     program = kernel._program()
     measures = []

@@ -37,7 +37,7 @@ _NOT_TEXT = {
 class _Replay(io.RawIOBase):
     """A stream with the bytes that were read from it put back. A pipe cannot seek."""
 
-    def __init__(self, head: bytes, rest: Any) -> None:
+    def __init__(self, head: bytes, rest: BinaryIO) -> None:
         self._head, self._rest = io.BytesIO(head), rest
 
     def readable(self) -> bool:
@@ -52,7 +52,7 @@ class _Replay(io.RawIOBase):
 class _SmallWrites(io.RawIOBase):
     """Feeds a compressor a little at a time: it does not heed Ctrl-C within one write."""
 
-    def __init__(self, packer: Any) -> None:
+    def __init__(self, packer: BinaryIO) -> None:
         self._packer = packer
 
     def writable(self) -> bool:
@@ -62,7 +62,7 @@ class _SmallWrites(io.RawIOBase):
         return int(self._packer.write(data[:_PACKED_AT_ONCE]))
 
 
-def _peek(stream: Any) -> tuple[bytes, BinaryIO]:
+def _peek(stream: BinaryIO) -> tuple[bytes, BinaryIO]:
     head = b""
     while len(head) < _HEAD_BYTES and (piece := stream.read(_HEAD_BYTES - len(head))):
         if not isinstance(piece, bytes):

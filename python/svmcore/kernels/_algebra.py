@@ -9,6 +9,7 @@ import numpy as np
 
 from .._base import _checks
 from .._base._forking import cached_property
+from .._base._types import Checked
 from ._base import Kernel, WeightedRows
 from ._external import Calls, Function, Precomputed
 from ._program import Program, View
@@ -23,7 +24,7 @@ def operand(kernel: Kernel, binding: int) -> str:
     return repr(kernel) if getattr(kernel, "_binding", ATOM) >= binding else f"({kernel!r})"
 
 
-def _as_part(name: str, part: Any) -> Kernel:
+def _as_part(name: str, part: object) -> Kernel:
     if isinstance(part, Precomputed):
         raise ValueError("A precomputed kernel cannot be combined: combine the matrices instead.")
     if isinstance(part, Kernel):
@@ -33,7 +34,7 @@ def _as_part(name: str, part: Any) -> Kernel:
     raise _checks.refuse(name, "a kernel object or a function", part)
 
 
-def _not_negative(name: str, value: Any) -> float:
+def _not_negative(name: str, value: object) -> float:
     if isinstance(value, Real) and float(value) < 0:
         raise _checks.refuse(name, "at least 0, or the kernel would not be positive", value)
     return _checks.number(name, value, at_least=0)
@@ -48,7 +49,7 @@ class _Combination(Kernel):
         for part in self._parts:
             yield from part._leaves()
 
-    def _texts(self, X: Any) -> Iterator[list[str]]:
+    def _texts(self, X: Checked) -> Iterator[list[str]]:
         for part in self._parts:
             yield from part._texts(X)
 
@@ -68,7 +69,7 @@ class _Combination(Kernel):
                     "It can be weighted and added."
                 )
 
-    def _check(self, X: Any, name: str, names: Names) -> None:
+    def _check(self, X: Checked, name: str, names: Names) -> None:
         for part in self._parts:
             part._check(X, name, names)
 
@@ -214,7 +215,7 @@ class Normalized(_Wrapper):
             self.kernel._emit(program, view)
             program.apply("normalize")
 
-    def _block(self, A: Any, B: Any) -> np.ndarray:
+    def _block(self, A: Checked, B: Checked) -> np.ndarray:
         program = self.kernel._program()
         left, right = (np.sqrt(np.maximum(program.diagonal(X), 0)) for X in (A, B))
         norms = np.outer(left, right)

@@ -2,17 +2,20 @@
 
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, ClassVar, NoReturn, Self
+from typing import Any, ClassVar, NoReturn, Self, TypeAlias
 
 import numpy as np
 
 from .._base import _data
 from .._base._resources import Threads
+from .._base._types import Checked, Samples
 from ._program import Program, View
 from ._samples import Names, Reads, convert
+
+ColumnChoice: TypeAlias = int | str | slice | Iterable[int | str]
 
 
 @dataclass(frozen=True)
@@ -27,9 +30,11 @@ class WeightedRows:
     must_be_symmetric: bool = True
 
     @classmethod
-    def all_of(cls, X: Any, threads: int, **options: Any) -> "WeightedRows":
+    def all_of(
+        cls, X: Checked, threads: int, *, names: Names = None, must_be_symmetric: bool = True
+    ) -> "WeightedRows":
         count = _data.count_rows(X)
-        return cls(X, np.arange(count), np.ones(count), threads, **options)
+        return cls(X, np.arange(count), np.ones(count), threads, names, must_be_symmetric)
 
 
 def stored_fields(record: Any) -> list[str]:
@@ -68,7 +73,7 @@ class Kernel(ABC):
         if cls.__module__.startswith(f"{__package__}.") and not cls.__name__.startswith("_"):
             Kernel._by_name[cls.__name__] = cls
 
-    def __call__(self, A: Any, B: Any = None) -> np.ndarray:
+    def __call__(self, A: Samples, B: Samples | None = None) -> np.ndarray:
         """The Gram matrix.
 
         Parameters
@@ -104,7 +109,7 @@ class Kernel(ABC):
         normalized: Kernel = _combination("Normalized")(self)
         return normalized
 
-    def on(self, columns: Any) -> "Kernel":
+    def on(self, columns: ColumnChoice) -> "Kernel":
         """This kernel on some of the columns of X.
 
         Parameters
@@ -139,7 +144,7 @@ class Kernel(ABC):
         raised: Kernel = _combination("Raised")(self, exponent)
         return raised
 
-    def __neg__(self, _: Any = None) -> NoReturn:
+    def __neg__(self, _: object = None) -> NoReturn:
         raise ValueError(
             "A kernel cannot be negated or take part in a subtraction: a negative weight would "
             "break positive definiteness."
@@ -207,7 +212,7 @@ class Kernel(ABC):
         return Kernel._unpickle, (type(self).__name__, fields)
 
     @classmethod
-    def _unpickle(cls, name: str, fields: dict[str, Any]) -> "Kernel":
+    def _unpickle(cls, name: str, fields: Mapping[str, object]) -> "Kernel":
         """Stored pickles name this method: it must keep its name and its arguments."""
         return cls._by_name[name](**fields)
 
@@ -219,7 +224,7 @@ class Kernel(ABC):
     def _from_parameters(self, parameters: dict[str, Any]) -> Self:
         return type(self)(**parameters)
 
-    def _set(self, **checked: Any) -> None:
+    def _set(self, **checked: object) -> None:
         for name, value in checked.items():
             object.__setattr__(self, name, value)
 
@@ -227,7 +232,7 @@ class Kernel(ABC):
         """The kernels that this one is made of, and that are not combinations themselves."""
         yield self
 
-    def _texts(self, X: Any) -> Iterator[list[str]]:  # noqa: ARG002
+    def _texts(self, X: Checked) -> Iterator[list[str]]:  # noqa: ARG002
         """The strings that each string kernel within this resolved one reads of checked samples."""
         yield from ()
 
@@ -240,16 +245,16 @@ class Kernel(ABC):
         """Whether it is positive only for coefficients that sum to zero."""
         return False
 
-    def _accept(self, X: Any, name: str, threads: int) -> Any:
+    def _accept(self, X: Samples, name: str, threads: int) -> Any:
         """X, checked and in the form that this kernel's views read."""
         accepted = convert(X, self._reads, name, threads)
         self._check(accepted, name, _data.feature_names(X))
         return accepted
 
-    def _check(self, X: Any, name: str, names: Names) -> None:  # noqa: B027
+    def _check(self, X: Checked, name: str, names: Names) -> None:  # noqa: B027
         """Refuse converted samples outside this kernel's domain, naming the row and the rule."""
 
-    def _width(self, X: Any) -> int | None:
+    def _width(self, X: Checked) -> int | None:
         """The number of features that later samples must have too, if there is such a rule."""
         shape: tuple[int, ...] = getattr(X, "shape", ())
         if len(shape) == 2:

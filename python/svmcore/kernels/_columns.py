@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._base import _checks, _data
+from .._base._types import Checked
 from ._algebra import ATOM, _Wrapper, operand
 from ._base import Kernel, WeightedRows
 from ._program import Columns, Program, View
@@ -17,7 +18,7 @@ from ._samples import Names, Reads, take_columns
 _FORMS = "a position or a name, a list of them that is not empty, a slice or a boolean mask"
 
 
-def _is_flag(item: Any) -> bool:
+def _is_flag(item: object) -> bool:
     return isinstance(item, bool | np.bool_)
 
 
@@ -82,7 +83,7 @@ class OnColumns(_Wrapper):
         # Other columns may hold text, for another part. Records that hold none become vectors.
         return Reads.RECORDS
 
-    def _select(self, X: Any, names: Names) -> tuple[tuple[int, ...], Any, Names]:
+    def _select(self, X: Checked, names: Names) -> tuple[tuple[int, ...], Checked, Names]:
         """The positions of the chosen columns, the samples in them, and their names."""
         width = self._width(X) or 0
         if self._mask_length not in (None, width):
@@ -97,7 +98,7 @@ class OnColumns(_Wrapper):
             positions = tuple(_position(column, width, names) for column in self.columns)
         return positions, take_columns(X, positions), names and tuple(names[p] for p in positions)
 
-    def _check(self, X: Any, name: str, names: Names) -> None:
+    def _check(self, X: Checked, name: str, names: Names) -> None:
         positions, chosen, names = self._select(X, names)
         name = f"{name}[:, {_show(names or positions)}]"
         reads = self.kernel._reads
@@ -117,7 +118,7 @@ class OnColumns(_Wrapper):
             _data.vectors(chosen, name)
         self.kernel._check(chosen, name, names)
 
-    def _texts(self, X: Any) -> Iterator[list[str]]:
+    def _texts(self, X: Checked) -> Iterator[list[str]]:
         if any(leaf._reads is Reads.STRINGS for leaf in self._leaves()):
             yield from self.kernel._texts(take_columns(X, self.columns))
 

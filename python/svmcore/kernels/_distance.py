@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._base import _checks, _data
+from .._base._types import Checked
 from ._base import Kernel, WeightedRows
 from ._program import Program, View
 from ._samples import Names, check_not_negative
@@ -150,7 +151,7 @@ class ChiSquared(_Decaying):
         Another way to give gamma, as exactly 1 / sigma.
     """
 
-    def _check(self, X: Any, name: str, names: Names) -> None:  # noqa: ARG002
+    def _check(self, X: Checked, name: str, names: Names) -> None:  # noqa: ARG002
         check_not_negative(X, name, "ChiSquared")
 
     def _scale(self, data: WeightedRows) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._base import _checks, _data
 from .._base._advice import Advice
+from .._base._types import Checked, Samples
 from ._base import Kernel, WeightedRows
 from ._program import Program, View
 from ._samples import Reads
@@ -54,7 +55,7 @@ def _check_sample(block: Callable[[np.ndarray], np.ndarray], data: WeightedRows,
 class Precomputed(Kernel):
     """X holds kernel values: one row for each sample, one column for each training row."""
 
-    def _accept(self, X: Any, name: str, threads: int) -> Any:
+    def _accept(self, X: Samples, name: str, threads: int) -> Any:
         if _data.is_sparse(X):
             raise TypeError("Sparse precomputed kernels are not supported: pass a dense array.")
         return _data.vectors(X, name, threads)
@@ -72,7 +73,7 @@ class Precomputed(Kernel):
         program.push("similarity", view, "lookup")
 
 
-def _call(function: Callable[[Any, Any], Any], A: Any, B: Any) -> np.ndarray:
+def _call(function: Callable[[Any, Any], Any], A: Checked, B: Checked) -> np.ndarray:
     block = function(A, B)
     values = np.asarray(_data.dense(block), dtype=np.float64)
     wanted = (_data.count_rows(A), _data.count_rows(B))
@@ -93,7 +94,7 @@ class Calls(View):
     function: Callable[[Any, Any], Any]
     source: View
 
-    def table(self, X: Any, others: Any) -> Any:
+    def table(self, X: Checked, others: Checked) -> Any:
         A, B = self.source.samples(X), self.source.samples(others)
 
         def block(own: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import _core
 from .._base import _checks, _data
+from .._base._types import Checked, Table
 from ._base import Kernel, WeightedRows
 from ._program import View
 from ._samples import Names
@@ -88,10 +89,10 @@ class Fisher(_OnStrings):
             )
         return cells
 
-    def _check(self, X: Any, name: str, names: Names) -> None:  # noqa: ARG002
+    def _check(self, X: Checked, name: str, names: Names) -> None:  # noqa: ARG002
         if self.positional:
             length = None if self._expected is None else len(self._expected) + self.order
-            check_lengths(X, name, length, self)
+            check_lengths(list(X), name, length, self)
 
     def _resolve(self, data: WeightedRows) -> Kernel:
         if self._expected is not None:
@@ -106,7 +107,7 @@ class Fisher(_OnStrings):
         expected = (counts.reshape(-1, cells) + self.pseudocount) / data.weights.sum()
         return dataclasses.replace(self, alphabet=alphabet, _expected=expected)
 
-    def _scores(self, strings: list[str]) -> Any:
+    def _scores(self, strings: list[str]) -> Table:
         assert self.alphabet is not None and self._expected is not None
         chain, letters = self._expected, len(self.alphabet)
         entries = sum(min(len(text) * letters, chain.size) for text in strings)
@@ -125,5 +126,5 @@ class _Scores(View):
     kernel: Fisher
     source: View
 
-    def table(self, X: Any, others: Any) -> Any:  # noqa: ARG002
+    def table(self, X: Checked, others: Checked) -> Any:  # noqa: ARG002
         return self.kernel._scores(list(self.source.samples(X)))

@@ -12,6 +12,7 @@ import numpy as np
 
 from .. import _core
 from .._base import _data
+from .._base._types import Checked
 from ._samples import take_columns
 
 _DIAGONAL_BLOCK = 32
@@ -21,11 +22,11 @@ _DIAGONAL_BLOCK = 32
 class View:
     """A way to get a table from the samples. Equal views are built once; this one is X itself."""
 
-    def samples(self, X: Any) -> Any:
+    def samples(self, X: Checked) -> Checked:
         """The part of X that this view shows."""
         return X
 
-    def table(self, X: Any, others: Any) -> Any:  # noqa: ARG002
+    def table(self, X: Checked, others: Checked) -> Any:  # noqa: ARG002
         """The table of X. `others` are the samples that X will be compared with."""
         return _data.table(self.samples(X))
 
@@ -36,7 +37,7 @@ class Columns(View):
 
     columns: tuple[int, ...]
 
-    def samples(self, X: Any) -> Any:
+    def samples(self, X: Checked) -> Checked:
         return take_columns(X, self.columns)
 
 
@@ -140,20 +141,20 @@ class Program:
                 steps.append(Step(len(steps), op, measure, float(a), float(b)))
         return steps
 
-    def tables(self, X: Any, others: Any) -> tuple[Any, ...]:
+    def tables(self, X: Checked, others: Checked) -> tuple[Any, ...]:
         return tuple([view.table(X, others) for view in self.views])
 
     def limit_threads(self, threads: int) -> int:
         """A Python function holds the GIL and need not be thread-safe, so it gets one thread."""
         return 1 if self.calls_back else threads
 
-    def gram(self, A: Any, B: Any, threads: int) -> np.ndarray:
+    def gram(self, A: Checked, B: Checked, threads: int) -> np.ndarray:
         """The kernel's values between checked samples."""
         right = self.tables(B, B)
         left = right if A is B else self.tables(A, B)
         return _core.gram_matrix(left, right, self.code, self.limit_threads(threads))
 
-    def diagonal(self, X: Any) -> np.ndarray:
+    def diagonal(self, X: Checked) -> np.ndarray:
         """k(x, x) of checked samples. A function gives only whole blocks: these are small."""
         starts = range(0, _data.count_rows(X), _DIAGONAL_BLOCK)
         blocks = (_data.take_rows(X, slice(at, at + _DIAGONAL_BLOCK)) for at in starts)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._base import _data
+from .._base._types import Checked, Samples
 
 Names = tuple[str, ...] | None
 
@@ -23,13 +24,13 @@ class Reads(IntEnum):
 def _as_list(X: Any, name: str, rule: str) -> list[Any]:
     if _data.is_sparse(X):
         raise ValueError(f"{rule}, but {name} is a sparse matrix of numbers, from row 0 on.")
-    if hasattr(X, "columns"):
+    if _data.is_frame(X):
         X = np.asarray(X, dtype=object)
     X = _data.objects(X, name)
     return X.tolist() if hasattr(X, "tolist") else list(X)
 
 
-def strings(X: Any, name: str) -> list[str]:
+def strings(X: Samples, name: str) -> list[str]:
     """X as a list of exactly `str`. A table of one column will do."""
     rule = "A string kernel needs one str for each sample"
     samples = _as_list(X, name, rule)
@@ -45,15 +46,15 @@ def strings(X: Any, name: str) -> list[str]:
     return samples
 
 
-def records(X: Any, name: str, threads: int) -> Any:
+def records(X: Samples, name: str, threads: int) -> Any:
     """A table of text and numbers as a list of tuples; one of numbers alone as vectors."""
-    dtypes = X.dtypes if hasattr(X, "columns") else [getattr(X, "dtype", None)]
+    dtypes = X.dtypes if _data.is_frame(X) else [getattr(X, "dtype", None)]
     if all(getattr(dtype, "kind", "O") in "biufc" for dtype in dtypes):
         return _data.vectors(X, name, threads)
     rule = "A kernel on chosen columns needs a table with rows of one length"
     rows = _as_list(X, name, rule)
 
-    def checked(row: int, column: int, cell: Any) -> str | float:
+    def checked(row: int, column: int, cell: object) -> str | float:
         if isinstance(cell, str):
             return str.__str__(cell)
         if isinstance(cell, float | int | Real | np.bool_):
@@ -71,7 +72,7 @@ def records(X: Any, name: str, threads: int) -> Any:
     return rows if has_text else _data.vectors(rows, name, threads)
 
 
-def convert(X: Any, reads: Reads, name: str, threads: int) -> Any:
+def convert(X: Samples, reads: Reads, name: str, threads: int) -> Any:
     if reads is Reads.VECTORS:
         return _data.vectors(X, name, threads)
     if reads is Reads.RECORDS:
@@ -79,7 +80,7 @@ def convert(X: Any, reads: Reads, name: str, threads: int) -> Any:
     return strings(X, name) if reads is Reads.STRINGS else _data.objects(X, name)
 
 
-def take_columns(X: Any, columns: tuple[int, ...]) -> Any:
+def take_columns(X: Checked, columns: tuple[int, ...]) -> Checked:
     """Columns of vectors or records: as vectors if all are numbers, as strings if one of text."""
     if isinstance(X, np.ndarray):
         return X.take(columns, axis=1)
@@ -94,15 +95,15 @@ def take_columns(X: Any, columns: tuple[int, ...]) -> Any:
     return [cells[0] for cells in rows] if len(kinds) == len(columns) == 1 else rows
 
 
-def check_not_negative(X: Any, name: str, kernel: str) -> None:
-    values = X.data[: X.indptr[-1]] if _data.is_sparse(X) else X
+def check_not_negative(X: Checked, name: str, kernel: str) -> None:
+    values = X.data[: X.indptr[-1]] if _data.is_sparse(X) else np.asarray(X)
     if values.size == 0 or values.min() >= 0:
         return
     at = int(np.argmax(values < 0))
     if _data.is_sparse(X):
         row, column = int(np.searchsorted(X.indptr, at, "right")) - 1, X.indices[at]
     else:
-        row, column = divmod(at, X.shape[1])
+        row, column = divmod(at, values.shape[1])
     raise ValueError(
         f"Negative values in data: {kernel} is for histograms, whose bins must be at least 0, but "
         f"row {row}, column {column} of {name} is {values.flat[at]:g}."

@@ -10,6 +10,7 @@ from typing import Any
 from .. import _core
 from .._base import _checks, _resources
 from .._base._advice import Advice
+from .._base._types import Checked
 from ._base import Kernel, WeightedRows
 from ._program import Program, View
 from ._samples import Names, Reads
@@ -40,7 +41,7 @@ def check_lengths(X: list[str], name: str, length: int | None, kernel: Kernel) -
             )
 
 
-def check_alphabet(alphabet: Any) -> str | None:
+def check_alphabet(alphabet: object) -> str | None:
     if alphabet is None:
         return None
     if not isinstance(alphabet, str) or not alphabet:
@@ -82,8 +83,8 @@ class _OnStrings(Kernel):
     def _reads(self) -> Reads:
         return Reads.STRINGS
 
-    def _texts(self, X: Any) -> Iterator[list[str]]:
-        yield X
+    def _texts(self, X: Checked) -> Iterator[list[str]]:
+        yield list(X)
 
     @abstractmethod
     def _view(self, source: View) -> View: ...
@@ -116,12 +117,12 @@ class _Words(View):
     # The last `others` and their words: a model numbers those of its support vectors only once.
     _known: list[Any] = field(default_factory=lambda: [(None, None)], compare=False, repr=False)
 
-    def _strings(self, X: Any) -> list[str]:
+    def _strings(self, X: Checked) -> list[str]:
         strings = list(self.source.samples(X))
         self.kernel._check_size(strings)
         return strings
 
-    def table(self, X: Any, others: Any) -> Any:
+    def table(self, X: Checked, others: Checked) -> Any:
         references, vocabulary = self._known[0]
         if references is not others:
             vocabulary = _core.Vocabulary(self._strings(others), *self.rule)
@@ -254,8 +255,8 @@ class WeightedDegree(_OnWords):
             normalize=_checks.flag("normalize", self.normalize),
         )
 
-    def _check(self, X: Any, name: str, names: Names) -> None:  # noqa: ARG002
-        check_lengths(X, name, self._length, self)
+    def _check(self, X: Checked, name: str, names: Names) -> None:  # noqa: ARG002
+        check_lengths(list(X), name, self._length, self)
 
     def _resolve(self, data: WeightedRows) -> Kernel:
         return dataclasses.replace(self, _length=len(data.X[0]))

@@ -2,16 +2,17 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 from .. import _core
 from .._base import _checks, _data
+from .._base._types import Checked
 from ._base import Kernel, WeightedRows
 from ._program import Program, View
 from ._samples import Names, check_not_negative
 
 
-def check_gamma(gamma: Any) -> float | str:
+def check_gamma(gamma: object) -> float | str:
     if isinstance(gamma, str):
         if gamma not in ("scale", "auto"):
             raise _checks.refuse("gamma", "'scale', 'auto' or a finite number at least 0", gamma)
@@ -115,7 +116,7 @@ class Cosine(Kernel):
 class Intersection(Kernel):
     """Σ min(xᵢ, zᵢ), for histograms: no bin may be negative."""
 
-    def _check(self, X: Any, name: str, names: Names) -> None:  # noqa: ARG002
+    def _check(self, X: Checked, name: str, names: Names) -> None:  # noqa: ARG002
         check_not_negative(X, name, "Intersection")
 
     def _emit(self, program: Program, view: View) -> None:

@@ -1,21 +1,33 @@
 """Pictures that need no view of the features."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .. import diagnostics
 from .._base import _checks
 from .._base._progress import Progress
+from .._base._types import Column, Estimator, Samples
 from .._model import Model
+from ..kernels._names import KernelLike
 from ._axes import axes, legend_entry
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _PLACE_COLOURS = {"misclassified": "C3", "inside": "C1", "on": "C2", "outside": "C0"}
 _BINS = 50
 
 
-def margins(model: Any, X: Any, y: Any, *, gram: Any = None, ax: Any = None) -> Any:
+def margins(
+    model: Model | Estimator,
+    X: Samples,
+    y: Column,
+    *,
+    gram: Samples | None = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
     """Draw the distribution of y f(x), coloured by each row's place relative to the margin.
 
     Parameters
@@ -45,7 +57,7 @@ def margins(model: Any, X: Any, y: Any, *, gram: Any = None, ax: Any = None) -> 
     ax = axes(ax)
     ax.hist(
         [values[found.place == place] for place in _PLACE_COLOURS],
-        edges,
+        edges.tolist(),
         stacked=True,
         color=list(_PLACE_COLOURS.values()),
         label=[f"{place}: {found.counts[place]:,}" for place in _PLACE_COLOURS],
@@ -57,7 +69,9 @@ def margins(model: Any, X: Any, y: Any, *, gram: Any = None, ax: Any = None) -> 
     return ax
 
 
-def losses(kind: str = "classification", *, epsilon: float = 0.5, ax: Any = None) -> Any:
+def losses(
+    kind: str = "classification", *, epsilon: float = 0.5, ax: "Axes | None" = None
+) -> "Axes":
     """Draw the losses that svmcore minimises.
 
     Parameters
@@ -95,8 +109,13 @@ def losses(kind: str = "classification", *, epsilon: float = 0.5, ax: Any = None
 
 
 def spectrum(
-    kernel: Any, X: Any, *, max_rows: int = 1000, label: str | None = None, ax: Any = None
-) -> Any:
+    kernel: KernelLike | Model | Estimator,
+    X: Samples,
+    *,
+    max_rows: int = 1000,
+    label: str | None = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
     """Draw the Gram matrix's eigenvalues, largest first, and mark those that are negative.
 
     Parameters
@@ -127,10 +146,17 @@ def spectrum(
     # Logarithmic over eight decades either side of zero; rounding errors lie flat between them.
     flat = 10 ** np.ceil(np.log10(largest) - 8)
     ax.set_yscale("symlog", linthresh=flat)
-    ax.yaxis.get_major_locator().set_params(numticks=11)
+    ax.locator_params(axis="y", numticks=11)
     if not found.is_psd and (negative := values < -flat).any():
-        look = {"marker": "x", "s": 20, "color": line.get_color(), "zorder": 3}
-        ax.scatter(ranks[negative], values[negative], label=f"{negative.sum()} negative", **look)
+        ax.scatter(
+            ranks[negative],
+            values[negative],
+            s=20,
+            marker="x",
+            color=line.get_color(),
+            zorder=3,
+            label=f"{negative.sum()} negative",
+        )
     ax.autoscale_view()
     ax.set(xlabel="rank", ylabel="eigenvalue")
     ax.legend(fontsize="small", loc="best")
@@ -138,8 +164,8 @@ def spectrum(
 
 
 def convergence(
-    model: Any, history: Sequence[Progress], *, label: str | None = None, ax: Any = None
-) -> Any:
+    model: Model, history: Sequence[Progress], *, label: str | None = None, ax: "Axes | None" = None
+) -> "Axes":
     """Draw the gap of a fit against its steps. With many classes, each pair starts afresh.
 
     Parameters

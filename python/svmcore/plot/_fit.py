@@ -1,26 +1,31 @@
 """A model over its data, in one or two dimensions."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._base import _checks, _data
+from .._base._types import Checked, Column, Estimator, Samples
 from .._model import Model
-from ..diagnostics._margins import contest_margins
+from ..diagnostics._margins import margins_by_boundary
 from ..diagnostics._subject import class_codes, unwrap
 from ..kernels._external import Precomputed
 from ._axes import as_text, axes, legend_entry
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.typing import ColorType
+
 _GRID = 300
 _MOST_IN_LEGEND = 12
 _MARKERS = "os^Dv<>p"
-_RING = {"facecolors": "none", "edgecolors": "black", "linewidths": 0.8, "zorder": 3}
 
 
 class _Scene:
     """A model and the points to draw, which a pipeline may transform on their way to it."""
 
-    def __init__(self, given: Any, X: Any, features: int, caller: str) -> None:
+    def __init__(self, given: Model | Estimator, X: Samples, features: int, caller: str) -> None:
         self._given, self._X = given, X
         self.model, self._inputs = unwrap(given, X)
         if isinstance(self.model.kernel, Precomputed):
@@ -43,7 +48,7 @@ class _Scene:
         return np.linspace(low - pad, high + pad, _GRID, dtype=np.float64)
 
     def inputs(self, points: np.ndarray) -> Any:
-        if hasattr(self._X, "iloc"):
+        if _data.is_frame(self._X) and hasattr(self._X, "iloc"):
             points = type(self._X)(points, columns=self._X.columns)
         return self.model._accept(unwrap(self._given, points)[1], 1)
 
@@ -62,20 +67,35 @@ class _Scene:
         return None if rows is None else self.points[rows]
 
 
-def _contour(ax: Any, grid: Any, values: np.ndarray, level: float, style: str) -> None:
+def _contour(
+    ax: "Axes", grid: Sequence[np.ndarray], values: np.ndarray, level: float, style: str
+) -> None:
     if values.min() < level < values.max():
-        look = {"colors": "black", "linestyles": style, "linewidths": 1.4 if level == 0 else 0.8}
-        ax.contour(*grid, values.reshape(_GRID, _GRID), [level], **look)
+        heights, width = values.reshape(_GRID, _GRID), 1.4 if level == 0 else 0.8
+        ax.contour(*grid, heights, [level], colors="black", linestyles=style, linewidths=width)
 
 
-def _colour(code: int, classes: int) -> Any:
+def _ring_support_vectors(ax: "Axes", x: np.ndarray, y: np.ndarray, dot: float) -> None:
+    ax.scatter(
+        x,
+        y,
+        s=3.5 * dot,
+        label="support vectors",
+        facecolors="none",
+        edgecolors="black",
+        linewidths=0.8,
+        zorder=3,
+    )
+
+
+def _colour(code: int, classes: int) -> "ColorType":
     from matplotlib import colormaps
 
     return f"C{code}" if classes <= 10 else colormaps["turbo"](code / (classes - 1))
 
 
-def _draw_regions(ax: Any, model: Model, grid: Any, inputs: Any) -> None:
-    def shade(side: np.ndarray, colour: Any) -> None:
+def _draw_regions(ax: "Axes", model: Model, grid: Sequence[np.ndarray], inputs: Checked) -> None:
+    def shade(side: np.ndarray, colour: "ColorType") -> None:
         if side.max() > 0:
             values = side.reshape(_GRID, _GRID)
             ax.contourf(*grid, values, [0, side.max()], colors=[colour], alpha=0.15)
@@ -90,7 +110,7 @@ def _draw_regions(ax: Any, model: Model, grid: Any, inputs: Any) -> None:
     if not scheme.boundaries.needs_only_signs:  # a class may win outside its own boundaries
         scores = scheme.class_scores(model.decision_function(inputs))
     for code in range(len(model.classes)):
-        least = contest_margins(model, inputs, np.full(_GRID**2, code)).min(axis=1)
+        least = margins_by_boundary(model, inputs, np.full(_GRID**2, code)).min(axis=1)
         lead = least if scores is None else scores[:, code] - np.delete(scores, code, 1).max(axis=1)
         shade(lead, _colour(code, len(model.classes)))
         if has_margin:
@@ -99,10 +119,12 @@ def _draw_regions(ax: Any, model: Model, grid: Any, inputs: Any) -> None:
         ax.plot([], [], color="black", linewidth=0.8, linestyle="dashed", label="margin")
 
 
-def boundary(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> Any:
+def boundary(
+    model: Model | Estimator, X: Samples, y: Column | None = None, *, ax: "Axes | None" = None
+) -> "Axes":
     """Draw a classifier or a one-class model on two features: boundary, margins, support vectors.
 
-    With many classes, a region is where one class wins all its contests; ties stay white.
+    With many classes, a region is where one class beats every other; ties stay white.
 
     Parameters
     ----------
@@ -123,17 +145,19 @@ def boundary(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> Any:
     model, points = scene.model, scene.points
     if model._task.is_regression:
         raise ValueError(f"A {model.task!r} model has no boundary: use plot.regression.")
-    labelled = y is not None and model.classes is not None
-    codes = class_codes(model, y, len(points), "plot.boundary") if labelled else None
+    codes = None
+    if y is not None and model.classes is not None:
+        codes = class_codes(model, y, len(points), "plot.boundary")
     ax = axes(ax)
     grid = np.meshgrid(scene.span(0, 0.08), scene.span(1, 0.08))
     _draw_regions(ax, model, grid, scene.inputs(np.column_stack([g.ravel() for g in grid])))
-    if codes is None:
-        ax.scatter(*points.T, s=scene.dot, color="C0", linewidths=0)
+    if codes is None or model.classes is None:
+        ax.scatter(points[:, 0], points[:, 1], s=scene.dot, color="C0", linewidths=0)
     else:
         for code, label in enumerate(model.classes):
             ax.scatter(
-                *points[codes == code].T,
+                points[codes == code, 0],
+                points[codes == code, 1],
                 s=scene.dot,
                 color=_colour(code, len(model.classes)),
                 marker=_MARKERS[code % len(_MARKERS)],
@@ -141,17 +165,17 @@ def boundary(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> Any:
                 label=legend_entry(label) if len(model.classes) <= _MOST_IN_LEGEND else None,
             )
     if (support := scene.support_points()) is not None:
-        ax.scatter(*support.T, s=3.5 * scene.dot, label="support vectors", **_RING)
+        _ring_support_vectors(ax, support[:, 0], support[:, 1], scene.dot)
     ax.set(xlim=(grid[0].min(), grid[0].max()), ylim=(grid[1].min(), grid[1].max()))
     ax.set(xlabel=scene.names[0], ylabel=scene.names[1])
     ax.legend(fontsize="small", loc="best")
     return ax
 
 
-def _tube(given: Any, scene: _Scene, targets: np.ndarray) -> float | None:
+def _tube(given: Model | Estimator, scene: _Scene, targets: np.ndarray) -> float | None:
     """A Model does not hold epsilon, but no support vector lies inside the tube."""
-    if getattr(given, "epsilon", None) is not None:
-        return float(given.epsilon)
+    if (epsilon := getattr(given, "epsilon", None)) is not None:
+        return float(epsilon)
     rows = scene.support_rows()
     if not scene.model._task.is_kernel_machine or rows is None or len(rows) == 0:
         return None
@@ -159,7 +183,14 @@ def _tube(given: Any, scene: _Scene, targets: np.ndarray) -> float | None:
     return float(np.abs(targets[rows] - fitted).min())
 
 
-def regression(model: Any, X: Any, y: Any, *, epsilon: float | None = None, ax: Any = None) -> Any:
+def regression(
+    model: Model | Estimator,
+    X: Samples,
+    y: Column,
+    *,
+    epsilon: float | None = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
     """Draw a regression on one feature, with its tube and support vectors.
 
     Parameters
@@ -194,10 +225,10 @@ def regression(model: Any, X: Any, y: Any, *, epsilon: float | None = None, ax: 
     ax.scatter(x, targets, s=scene.dot, color="C0", linewidths=0)
     ax.plot(line, fitted, color="C1", label="fit")
     if epsilon:
-        look = {"color": "C1", "alpha": 0.2, "linewidth": 0, "label": f"tube, ±{epsilon:.2g}"}
-        ax.fill_between(line, fitted - epsilon, fitted + epsilon, **look)
+        low, high, label = fitted - epsilon, fitted + epsilon, f"tube, ±{epsilon:.2g}"
+        ax.fill_between(line, low, high, color="C1", alpha=0.2, linewidth=0, label=label)
     if (rows := scene.support_rows()) is not None:
-        ax.scatter(x[rows], targets[rows], s=3.5 * scene.dot, label="support vectors", **_RING)
+        _ring_support_vectors(ax, x[rows], targets[rows], scene.dot)
     ax.set(xlabel=scene.names[0], ylabel=as_text(getattr(y, "name", None) or "y"))
     ax.legend(fontsize="small", loc="best")
     return ax

@@ -1,11 +1,18 @@
 """Pictures of a cross-validated search."""
 
+from collections.abc import Sequence
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._base._types import Estimator
+from ..diagnostics._subject import is_pipeline
 from ._axes import as_text, axes
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
 
 _MOST_TICKS = 12
 # Scorers whose best value is 1, or 0 with the sign turned, have a natural error.
@@ -16,7 +23,7 @@ class _Results:
     """The candidates of a fitted search that have the winner's kernel and as many rows."""
 
     def __init__(self, search: Any) -> None:
-        self.search = search = search[-1] if hasattr(search, "steps") else search
+        self.search = search = search[-1] if is_pipeline(search) else search
         if not hasattr(search, "cv_results_"):
             raise ValueError(f"Pass a fitted SVCCV or SVRCV: {search!r} has no cv_results_.")
         self._table = table = search.cv_results_
@@ -49,7 +56,7 @@ class _Results:
         return getattr(self.scorer, "_sign", 1) < 0
 
 
-def _label(value: Any) -> str:
+def _label(value: object) -> str:
     return f"{float(value):.3g}" if isinstance(value, Real) else as_text(value)
 
 
@@ -57,13 +64,15 @@ def _title(parameter: str) -> str:
     return as_text(parameter.removeprefix("kernel__"))
 
 
-def _mark_values(axis: Any, name: str, values: list[Any]) -> None:
+def _mark_values(axis: "Axis", name: str, values: Sequence[object]) -> None:
     step = -(-len(values) // _MOST_TICKS)
     axis.set_ticks(range(0, len(values), step), [_label(value) for value in values[::step]])
     axis.set_label_text(_title(name))
 
 
-def search_scores(search: Any, *, x: str = "C", y: str | None = None, ax: Any = None) -> Any:
+def search_scores(
+    search: Estimator, *, x: str = "C", y: str | None = None, ax: "Axes | None" = None
+) -> "Axes":
     """Draw the mean validation score over two parameters, by default C and gamma.
 
     A star marks the winner, and a cross a candidate that did not converge. Cells that were not
@@ -120,7 +129,7 @@ def search_scores(search: Any, *, x: str = "C", y: str | None = None, ax: Any = 
     return ax
 
 
-def validation_curve(search: Any, *, x: str = "C", ax: Any = None) -> Any:
+def validation_curve(search: Estimator, *, x: str = "C", ax: "Axes | None" = None) -> "Axes":
     """Draw the training and the validation error along one parameter, the others being the best.
 
     Where both errors are high the model underfits. Where they part, it overfits. The bands are one
