@@ -1,6 +1,6 @@
 """scikit-learn's own installed SVM tests, run on our five kernel estimators.
 
-Whatever fails there must be a difference that docs/from-scikit-learn.md lists.
+Whatever fails there must be a difference that docs/migrating.md lists.
 """
 
 import re
@@ -10,7 +10,7 @@ import pytest
 import sklearn
 from problems import run_python
 
-TABLE = Path(__file__).parents[2] / "docs" / "from-scikit-learn.md"
+TABLE = Path(__file__).parents[2] / "docs" / "migrating.md"
 REVIEWED_RELEASE = "1.9."
 
 SWAP_AND_RUN = """

@@ -1,4 +1,4 @@
-"""The `svmcore` command. See docs/command-line.md."""
+"""The `svmcore` command. See docs/files.md."""
 
 import os
 import sys

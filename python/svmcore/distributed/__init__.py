@@ -1,4 +1,4 @@
-"""Exact training on a Dask cluster. Create a `distributed.Client` first; see docs/dask.md."""
+"""Exact training on a Dask cluster. Create a `distributed.Client` first; see docs/large-data.md."""
 
 try:
     import distributed as _  # noqa: F401

@@ -1,4 +1,4 @@
-"""Data files, LIBSVM's model files and ONNX. See docs/file-formats.md."""
+"""Data files, LIBSVM's model files and ONNX. See docs/files.md."""
 
 from .._base._public import publish
 from ._csv import read_csv

@@ -241,7 +241,7 @@ def read_csv(
     decimal: str | None = None,
     encoding: str | None = None,
 ) -> Dataset:
-    """Read a CSV or TSV file as a spreadsheet saves it. docs/file-formats.md gives the rules.
+    """Read a CSV or TSV file as a spreadsheet saves it. docs/files.md gives the rules.
 
     A column is given by its name, or by its position as in a list. Text that is no column's name
     may be "first", "last", or a number that counts from 1, as on the command line.

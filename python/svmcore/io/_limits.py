@@ -1,4 +1,4 @@
-"""Limits on what a file may ask for. docs/file-formats.md states them."""
+"""Limits on what a file may ask for. docs/files.md states them."""
 
 MOST_INDEX = 2**28
 MOST_LINE_BYTES = 2**26
