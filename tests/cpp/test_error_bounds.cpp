@@ -14,7 +14,8 @@ constexpr Index kRows = 60;
 std::vector<Row> far_apart(Index count, Index columns, double apart) {
   std::vector<Row> rows = random_rows(count, columns, columns, 1, true);
   for (Index r = 0; r < count; ++r) {
-    for (Entry& entry : rows[r]) entry.value = entry.value / 3 + apart * static_cast<double>(1 + r % 2);
+    for (Entry& entry : rows[r])
+      entry.value = entry.value / 3 + apart * static_cast<double>(1 + r % 2);
   }
   return rows;
 }
@@ -26,7 +27,9 @@ Bounded precise_value(const KernelPlan& plan, const Inputs& inputs, Index left, 
 }
 
 TEST(double_double_functions_meet_known_values) {
-  const auto error = [](DoubleDouble found, DoubleDouble known) { return std::abs((found - known).high); };
+  const auto error = [](DoubleDouble found, DoubleDouble known) {
+    return std::abs((found - known).high);
+  };
   CHECK(error(exp(DoubleDouble{1.0}), {2.718281828459045, 1.4456468917292502e-16}) < 1e-30);
   CHECK(error(log(DoubleDouble{10.0}), {2.302585092994046, -2.1707562233822494e-16}) < 1e-30);
   CHECK(error(DoubleDouble{1.0} / 3.0 * 3.0, 1.0) < 1e-31);
@@ -67,9 +70,11 @@ double check_value_bounds(const KernelCase& kernel, const Table& table) {
   const Precision precision = sizeof(T) == 4 ? Precision::float32 : Precision::float64;
   double widest = 0;
   for (Index at = 0; at < std::ssize(values); at += 7) {
-    const ValueBound bound = bound_values(plan, extents(at / kRows), extents(at % kRows), precision);
+    const ValueBound bound =
+        bound_values(plan, extents(at / kRows), extents(at % kRows), precision);
     const Bounded truth = precise_value(plan, inputs, at / kRows, at % kRows);
-    CHECK(std::isinf(bound.error) || std::abs(values[at] - truth.value) <= bound.error + truth.error);
+    CHECK(std::isinf(bound.error) ||
+          std::abs(values[at] - truth.value) <= bound.error + truth.error);
     CHECK(std::abs(truth.value) <= bound.size);
     widest = std::max(widest, bound.error);
   }
@@ -113,7 +118,8 @@ TEST(sum_bounds_hold_for_every_strategy) {
   for (const Strategy strategy : {Strategy::streamed, Strategy::nearby, Strategy::cached}) {
     Team team(2);
     std::vector<Index> members = index_range(0, kCount);
-    KernelStore store(table.inputs(), rbf(2).expression, members, {0, kCount}, 1 << 20, strategy, team);
+    KernelStore store(table.inputs(), rbf(2).expression, members, {0, kCount}, 1 << 20, strategy,
+                      team);
     store.arrange(members);
     const Terms terms{members, coefficients};
     std::vector<double> sums(kCount, 0.0);
@@ -121,8 +127,10 @@ TEST(sum_bounds_hold_for_every_strategy) {
         members, terms, Precision::float64, KernelStore::Purpose::update, sums.data(), team);
     KernelScales::Load load;
     store.scales().add_terms(load, terms, 0);
-    const std::vector<double> bounds = store.scales().errors(members, load, Precision::float64, 0, value_errors);
-    const std::vector<Bounded> truth = store.scales().precise_sums(Indices(members).first(90), terms, 0, team);
+    const std::vector<double> bounds =
+        store.scales().errors(members, load, Precision::float64, 0, value_errors);
+    const std::vector<Bounded> truth =
+        store.scales().precise_sums(Indices(members).first(90), terms, 0, team);
     for (Index t = 0; t < std::ssize(truth); ++t) {
       CHECK_NEAR(sums[t], truth[t].value, bounds[t]);
       CHECK(bounds[t] < 1e-4);

@@ -60,14 +60,14 @@ TEST(neighbourhoods_hold_the_nearest_rows) {
 TEST(neighbourhoods_give_disjoint_sets_with_true_gradients) {
   Scene scene;
   WorkingSets planner(scene.problem, scene.values, *scene.rows, {});
-  planner.look();
+  planner.find_violators();
   CHECK(planner.kind() == WorkingSets::Kind::worst_violators);
   // As if every variable had just moved.
   planner.record({WorkingSet{}}, {index_range(0, kRows), scene.values, scene.problem.linear});
-  planner.look();
+  planner.find_violators();
   CHECK(planner.kind() == WorkingSets::Kind::neighbourhoods);
   CHECK(planner.choose(1e-3, 100).size() == 1);  // the first anchors are picked in this round
-  planner.look();
+  planner.find_violators();
   const std::vector<WorkingSet> sets = planner.choose(1e-3, 100);
   CHECK(sets.size() == 4);
   std::set<Index> seen;
@@ -82,7 +82,7 @@ TEST(neighbourhoods_give_disjoint_sets_with_true_gradients) {
       CHECK_NEAR(set.gradients[k], gradient, 1e-10);
     }
   }
-  planner.look();
+  planner.find_violators();
   CHECK(planner.choose(1e-3, 3).size() == 1);  // too few steps are left for four tiles
 }
 
@@ -99,10 +99,10 @@ TEST(neighbourhoods_keep_to_one_anchor_for_longer_after_each_overshoot) {
     }
     return Index{-1};
   };
-  neighbourhoods.judge(-1, 0.1);
+  neighbourhoods.check_overshoot(-1, 0.1);
   CHECK(rounds_with_one_anchor() == 0);
   for (const Index expected : {1, 2, 4}) {
-    neighbourhoods.judge(-1, 0.9);
+    neighbourhoods.check_overshoot(-1, 0.9);
     CHECK(rounds_with_one_anchor() == expected);
   }
 }

@@ -24,7 +24,8 @@ struct Ball {
     return rounded(a.centre + b.centre, a.radius + b.radius, kUnit);
   }
   friend Ball operator*(const Ball& a, const Ball& b) {
-    return rounded(a.centre * b.centre, a.size() * b.radius + a.radius * (b.size() + b.radius), kUnit);
+    return rounded(a.centre * b.centre, a.size() * b.radius + a.radius * (b.size() + b.radius),
+                   kUnit);
   }
 
   Ball exponential() const {

@@ -7,6 +7,151 @@
 
 namespace svmcore {
 
+// How far a tile is solved: to the larger of these shares of the whole gap and of the target gap.
+// Going further would be undone by other rows. A tile that only just reached the target would be
+// pushed back over it by the next.
+struct TileDepth {
+  double of_gap;
+  double of_target;
+};
+
+struct OuterLoopTuning {
+  TileDepth violators_depth{0.15, 0.65};
+  // A neighbourhood holds the rows that would undo its work, so more of that work lasts.
+  TileDepth neighbourhood_depth{0.03, 0.4};
+  // One tile of all active rows goes to just inside the target, or as far as its precision
+  // resolves.
+  double whole_tile_of_target = 0.98;
+  double resolved_in_float32 = 1e-5;
+  double resolved_in_float64 = 1e-12;
+  // Until an audit, the loop aims at this share of the target, to leave room for rounding.
+  double headroom = 0.92;
+  // The target gives way to rounding errors, down to this share of the tolerance.
+  double least_target = 1.0 / 16;
+  // Within this many targets after a restore, the audit comes at once, so that the last rounds
+  // start from exact gradients.
+  double audit_within = 10;
+  // Rows are shrunk this share of the gap beyond the level: exactly those in no violating pair.
+  double shrink_slack = 0.5;
+  // Asking for the time that a restore would take costs a pass, so it is done this seldom.
+  Index rounds_between_estimates = 8;
+};
+
+// When to stop trying, in one precision or altogether.
+struct StallTuning {
+  // A round counts as progress if it takes the gap below this share of the best so far.
+  double progress = 0.9;
+  // So many failed audits show that float32, or any precision, keeps undoing them.
+  Index audits_in_float32 = 5;
+  Index most_audits = 16;
+  // float32 is given up when its typical error exceeds both of these, or when the gap has lain
+  // within `errors` of it for `rounds`, and for as long as the fit took to get there.
+  struct {
+    double tolerances = 20;
+    double share_of_gap = 0.5;
+    double errors = 100;
+    Index rounds = 400;
+  } float32;
+  // Within this many last places of the coefficients, a gap that has not fallen for so many rounds
+  // will not fall again.
+  double resolutions = 64;
+  Index rounds = 12;
+  // A margin of fewer rounding errors than this cannot be told from none.
+  double least_margin = 1e3;
+  // A problem without a solution runs off. It is ended when rounding errors are this many times its
+  // targets, and a few rounds have brought no progress.
+  double runaway = 1e6;
+  Index runaway_rounds = 2;
+  // The built-in limit on steps, which well-scaled problems never come near. Small ones get this
+  // many for each entry of their matrix, up to `small_rows`.
+  Index steps_per_entry = 1000;
+  Index small_rows = 100;
+  Index steps_per_row = 200;
+  // A margin that has not shown itself after this many steps is too thin for them to find.
+  Index margin_steps = 300'000;
+  Index margin_steps_per_row = 50;
+};
+
+struct WorkingSetTuning {
+  // This few rows always form one tile: choosing among them would cost more than it saves.
+  Index small_problem = 256;
+  // One tile of all active rows is made once rounds on them have cost this many times its entries.
+  double whole_tile_cost = 2;
+  // A float64 tile gets the bytes of a float32 one, and so this share of its variables.
+  double float64_share = 0.71;
+  // A tile of more than one variable for this many active rows costs more than the passes it saves.
+  double rows_per_variable = 3.5;
+  // A set is no larger than this times the variables that lately moved, since the others are
+  // ballast.
+  double variables_per_move = 3;
+  // The last set's free variables fill up to this share of the next, which stops it zigzagging.
+  double kept_share = 0.3;
+  // The risers and the fallers overlap, so each list is asked for this share of the new variables.
+  double asked_share = 0.75;
+  // Shrinking copies the rows that stay, so it waits until this share can leave.
+  double worth_shrinking = 0.2;
+};
+
+struct NeighbourhoodTuning {
+  // The most in one round. More did not pay on two cores.
+  Index most = 4;
+  // Variables in each: a larger tile leaves the second-level cache. Most of them do not move.
+  Index largest = 1024;
+  double variables_per_move = 6;
+  // They pay only with this many times more free variables than one of them holds.
+  Index free_per_variable = 2;
+  // Where fewer of the active rows than this are free, they are searched more widely, up to a
+  // limit.
+  double usually_free = 0.3;
+  double widest_search = 2;
+  // The worst violators of all rows join them, to tie their levels together.
+  Index global_violators = 96;
+  // Kernel values beside the diagonal. Two violators above the first disturb each other, and share
+  // a tile. Anchors lie below the second, so that their tiles hardly interact.
+  double interacting = 1e-2;
+  double independent = 1e-4;
+  // Tiles have overshot together if the slope along their joint step has risen to this share of its
+  // size before.
+  double overshoot = 0.5;
+};
+
+struct InnerTuning {
+  // The most steps on a tile, for each of its variables and besides. A tile of all active rows has
+  // nothing better to wait for, and gets more.
+  Index steps_per_variable = 10;
+  Index steps_per_variable_if_whole = 100;
+  Index extra_steps = 1000;
+  // With two sums, the idle one is scanned only this seldom.
+  Index steps_per_group = 4;
+  // A well-conditioned tile is solved in fewer steps than these. After them, Newton steps join in.
+  Index steps_per_variable_before_newton = 3;
+  Index steps_before_newton = 100;
+  // Newton steps in a row that meet no bound. The later ones only correct for the damping.
+  Index newton_refinements = 3;
+};
+
+// The choice of precision and of a Product.
+struct StrategyTuning {
+  // Below this many rows, or this tolerance, float64 costs no more than float32 and its audit.
+  Index fewest_rows_for_float32 = 400;
+  double tightest_tolerance_for_float32 = 1e-5;
+  // Rounding errors are multiplied by gamma |x|^2. These are its limits for float32, and for
+  // distances that are never taken from differences.
+  double steepest_for_float32 = 1e4;
+  double steepest_for_nearby = 1e5;
+  // Boxes rule out few pairs among more columns or fewer rows than these.
+  Index most_columns_for_nearby = 64;
+  Index fewest_rows_for_nearby = 512;
+  // Storing a kernel value, first touch included, and reading it back costs about this many cycles.
+  double cycles_worth_caching = 10;
+  // Pairs of classes this small cannot fill a block, and from this many on they share blocks.
+  Index largest_class_for_blocks = 200;
+  Index fewest_classes_for_blocks = 8;
+  // The share of the tolerance that one update may skip. An audit finds what has built up.
+  double negligible_in_float32 = 0.1;
+  double negligible_in_float64 = 1e-6;
+};
+
 // Errors and distances are in units of the tolerance.
 struct AuditTuning {
   // A sum that is known this well is left as it is: it fits in the outer loop's headroom.
@@ -20,13 +165,20 @@ struct AuditTuning {
   double band = 4;
   // Other rows that are recomputed to find how large the errors of float32 are.
   Index sample = 16;
-  // So are the rows with this share of all coefficients' sizes, which dominate the objective's error.
+  // So are the rows with this share of all coefficients' sizes, which dominate the objective's
+  // error.
   double heavy_share = 1.0 / 256;
   // An unchecked float32 sum is taken to be off by at most this many times the worst error found.
   double error_multiple = 16;
 };
 
 struct Tuning {
+  OuterLoopTuning outer;
+  StallTuning stall;
+  WorkingSetTuning working_sets;
+  NeighbourhoodTuning neighbourhoods;
+  InnerTuning inner;
+  StrategyTuning strategy;
   AuditTuning audit;
 };
 inline constexpr Tuning kTuning;

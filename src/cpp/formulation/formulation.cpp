@@ -71,7 +71,8 @@ void build_regression(Problem& problem, const Formulation& formulation, Doubles 
   for (const double sign : {1.0, -1.0}) {
     for (Index row = 0; row < problem.rows; ++row) {
       const double tube = by_nu ? 0 : sign * formulation.epsilon;
-      add_slack_variable(problem, formulation, sign, weights[row], tube - (y[row] - problem.target_origin));
+      add_slack_variable(problem, formulation, sign, weights[row],
+                         tube - (y[row] - problem.target_origin));
       if (by_nu) problem.group.push_back(sign > 0 ? 0 : 1);
     }
   }
@@ -135,7 +136,8 @@ void level_by_median(const Problem& problem, Solved& solved) {
     std::vector<double> gradients;
     for (Index v = 0; v < problem.variables(); ++v) {
       const double value = solved.values[v];
-      if (problem.group_of(v) != group || value <= problem.lower[v] || value >= problem.upper[v]) continue;
+      if (problem.group_of(v) != group || value <= problem.lower[v] || value >= problem.upper[v])
+        continue;
       gradients.push_back(solved.kernel_sums[problem.row_of(v)] + problem.offset(v, value));
     }
     if (gradients.empty()) continue;
@@ -150,7 +152,8 @@ void level_by_median(const Problem& problem, Solved& solved) {
 double level_below_inliers(const Solved& solved) {
   const double lowest = solved.extremes.lowest[0];
   const double error = lowest - solved.proved.lowest[0];
-  const bool solved_well = solved.report.status == Status::optimal || solved.report.status == Status::rounding;
+  const bool solved_well =
+      solved.report.status == Status::optimal || solved.report.status == Status::rounding;
   if (!solved_well || !std::isfinite(error)) return kInfinity;
   return lowest - 2 * error - 1e-9 * std::abs(lowest) - std::numeric_limits<double>::min();
 }

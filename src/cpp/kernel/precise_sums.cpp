@@ -182,7 +182,8 @@ void sum_for(const KernelPlan& plan, const Inputs& inputs, Indices targets,
                                              ? Ball<DoubleDouble>{rough.centre, rough.radius}
                                              : wide.between(own[t], others[s], external);
         sums[t].add(value.centre * batch[s].coefficient);
-        errors[t] += size * (value.radius + value.size() * (batch[s].uncertainty + DoubleDouble::kUnit));
+        errors[t] +=
+            size * (value.radius + value.size() * (batch[s].uncertainty + DoubleDouble::kUnit));
       }
     }
   }
@@ -195,16 +196,18 @@ void sum_for(const KernelPlan& plan, const Inputs& inputs, Indices targets,
 }  // namespace
 
 std::vector<Bounded> precise_sums(const KernelPlan& plan, const Inputs& inputs, Indices targets,
-                                  std::span<const KernelTerm> terms, double accuracy, const Deadline& deadline, Team& team) {
+                                  std::span<const KernelTerm> terms, double accuracy,
+                                  const Deadline& deadline, Team& team) {
   std::vector<Bounded> sums(targets.size());
   const auto count = static_cast<double>(terms.size());
-  team.split(std::ssize(targets), count * kCyclesPerValue * plan.cycles_per_value(), kTargetsAtOnce,
-             [&](Index begin, Index end) {
-               for (Index first = begin; first < end && !deadline.overdue(); first += kTargetsAtOnce) {
-                 sum_for(plan, inputs, targets.subspan(first, std::min(kTargetsAtOnce, end - first)),
-                         terms, accuracy / count, &sums[first], team);
-               }
-             });
+  team.split(
+      std::ssize(targets), count * kCyclesPerValue * plan.cycles_per_value(), kTargetsAtOnce,
+      [&](Index begin, Index end) {
+        for (Index first = begin; first < end && !deadline.overdue(); first += kTargetsAtOnce) {
+          sum_for(plan, inputs, targets.subspan(first, std::min(kTargetsAtOnce, end - first)),
+                  terms, accuracy / count, &sums[first], team);
+        }
+      });
   deadline.throw_if_overdue();
   return sums;
 }

@@ -20,6 +20,7 @@ struct KernelTerm {
 // out in float64 with a running error bound, and again in double-double where that bound would keep
 // the sum from reaching `accuracy`. This costs 20 to 200 times what Gram does.
 std::vector<Bounded> precise_sums(const KernelPlan& plan, const Inputs& inputs, Indices targets,
-                                  std::span<const KernelTerm> terms, double accuracy, const Deadline& deadline, Team& team);
+                                  std::span<const KernelTerm> terms, double accuracy,
+                                  const Deadline& deadline, Team& team);
 
 }  // namespace svmcore

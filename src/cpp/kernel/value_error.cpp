@@ -37,7 +37,8 @@ class ErrorAlgebra {
         least_exponent_(least_exponent) {}
 
   Interval similarity(Index m) const {
-    const double mean = std::sqrt(left_[m].size + underflow_) * std::sqrt(right_[m].size + underflow_);
+    const double mean =
+        std::sqrt(left_[m].size + underflow_) * std::sqrt(right_[m].size + underflow_);
     if (frames_[m].measure.external()) return rounded({-mean, mean, 0}, 1);
     if (narrow_ && !is_product(m)) return kUnknown;
     // The other measures are similarities only of rows without negative entries.
@@ -58,8 +59,11 @@ class ErrorAlgebra {
     const bool in_range = gamma > 1e-12 && gamma < 1e12 && gamma * (left + right) < 1e9;
     if (narrow_ && !(is_product(m) && in_range)) return kUnknown;
     // Against a much longer row, the value is below kLeastGaussian.
-    const auto reach = [&](double size) { return is_product(m) ? 2 * size + 100 / gamma : kInfinity; };
-    double error = gamma * distance_error(m, std::min(left, reach(right)), std::min(right, reach(left)));
+    const auto reach = [&](double size) {
+      return is_product(m) ? 2 * size + 100 / gamma : kInfinity;
+    };
+    double error =
+        gamma * distance_error(m, std::min(left, reach(right)), std::min(right, reach(left)));
     const double for_each_operand = 2 * rounding_of(terms(m) + kDistanceRoundings, unit_);
     if (!narrow_ && is_product(m)) error = std::min(error, kLargestExpanded * for_each_operand);
     error = std::max(error, (1 + least_exponent_) * for_each_operand * (narrow_ ? 0 : 1));
@@ -80,7 +84,8 @@ class ErrorAlgebra {
     const double error = std::abs(factor) * in.error + underflow_ * (1 + in.size()) +
                          2 * unit_ * (std::abs(factor) * in.size() + std::abs(offset));
     const bool keeps_scale = factor >= 0 && offset >= 0;
-    return rounded({low + offset, high + offset, error, keeps_scale ? in.relative + 2 * unit_ : kInfinity}, 1);
+    return rounded(
+        {low + offset, high + offset, error, keeps_scale ? in.relative + 2 * unit_ : kInfinity}, 1);
   }
 
   Interval power(const Interval& in, double exponent) const {
@@ -104,7 +109,8 @@ class ErrorAlgebra {
   }
 
   Interval add(const Interval& a, const Interval& b) const {
-    return rounded({a.low + b.low, a.high + b.high, a.error + b.error, std::max(a.relative, b.relative)}, 1);
+    return rounded(
+        {a.low + b.low, a.high + b.high, a.error + b.error, std::max(a.relative, b.relative)}, 1);
   }
 
   Interval multiply(const Interval& a, const Interval& b) const {

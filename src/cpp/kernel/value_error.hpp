@@ -34,7 +34,8 @@ struct ValueBound {
   double error = 0;
 };
 
-// Gram's values of plain RBF in float32 are off by at most their `error` times themselves, plus this.
+// Gram's values of plain RBF in float32 are off by at most their `error` times themselves, plus
+// this.
 inline constexpr double kLeastGaussian = 0x1p-58;
 
 // A rigorous bound on Gram's values between any two rows within these extents. It is infinite where

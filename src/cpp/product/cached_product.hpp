@@ -56,8 +56,7 @@ class CachedProduct final : public Product {
       : data_(data), shared_(shared), once_(once) {}
 
   void set_targets(Indices members, Team& team) override;
-  void add(const Terms& terms, double* sums,
-           Team& team) override;
+  void add(const Terms& terms, double* sums, Team& team) override;
   void fill_tile(Indices members, Tile& tile, Team& team) override;
   double relative_cost() const override { return 0.3; }
 

@@ -1,12 +1,11 @@
 #include "product/class_blocks.hpp"
 
+#include "base/tuning.hpp"
 #include "simd/dispatch.hpp"
 
 namespace svmcore {
 namespace {
 
-constexpr Index kLargestClass = 200;
-constexpr Index kFewestClasses = 8;
 constexpr Index kBandRows = 1024;
 
 // The whole kernel matrix of two classes.
@@ -20,8 +19,7 @@ class MatrixProduct final : public Product {
 
   void set_targets(Indices members, Team& /*team*/) override { targets_ = places_of(members); }
 
-  void add(const Terms& terms, double* sums,
-           Team& /*team*/) override {
+  void add(const Terms& terms, double* sums, Team& /*team*/) override {
     const simd::Routines<double>& routines = simd::routines<double>();
     std::vector<const double*> rows;
     for (const Index place : places_of(terms.sources)) rows.push_back(row(place));
@@ -61,10 +59,10 @@ bool ClassBlocks::suit(Indices class_starts, Index budget_bytes) {
   Index values = 0;
   for (Index c = 0; c + 1 < std::ssize(class_starts); ++c) {
     const Index size = class_starts[c + 1] - class_starts[c];
-    if (size > kLargestClass) return false;
+    if (size > kTuning.strategy.largest_class_for_blocks) return false;
     values += size * size;
   }
-  return std::ssize(class_starts) > kFewestClasses &&
+  return std::ssize(class_starts) > kTuning.strategy.fewest_classes_for_blocks &&
          values * Index{sizeof(double)} <= budget_bytes;
 }
 

@@ -1,16 +1,18 @@
 #include "product/kernel_scales.hpp"
 
+#include "base/tuning.hpp"
+
 namespace svmcore {
 namespace {
 
 constexpr Index kChunk = 256;
-constexpr double kSteepestFloat32 = 1e4;  // gamma |x|^2, by which rounding errors are multiplied
 // A group spans a factor of four in size. The outermost take all that lies beyond them.
 constexpr int kGroups = 64;
 // The Products add up to this many float32 terms before they widen them.
 constexpr double kNarrowAdditions = 16;
-// Decision values are float64. A sum whose terms cancel so far that they would be off by hundreds of
-// tolerances is of no use however exactly it is known here, so no term counts as surer than this.
+// Decision values are float64. A sum whose terms cancel so far that they would be off by hundreds
+// of tolerances is of no use however exactly it is known here, so no term counts as surer than
+// this.
 constexpr double kLeastUncertainty = kUnit64 / 256;
 
 std::uint8_t group_for(Extents extents) {
@@ -110,7 +112,8 @@ bool KernelScales::all_within(double limit) const {
 }
 
 bool KernelScales::suits_float32() const {
-  return all_within(1e12) && steepest_ <= kSteepestFloat32 && !data_.plan.is_external();
+  return all_within(1e12) && steepest_ <= kTuning.strategy.steepest_for_float32 &&
+         !data_.plan.is_external();
 }
 
 // Every value of a function that has entered a sum has passed through `data_`.
@@ -138,7 +141,8 @@ void KernelScales::add_terms(Load& load, const Terms& terms, double uncertainty)
 std::vector<double> KernelScales::errors(Indices targets, const Load& load, Precision precision,
                                          double least_exponent, Doubles value_errors) const {
   const Index additions = std::min(load.longest_batch, std::ssize(group_of_)) + 4 * load.batches;
-  const double adding = rounding_of(static_cast<double>(additions)) + rounding_of(kNarrowAdditions, unit_roundoff(precision));
+  const double adding = rounding_of(static_cast<double>(additions)) +
+                        rounding_of(kNarrowAdditions, unit_roundoff(precision));
   double mass = 0;
   std::vector<Index> loaded;
   std::vector<std::vector<Extent>> sources;

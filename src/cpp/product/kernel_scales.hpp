@@ -35,7 +35,7 @@ class KernelScales {
     std::vector<Part> parts;  // by group
     Index batches = 0;        // each of which is added to the sums as one number
     Index longest_batch = Terms::kBatch;
-    double skipped = 0;       // a bound on the terms that were left out
+    double skipped = 0;  // a bound on the terms that were left out
   };
   // `uncertainty` is that of every coefficient, as a share of it.
   void add_terms(Load& load, const Terms& terms, double uncertainty) const;
@@ -56,7 +56,7 @@ class KernelScales {
 
   const TrainingRows& data_;
   Index measures_;
-  std::vector<std::uint8_t> group_of_;         // by member, like the next
+  std::vector<std::uint8_t> group_of_;  // by member, like the next
   std::vector<float> error_scale_;
   std::vector<std::vector<Extent>> extents_;  // by group; empty if it has no member
   std::vector<Extent> largest_;

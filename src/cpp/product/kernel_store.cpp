@@ -2,17 +2,13 @@
 
 #include <cmath>
 
+#include "base/tuning.hpp"
 #include "product/nearby_product.hpp"
 #include "product/streamed_product.hpp"
 
 namespace svmcore {
 namespace {
 
-// Storing a value, first touch included, and reading it back costs about this many cycles.
-constexpr double kWorthCaching = 10;
-constexpr Index kWidestNearby = 64;
-constexpr Index kFewestNearby = 512;
-constexpr double kSteepestNearby = 1e5;  // gamma |x|^2, by which rounding errors are multiplied
 constexpr double kOneVisitBytes = 16e6;
 
 }  // namespace
@@ -27,12 +23,14 @@ KernelStore::KernelStore(Inputs inputs, Expression expression, std::vector<Index
       strategy_(strategy) {
   const KernelPlan& plan = data_.plan;
   const Frame& frame = plan.frames()[0];
-  const bool may_skip = plan.is_plain_rbf() && scales_.steepest() <= kSteepestNearby;
+  const bool may_skip =
+      plan.is_plain_rbf() && scales_.steepest() <= kTuning.strategy.steepest_for_nearby;
   require(strategy != Strategy::nearby || may_skip, "only a well-scaled RBF kernel can skip rows");
   if (strategy == Strategy::automatic) {
-    const bool cheap = plan.cycles_per_value() < kWorthCaching;
-    const bool narrow = frame.columns <= kWidestNearby || (frame.dense && cheap);
-    if (may_skip && narrow && size() >= kFewestNearby) {
+    const bool cheap = plan.cycles_per_value() < kTuning.strategy.cycles_worth_caching;
+    const bool narrow =
+        frame.columns <= kTuning.strategy.most_columns_for_nearby || (frame.dense && cheap);
+    if (may_skip && narrow && size() >= kTuning.strategy.fewest_rows_for_nearby) {
       strategy_ = Strategy::nearby;
     } else {
       strategy_ = cheap ? Strategy::streamed : Strategy::cached;
@@ -100,8 +98,7 @@ std::unique_ptr<Product> KernelStore::product_for(Indices members, Precision pre
 }
 
 std::vector<double> KernelStore::add_once(Indices targets, const Terms& terms, Precision precision,
-                                          Purpose purpose, double* sums,
-                                          Team& team) {
+                                          Purpose purpose, double* sums, Team& team) {
   if (terms.sources.empty()) return {};
   const bool cached = strategy_ == Strategy::cached && purpose == Purpose::update;
   const auto product = make_product(cached, precision, true);

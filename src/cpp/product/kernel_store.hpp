@@ -3,9 +3,9 @@
 #include <optional>
 
 #include "data/locality_tree.hpp"
-#include "product/kernel_scales.hpp"
 #include "product/cached_product.hpp"
 #include "product/class_blocks.hpp"
+#include "product/kernel_scales.hpp"
 
 namespace svmcore {
 
@@ -18,7 +18,7 @@ class KernelStore {
  public:
   KernelStore(Inputs inputs, Expression expression, std::vector<Index> rows,
               std::vector<Index> class_starts, Index cache_bytes, Strategy strategy, Team& team,
- std::vector<Index> copies = {});
+              std::vector<Index> copies = {});
 
   const TrainingRows& data() const { return data_; }
   const KernelScales& scales() const { return scales_; }

@@ -239,8 +239,7 @@ Index NearbyProduct<T>::add_to_region(const Region& region, const Sources& sourc
 }
 
 template <class T>
-void NearbyProduct<T>::add(const Terms& terms, double* sums,
-                           Team& team) {
+void NearbyProduct<T>::add(const Terms& terms, double* sums, Team& team) {
   std::atomic<Index> computed{0};
   const double negligible_term = terms.negligible / static_cast<double>(terms.sources.size());
   terms.for_each_batch([&](Indices batch, Doubles factors) {
@@ -275,8 +274,8 @@ void NearbyProduct<T>::add(const Terms& terms, double* sums,
 }
 
 // With x and z taken about the cluster's centre and d = |x - z|, the exponent is made of terms no
-// larger than (2 |x| + d)^2 / 2. Moving the rows there has shifted it by up to d times their rounding.
-// The value is 2^(-d^2 / 2), so that it is below 1 / d and below 1.1 / d^2.
+// larger than (2 |x| + d)^2 / 2. Moving the rows there has shifted it by up to d times their
+// rounding. The value is 2^(-d^2 / 2), so that it is below 1 / d and below 1.1 / d^2.
 template <class T>
 std::vector<double> NearbyProduct<T>::value_errors() const {
   constexpr double kUnit = std::numeric_limits<T>::epsilon() / 2;
@@ -285,7 +284,8 @@ std::vector<double> NearbyProduct<T>::value_errors() const {
   for (const Region& region : regions_) {
     for (const Cluster& cluster : region.clusters) {
       const T* centre = cluster.box.centre.data();
-      const double from_origin = std::sqrt(std::inner_product(centre, centre + matrix_.columns, centre, 0.0));
+      const double from_origin =
+          std::sqrt(std::inner_product(centre, centre + matrix_.columns, centre, 0.0));
       for (Index t = 0; t < cluster.count; ++t) {
         const double squared = -2.0 * cluster.bias[t];
         errors[cluster.first + t] =

@@ -18,8 +18,7 @@ class NearbyProduct final : public Product {
   NearbyProduct(const TrainingRows& data, const LocalityTree& tree);
 
   void set_targets(Indices members, Team& team) override;
-  void add(const Terms& terms, double* sums,
-           Team& team) override;
+  void add(const Terms& terms, double* sums, Team& team) override;
   void fill_tile(Indices members, Tile& tile, Team& team) override {
     data_.compute_tile<T>(members, tile, team);
   }

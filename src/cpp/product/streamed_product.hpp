@@ -16,8 +16,7 @@ class StreamedProduct final : public Product {
     targets_ = std::make_unique<Targets<T>>(data_, members, team);
   }
 
-  void add(const Terms& terms, double* sums,
-           Team& team) override {
+  void add(const Terms& terms, double* sums, Team& team) override {
     terms.for_each_batch([&](Indices batch, Doubles factors) {
       targets_->add(targets_->sources(batch, team), factors, sums, team);
     });

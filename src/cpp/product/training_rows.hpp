@@ -9,10 +9,11 @@ namespace svmcore {
 // What every Product reads: the data, which of its rows take part, and the kernel on them.
 struct TrainingRows {
   TrainingRows(Inputs tables, Expression expression, std::vector<Index> used_rows,
- std::vector<Index> equal_rows = {})
+               std::vector<Index> equal_rows = {})
       : inputs(std::move(tables)),
         rows(std::move(used_rows)),
-        plan(std::move(expression), inputs, rows), copies(std::move(equal_rows)) {
+        plan(std::move(expression), inputs, rows),
+        copies(std::move(equal_rows)) {
     plan.check_compatible(inputs);
     watch_callbacks();
   }

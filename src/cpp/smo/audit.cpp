@@ -29,7 +29,8 @@ Extremes Audit::run(const Problem& problem, Doubles values, const Extremes& extr
   std::vector<bool> recomputed(problem.rows, false);
   const auto error_of = [&](Index row) {
     if (!samples || recomputed[row]) return known[row].error;
-    return std::min(known[row].error, tuning.error_multiple * largest_error_ * sums.error_scale(row));
+    return std::min(known[row].error,
+                    tuning.error_multiple * largest_error_ * sums.error_scale(row));
   };
   // The few coefficients far above the rest carry most of the objective's error.
   double heavy = 0;
@@ -59,21 +60,26 @@ Extremes Audit::run(const Problem& problem, Doubles values, const Extremes& extr
   }
   const std::vector<Index> doubtful = rows_where([&](Index row) {
     const double error = known[row].error;
-    return recomputed[row] && error > tuning.widest_error * tolerance && safety(row) <= tolerance + error;
+    return recomputed[row] && error > tuning.widest_error * tolerance &&
+           safety(row) <= tolerance + error;
   });
-  if (!doubtful.empty()) adopt(doubtful, sums.precise_sums(doubtful, tuning.harmless_error * tolerance));
+  if (!doubtful.empty())
+    adopt(doubtful, sums.precise_sums(doubtful, tuning.harmless_error * tolerance));
 
   Extremes proved;
   for (Index v = 0; v < problem.variables(); ++v) {
     const Index row = problem.row_of(v);
     const double gradient = known[row].value + problem.offset(v, values[v]);
     // p and D were rounded when they were made, and the gradient is as it is added up and widened.
-    const double parts = std::abs(problem.linear[v]) + 4 * std::abs(problem.ridge_of(v) * values[v]);
+    const double parts =
+        std::abs(problem.linear[v]) + 4 * std::abs(problem.ridge_of(v) * values[v]);
     double error = error_of(row) + 2 * kUnit64 * (parts + std::abs(gradient));
     if (std::isnan(error)) error = kInfinity;
     const int group = problem.group_of(v);
-    if (values[v] < problem.upper[v]) proved.lowest[group] = std::min(proved.lowest[group], gradient - error);
-    if (values[v] > problem.lower[v]) proved.highest[group] = std::max(proved.highest[group], gradient + error);
+    if (values[v] < problem.upper[v])
+      proved.lowest[group] = std::min(proved.lowest[group], gradient - error);
+    if (values[v] > problem.lower[v])
+      proved.highest[group] = std::max(proved.highest[group], gradient + error);
   }
   return proved;
 }

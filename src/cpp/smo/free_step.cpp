@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/tuning.hpp"
 #include "simd/dispatch.hpp"
 
 namespace svmcore {
 namespace {
-
-constexpr Index kMostRefinements = 3;
 
 double inner(Doubles a, Doubles b) {
   return simd::routines<double>().dot(a.data(), b.data(), std::ssize(a));
@@ -106,12 +105,14 @@ Factor factorise(const FreeSet& free, const InTime& in_time) {
 
 class Descent {
  public:
-  Descent(FreeSet& free, const InTime& in_time) : free_(free), in_time_(in_time), factor_(factorise(free, in_time)) {}
+  Descent(FreeSet& free, const InTime& in_time)
+      : free_(free), in_time_(in_time), factor_(factorise(free, in_time)) {}
 
   // Returns the number of moves.
   Index run(double target) {
     Index moves = 0;
-    for (Index refinements = 0; refinements < kMostRefinements && level_gradients() > target;) {
+    for (Index refinements = 0;
+         refinements < kTuning.inner.newton_refinements && level_gradients() > target;) {
       ++moves;
       if (!move_along(newton_direction())) ++refinements;
       if (!in_time_()) break;

@@ -1,15 +1,11 @@
 #include "smo/inner_solver.hpp"
 
+#include "base/tuning.hpp"
 #include "simd/dispatch.hpp"
 #include "smo/free_step.hpp"
 
 namespace svmcore {
 namespace {
-
-// With two groups, the idle one is looked at only every few steps.
-constexpr Index kStepsPerGroup = 4;
-// A well-conditioned tile is solved in fewer steps than this for each of its variables.
-constexpr Index kPatience = 3;
 
 template <class T>
 class TileSolver {
@@ -52,12 +48,14 @@ class TileSolver {
     int group = 0;
     simd::Violation<T> worst = scan(0);
     Index steps = 0;
-    for (Index patience = kPatience * size_ + 100; steps < limits.steps && !swamped_; ++steps) {
-      if (steps == patience) {
-        patience += move_free_variables(steps, target, in_time);
+    for (Index next_newton = kTuning.inner.steps_per_variable_before_newton * size_ +
+                             kTuning.inner.steps_before_newton;
+         steps < limits.steps && !diverged_; ++steps) {
+      if (steps == next_newton) {
+        next_newton += move_free_variables(steps, target, in_time);
         worst = scan(group);
       }
-      if (groups_ == 2 && (steps % kStepsPerGroup == 0 || !(gap(worst) > target))) {
+      if (groups_ == 2 && (steps % kTuning.inner.steps_per_group == 0 || !(gap(worst) > target))) {
         if (const auto other = scan(1 - group); gap(other) > gap(worst)) {
           group = 1 - group;
           worst = other;
@@ -66,7 +64,7 @@ class TileSolver {
       if (!(gap(worst) > target) || !step(group, worst)) break;
       if (steps % 1024 == 1023 && !in_time()) break;
     }
-    return {std::move(values_), steps, largest_};
+    return {std::move(values_), steps, {.largest_kernel_value = largest_}};
   }
 
  private:
@@ -94,10 +92,10 @@ class TileSolver {
       if (values_[k] > lower_[k] && values_[k] < upper_[k]) free.push_back(k);
     }
     const auto step_cycles = 150 + static_cast<double>(size_ * sizeof(T)) / 4;
-    const auto steps_owed = [&](double cycles) {
+    const auto steps_behind = [&](double cycles) {
       return static_cast<Index>((newton_cycles_ + cycles) / step_cycles) - steps;
     };
-    if (steps_owed(cycles_to_descend(std::ssize(free))) > 0) return size_;
+    if (steps_behind(cycles_to_descend(std::ssize(free))) > 0) return size_;
 
     FreeSet set = gather(free);
     const double cycles = descend(set, target / 4, in_time);
@@ -110,7 +108,7 @@ class TileSolver {
       set_value(k, value, group_[k]);
     }
     for (Index k = 0; k < size_; ++k) gradient_[k] = static_cast<T>(gradient[k]);
-    return std::max(steps_owed(cycles_to_descend(set.size())), size_ / 8 + 1);
+    return std::max(steps_behind(cycles_to_descend(set.size())), size_ / 8 + 1);
   }
 
   FreeSet gather(Indices free) const {
@@ -132,7 +130,7 @@ class TileSolver {
   // A problem without a solution runs off to infinity. Once rounding errors dwarf the gap, the
   // outer loop must judge.
   void set_value(Index k, double value, int group) {
-    swamped_ = swamped_ || std::abs(value - values_[k]) * own_scale(k) > 1e20 * unit_;
+    diverged_ = diverged_ || std::abs(value - values_[k]) * own_scale(k) > 1e20 * unit_;
     values_[k] = value;
     mark(k, group);
   }
@@ -180,7 +178,7 @@ class TileSolver {
   Buffer<T> fall_;
   T largest_ = 0;
   double newton_cycles_ = 0;
-  bool swamped_ = false;
+  bool diverged_ = false;
 };
 
 }  // namespace
@@ -188,25 +186,28 @@ class TileSolver {
 InnerResult solve_tile(const Problem& problem, Doubles values, const WorkingSet& set,
                        const Extremes& extremes, Tile& tile, const InnerLimits& limits,
                        Team& team) {
-  InnerResult result = tile.precision == Precision::float32
-                           ? TileSolver<float>(problem, values, set, extremes, tile).solve(limits, team)
-                           : TileSolver<double>(problem, values, set, extremes, tile).solve(limits, team);
+  InnerResult result =
+      tile.precision == Precision::float32
+          ? TileSolver<float>(problem, values, set, extremes, tile).solve(limits, team)
+          : TileSolver<double>(problem, values, set, extremes, tile).solve(limits, team);
+  TileScales& scales = result.scales;
   double mass = 0;
   for (Index k = 0; k < tile.size; ++k) {
     const Index v = set.variables[k];
     const double value = result.values[k];
     const double own_term = std::abs(value * tile.at(k, k));
     mass += std::abs(value);
-    result.typical_kernel_value += own_term;
+    scales.typical_kernel_value += own_term;
     if (value <= problem.lower[v] || value >= problem.upper[v]) continue;
-    const double parts = own_term + std::abs(problem.linear[v]) + std::abs(extremes.level(problem.group_of(v)));
-    result.coarsest_resolution = std::max(result.coarsest_resolution, 2 * kUnit64 * parts);
+    const double parts =
+        own_term + std::abs(problem.linear[v]) + std::abs(extremes.level(problem.group_of(v)));
+    scales.coarsest_resolution = std::max(scales.coarsest_resolution, 2 * kUnit64 * parts);
     const double own = 2 * kUnit64 * (own_term + std::abs(problem.linear[v]));
-    if (result.finest_variable >= 0 && own >= result.finest_resolution) continue;
-    result.finest_variable = v;
-    result.finest_resolution = own;
+    if (scales.finest_variable >= 0 && own >= scales.finest_resolution) continue;
+    scales.finest_variable = v;
+    scales.finest_resolution = own;
   }
-  if (mass > 0) result.typical_kernel_value /= mass;
+  if (mass > 0) scales.typical_kernel_value /= mass;
   return result;
 }
 

@@ -11,15 +11,20 @@ struct WorkingSet {
   std::vector<double> gradients;
 };
 
-struct InnerResult {
-  std::vector<double> values;
-  Index steps = 0;
+// The sizes in a solved tile that rounding errors grow with.
+struct TileScales {
   double largest_kernel_value = 0;
   double typical_kernel_value = 0;  // on the diagonal, averaged by the variables' sizes
   // Among the free variables: by how much rounding one, or the parts of its gradient, moves that.
   double finest_resolution = 0;
   double coarsest_resolution = 0;
   Index finest_variable = -1;
+};
+
+struct InnerResult {
+  std::vector<double> values;
+  Index steps = 0;
+  TileScales scales;
 };
 
 struct InnerLimits {
@@ -34,7 +39,6 @@ struct InnerLimits {
 // objective most (Fan, Chen and Lin, 2005), and moves them by (g_j - g_i) / (Q_ii + Q_jj - 2 Q_ij)
 // or to the nearest bound.
 InnerResult solve_tile(const Problem& problem, Doubles values, const WorkingSet& set,
-                       const Extremes& extremes, Tile& tile, const InnerLimits& limits,
-                       Team& team);
+                       const Extremes& extremes, Tile& tile, const InnerLimits& limits, Team& team);
 
 }  // namespace svmcore

@@ -1,16 +1,12 @@
 #include "smo/local_rows.hpp"
 
+#include "base/tuning.hpp"
 #include "smo/selection.hpp"
 
 namespace svmcore {
-namespace {
 
-// Compaction copies the rows that stay, so it waits until this share can leave.
-constexpr double kWorthShrinking = 0.2;
-
-}  // namespace
-
-LocalRows::LocalRows(const Problem& problem, std::vector<double> values, RunningSums& sums, Team& team)
+LocalRows::LocalRows(const Problem& problem, std::vector<double> values, RunningSums& sums,
+                     Team& team)
     : problem_(problem),
       values_(std::move(values)),
       sums_(sums),
@@ -164,7 +160,9 @@ void LocalRows::shrink(const Extremes& extremes, double slack, Indices pinned) {
   const Index step = active / 512 + 1;
   Index safe = 0;
   for (Index at = 0; at < active; at += step) safe += safety(at, levels) > slack ? 1 : 0;
-  if (static_cast<double>(safe * step) < kWorthShrinking * static_cast<double>(active)) return;
+  if (static_cast<double>(safe * step) <
+      kTuning.working_sets.worth_shrinking * static_cast<double>(active))
+    return;
 
   std::vector<bool> is_pinned(active, false);
   for (const Index v : pinned) is_pinned[sums_.position_of(problem_.row_of(v))] = true;

@@ -1,74 +1,71 @@
 #include "smo/neighbourhoods.hpp"
 
+#include "base/tuning.hpp"
+
 namespace svmcore {
-namespace {
 
-constexpr Index kMostAnchors = 4;
-// Kernel values, beside the diagonal.
-constexpr double kRelated = 1e-2;
-constexpr double kStrangers = 1e-4;
-constexpr double kOvershoot = 0.5;
-
-}  // namespace
-
-void Neighbourhoods::find_leaders(const Violators& worst) {
-  leaders_.clear();
-  for (const Index anchor : anchors_) leaders_.push_back({anchor, 0});
+void Neighbourhoods::gather_violators(const Violators& worst) {
+  violators_.clear();
+  for (const Index anchor : anchors_) violators_.push_back({anchor, 0});
   std::vector<Index> variables = anchors_;
   worst.worst_first([&](const Candidate& candidate) {
-    leaders_.push_back(candidate);
+    violators_.push_back(candidate);
     variables.push_back(candidate.variable);
-    return std::ssize(leaders_) < std::ssize(anchors_) + kLeaders;
+    return std::ssize(violators_) < std::ssize(anchors_) + kTuning.neighbourhoods.global_violators;
   });
-  rows_.fill_tile(variables, between_leaders_);
+  rows_.fill_tile(variables, kernel_);
 }
 
-double Neighbourhoods::likeness(Index leader, Index other) {
-  return between_leaders_.at(leader, other) / between_leaders_.at(leader, leader);
+double Neighbourhoods::similarity(Index violator, Index other) {
+  return kernel_.at(violator, other) / kernel_.at(violator, violator);
 }
 
-// Leaders from elsewhere tie a tile to the level of the whole problem. Each joins the tile of the
+// Violators from elsewhere tie a tile to the level of the whole problem. Each joins the tile of the
 // one that it is most like, because two tiles that mend the same spot would overshoot.
-void Neighbourhoods::deal_leaders(std::vector<WorkingSet>& sets, Picker& picker) {
+void Neighbourhoods::distribute_violators(std::vector<WorkingSet>& sets, Picker& picker) {
   const Index count = std::ssize(sets);
-  std::vector<Index> set_of = index_range(0, count);  // by leader
-  for (Index leader = count, dealt = 0; leader < std::ssize(leaders_); ++leader) {
+  std::vector<Index> set_of = index_range(0, count);  // by violator
+  for (Index violator = count, unrelated = 0; violator < std::ssize(violators_); ++violator) {
     Index closest = 0;
-    for (Index other = 1; other < leader; ++other) {
-      if (likeness(leader, other) > likeness(leader, closest)) closest = other;
+    for (Index other = 1; other < violator; ++other) {
+      if (similarity(violator, other) > similarity(violator, closest)) closest = other;
     }
     // In twos, since risers and fallers take turns.
-    set_of.push_back(likeness(leader, closest) > kRelated ? set_of[closest] : dealt++ / 2 % count);
-    picker.admit(sets[set_of.back()], leaders_[leader]);
+    set_of.push_back(similarity(violator, closest) > kTuning.neighbourhoods.interacting
+                         ? set_of[closest]
+                         : unrelated++ / 2 % count);
+    picker.admit(sets[set_of.back()], violators_[violator]);
   }
 }
 
-// They are strangers to each other and, as far as can be, to this round's anchors, whose
+// They lie far from each other and, as far as can be, from this round's anchors, whose
 // surroundings are about to change. Picked a round ahead, they reach a cluster with the changes.
 std::vector<Index> Neighbourhoods::next_anchors(double level, double settled) {
   const Index present = std::ssize(anchors_);
-  const Index wanted = rounds_with_one_anchor_ > 0 ? 1 : kMostAnchors;
+  const Index wanted = rounds_with_one_anchor_ > 0 ? 1 : kTuning.neighbourhoods.most;
   rounds_with_one_anchor_ = std::max<Index>(rounds_with_one_anchor_ - 1, 0);
   std::vector<Index> picked;
   for (const std::vector<Index>& avoided : {index_range(0, present), index_range(0, 0)}) {
-    for (Index k = present; k < std::ssize(leaders_) && std::ssize(picked) < wanted; ++k) {
-      const auto is_near = [&](Index other) { return !(likeness(k, other) < kStrangers); };
-      if (std::abs(leaders_[k].gradient - level) > settled &&
+    for (Index k = present; k < std::ssize(violators_) && std::ssize(picked) < wanted; ++k) {
+      const auto is_near = [&](Index other) {
+        return !(similarity(k, other) < kTuning.neighbourhoods.independent);
+      };
+      if (std::abs(violators_[k].gradient - level) > settled &&
           std::ranges::none_of(picked, is_near) && std::ranges::none_of(avoided, is_near)) {
         picked.push_back(k);
       }
     }
   }
-  for (Index& anchor : picked) anchor = leaders_[anchor].variable;
+  for (Index& anchor : picked) anchor = violators_[anchor].variable;
   return picked;
 }
 
 std::vector<WorkingSet> Neighbourhoods::choose(const Survey& survey, Index size, double settled,
                                                Picker& picker) {
-  find_leaders(survey.worst);
+  gather_violators(survey.worst);
   std::vector<WorkingSet> sets(anchors_.size());
   for (Index k = 0; k < std::ssize(sets); ++k) picker.fill(sets[k], survey.near[k], size);
-  if (!sets.empty()) deal_leaders(sets, picker);
+  if (!sets.empty()) distribute_violators(sets, picker);
   for (const WorkingSet& set : sets) picker.release(set);
   std::erase_if(sets, [](const WorkingSet& set) { return set.variables.empty(); });
   anchors_ = next_anchors(survey.worst.extremes().level(0), settled);
@@ -78,8 +75,9 @@ std::vector<WorkingSet> Neighbourhoods::choose(const Survey& survey, Index size,
 // The objective has fallen by minus the mean of the two slopes. One tile leaves the slope at zero
 // or below; tiles that interact may push it above. Each time that they push it far, rounds keep to
 // one anchor for twice as long. So almost all rounds gain, and the fit converges.
-void Neighbourhoods::judge(double before, double after) {
-  if (after > kOvershoot * std::abs(before)) rounds_with_one_anchor_ = Index{1} << overshoots_++;
+void Neighbourhoods::check_overshoot(double before, double after) {
+  if (after > kTuning.neighbourhoods.overshoot * std::abs(before))
+    rounds_with_one_anchor_ = Index{1} << overshoots_++;
 }
 
 }  // namespace svmcore

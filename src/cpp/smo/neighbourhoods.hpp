@@ -22,21 +22,18 @@ class Neighbourhoods {
   std::vector<WorkingSet> choose(const Survey& survey, Index size, double settled, Picker& picker);
 
   // `before` and `after` are the objective's slopes along the moves of a round of several tiles.
-  void judge(double before, double after);
-
-  // How many of the worst violators of all rows `choose` looks at.
-  static constexpr Index kLeaders = 96;
+  void check_overshoot(double before, double after);
 
  private:
-  void find_leaders(const Violators& worst);
-  double likeness(Index leader, Index other);
-  void deal_leaders(std::vector<WorkingSet>& sets, Picker& picker);
+  void gather_violators(const Violators& worst);
+  double similarity(Index violator, Index other);
+  void distribute_violators(std::vector<WorkingSet>& sets, Picker& picker);
   std::vector<Index> next_anchors(double level, double settled);
 
   Rows& rows_;
   std::vector<Index> anchors_;
-  std::vector<Candidate> leaders_;  // the anchors, then the worst violators
-  Tile between_leaders_;
+  std::vector<Candidate> violators_;  // the anchors, then the worst violators
+  Tile kernel_;                       // between them
   Index overshoots_ = 0;
   Index rounds_with_one_anchor_ = 0;
 };

@@ -21,7 +21,7 @@ struct Solved {
   std::vector<double> kernel_sums;  // empty if the deadline broke off their computation
   Extremes extremes;
   Extremes proved;  // the same with each row moved by its error, if the last step was audited
-  Report report;  // its objectives are left to the formulation
+  Report report;    // its objectives are left to the formulation
 };
 
 // Two-level decomposition: pick the worst violators, solve their tile, update all gradients.

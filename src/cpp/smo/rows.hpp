@@ -1,7 +1,6 @@
 #pragma once
 
-#include "product/product.hpp"
-#include "smo/problem.hpp"
+#include "smo/inner_solver.hpp"
 
 namespace svmcore {
 
@@ -55,6 +54,15 @@ struct Survey {
   std::vector<double> watched_gradients;
 };
 
+// One round's disjoint working sets, each to be solved as if the others stood still.
+struct TileRound {
+  const Problem& problem;
+  Doubles values;
+  std::span<const WorkingSet> sets;
+  const Extremes& extremes;
+  std::vector<InnerLimits> limits;  // by set
+};
+
 // The seam: all that the outer loop knows of the data. Whoever implements it keeps the features,
 // the gradient, the active set and any cache. Until the end, no message grows with the rows.
 // A method that takes long may throw Overdue, after which none is called again.
@@ -71,6 +79,10 @@ class Rows {
 
   // The kernel matrix of the variables' rows, without D.
   virtual void fill_tile(Indices variables, Tile& tile) = 0;
+  // The result of solve_tile for each set. By default the tiles are filled and solved in this
+  // process, side by side. Rows that lie elsewhere can override this, and solve the tiles where
+  // they are.
+  virtual std::vector<InnerResult> solve_tiles(const TileRound& round, Team& team);
 
   // Gives the variables new values, and brings the active rows' gradients up to date.
   virtual void apply(Indices variables, Doubles values) = 0;
@@ -96,6 +108,9 @@ class Rows {
 
   // K b for every row. All rows are active when it is called.
   virtual std::vector<double> kernel_sums() = 0;
+
+ private:
+  std::vector<Tile> tiles_;  // one for each thread that solves them
 };
 
 }  // namespace svmcore

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <utility>
 
+#include "base/tuning.hpp"
+
 namespace svmcore {
 namespace {
 
@@ -11,8 +13,8 @@ constexpr Index kProbeRows = 128;
 }  // namespace
 
 RunningSums::RunningSums(KernelStore& store, std::vector<Index> members,
-                         std::vector<double> coefficients, Known known,
-                         const Options& options, Team& team)
+                         std::vector<double> coefficients, Known known, const Options& options,
+                         Team& team)
     : store_(store),
       team_(team),
       members_(std::move(members)),
@@ -82,7 +84,8 @@ void RunningSums::add_to_active(const Changes& changes) {
   pairs_updated_ += static_cast<double>(changes.sources.size() * active_.size());
 
   store_.scales().add_terms(load_, terms, options_.final_rounding);
-  if (store_.strategy() == Strategy::nearby) load_.skipped += 2 * terms.negligible;  // and on restoring
+  if (store_.strategy() == Strategy::nearby)
+    load_.skipped += 2 * terms.negligible;  // and on restoring
 }
 
 void RunningSums::stage_coefficients(Indices rows, Doubles coefficients) {
@@ -165,7 +168,8 @@ double RunningSums::seconds_to_restore() const {
 
 std::vector<Bounded> RunningSums::current_sums() {
   const Indices own = Indices(members_).first(sums_.size());
-  const std::vector<double> gained = store_.scales().errors(own, load_, precision(), store_.least_exponent());
+  const std::vector<double> gained =
+      store_.scales().errors(own, load_, precision(), store_.least_exponent());
   const double adding = rounding_of(2 * static_cast<double>(load_.batches));
   load_ = {};
   std::vector<Bounded> sums(own.size());
@@ -188,7 +192,8 @@ void RunningSums::add_in_float64(Indices rows, const Changes& changes, double ne
                       precision() == Precision::float32 ? check : update, added.data(), team_);
   KernelScales::Load load{.skipped = store_.strategy() == Strategy::nearby ? negligible : 0};
   store_.scales().add_terms(load, terms, options_.final_rounding);
-  const std::vector<double> errors = store_.scales().errors(targets, load, Precision::float64, 0, value_errors);
+  const std::vector<double> errors =
+      store_.scales().errors(targets, load, Precision::float64, 0, value_errors);
   for (Index k = 0; k < std::ssize(rows); ++k) {
     sums[k].value += added[k];
     sums[k].error += errors[k] + kUnit64 * std::abs(sums[k].value);
@@ -230,7 +235,10 @@ void RunningSums::replace_sums(Indices rows, std::span<const Bounded> sums) {
 }
 
 void RunningSums::recompute_in_float64() {
-  if (precision() == Precision::float32) options_.negligible *= 1e-5;  // as if it had started so
+  if (precision() == Precision::float32) {
+    options_.negligible *=
+        kTuning.strategy.negligible_in_float64 / kTuning.strategy.negligible_in_float32;
+  }
   options_.precision = Precision::float64;
   product_ = store_.product(Precision::float64);
   epochs_.clear();

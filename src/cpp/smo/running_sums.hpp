@@ -49,7 +49,9 @@ class RunningSums final : public AuditedSums {
   double seconds_to_restore() const;
 
   // All rows are active when these are called.
-  double error_scale(Index row) const override { return store_.scales().error_scale(members_[row]); }
+  double error_scale(Index row) const override {
+    return store_.scales().error_scale(members_[row]);
+  }
   std::vector<Bounded> current_sums() override;
   std::vector<Bounded> float64_sums(Indices rows, double negligible) override;
   std::vector<Bounded> precise_sums(Indices rows, double accuracy) override;
@@ -78,7 +80,8 @@ class RunningSums final : public AuditedSums {
   Terms terms_of(const Changes& changes, double negligible) const;
   void add_to_active(const Changes& changes);
   void start_from(Doubles earlier);
-  void add_in_float64(Indices rows, const Changes& changes, double negligible, std::span<Bounded> sums);
+  void add_in_float64(Indices rows, const Changes& changes, double negligible,
+                      std::span<Bounded> sums);
 
   KernelStore& store_;
   Team& team_;

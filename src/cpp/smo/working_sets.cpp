@@ -1,21 +1,9 @@
 #include "smo/working_sets.hpp"
 
+#include "base/tuning.hpp"
+
 namespace svmcore {
 namespace {
-
-constexpr Index kSmallTile = 256;  // this few rows always form one tile
-constexpr double kWholeTileRent = 2;
-constexpr double kRowsPerVariable = 3.5;
-constexpr double kVariablesPerMove = 3;
-constexpr double kKeptShare = 0.3;    // of a working set, for free variables of the last one
-constexpr double kAskedShare = 0.75;  // of the new variables, from each list: the lists overlap
-
-constexpr Index kLargestNeighbourhood = 1024;
-constexpr double kNeighboursPerMove = 6;
-constexpr Index kFreePerNeighbour = 2;
-// Where fewer of the active rows than this are free, a neighbourhood is searched more widely.
-constexpr double kUsuallyFree = 0.3;
-constexpr double kWidestSearch = 2;
 
 Index share_of(Index count, double share) {
   return static_cast<Index>(static_cast<double>(count) * share);
@@ -39,37 +27,40 @@ bool WorkingSets::is_free(Index variable, double value) const {
   return value > problem_.lower[variable] && value < problem_.upper[variable];
 }
 
-bool WorkingSets::may_shrink() const { return active_ > std::min(kSmallTile, limits_.whole); }
+bool WorkingSets::may_shrink() const {
+  return active_ > std::min(kTuning.working_sets.small_problem, limits_.whole);
+}
 
 // They pay once free variables have to move again, upset by their neighbours. With two groups they
 // do not: a neighbourhood could change its two sums only through the few variables from elsewhere.
 bool WorkingSets::wants_neighbourhoods(Index size) const {
-  return rows_.has_neighbourhoods() && problem_.groups() == 1 && free_ > kFreePerNeighbour * size &&
-         repeated_moves_ >= free_;
+  return rows_.has_neighbourhoods() && problem_.groups() == 1 &&
+         free_ > kTuning.neighbourhoods.free_per_variable * size && repeated_moves_ >= free_;
 }
 
 void WorkingSets::plan() {
   const Index active = rows_.active_rows();
   if (active > active_) work_on_active_ = 0;
   active_ = active;
-  // A float64 tile gets the same bytes as a float32 one.
-  const double scale = rows_.precision() == Precision::float32 ? 1 : 0.71;
+  const double scale =
+      rows_.precision() == Precision::float32 ? 1 : kTuning.working_sets.float64_share;
   const auto rows = static_cast<double>(active);
   // A larger working set needs fewer passes, until its tile costs as much as it saves, or most of
   // its variables stay where they are.
   const double cost = rows_.relative_cost();
   const auto worthwhile = [&](Index most, double per_move) {
-    const double size = std::min({cost * rows / kRowsPerVariable, static_cast<double>(most) * scale,
+    const double size = std::min({cost * rows / kTuning.working_sets.rows_per_variable,
+                                  static_cast<double>(most) * scale,
                                   per_move * std::max(cost, 1.0) * recently_moved_});
     return std::max(static_cast<Index>(size), limits_.least);
   };
-  const Index near_size =
-      worthwhile(std::min(kLargestNeighbourhood, limits_.most), kNeighboursPerMove);
+  const Index near_size = worthwhile(std::min(kTuning.neighbourhoods.largest, limits_.most),
+                                     kTuning.neighbourhoods.variables_per_move);
 
-  // One tile for all active rows makes steps cheap, but costs its area. It is bought when rounds on
+  // One tile for all active rows makes steps cheap, but costs its area. It is made once rounds on
   // these rows have already cost more than that.
   if (!may_shrink() || (active <= share_of(limits_.whole, scale) &&
-                        work_on_active_ >= kWholeTileRent * rows * rows)) {
+                        work_on_active_ >= kTuning.working_sets.whole_tile_cost * rows * rows)) {
     kind_ = Kind::all_active_rows;
     size_ = 2 * active;
   } else if (wants_neighbourhoods(near_size)) {
@@ -77,46 +68,51 @@ void WorkingSets::plan() {
     size_ = near_size;
   } else {
     kind_ = Kind::worst_violators;
-    size_ = worthwhile(limits_.most, kVariablesPerMove);
+    size_ = worthwhile(limits_.most, kTuning.working_sets.variables_per_move);
   }
   if (kind_ != Kind::neighbourhoods) neighbourhoods_.forget_anchors();
   const bool keeps = kind_ != Kind::all_active_rows && neighbourhoods_.anchors().empty();
-  kept_.resize(keeps ? std::min(std::ssize(kept_), share_of(size_, kKeptShare)) : 0);
+  kept_.resize(keeps ? std::min(std::ssize(kept_), share_of(size_, kTuning.working_sets.kept_share))
+                     : 0);
 }
 
 Query WorkingSets::query() const {
   Query query{.count = size_, .watched = kept_, .anchors = neighbourhoods_.anchors()};
-  query.watched.insert(query.watched.end(), unjudged_.variables.begin(), unjudged_.variables.end());
+  query.watched.insert(query.watched.end(), joint_step_.variables.begin(),
+                       joint_step_.variables.end());
   if (!query.anchors.empty()) {
-    const double width = kUsuallyFree * static_cast<double>(active_) / static_cast<double>(free_);
-    query.count = Neighbourhoods::kLeaders / 2;
-    query.neighbours = share_of(size_, std::clamp(width, 1.0, kWidestSearch));
+    const double width = kTuning.neighbourhoods.usually_free * static_cast<double>(active_) /
+                         static_cast<double>(free_);
+    query.count = kTuning.neighbourhoods.global_violators / 2;
+    query.neighbours =
+        share_of(size_, std::clamp(width, 1.0, kTuning.neighbourhoods.widest_search));
     query.near_count = size_ / 2;
   } else if (kind_ != Kind::all_active_rows) {
-    query.count = std::max<Index>(share_of(size_ - std::ssize(kept_), kAskedShare), 2);
+    query.count =
+        std::max<Index>(share_of(size_ - std::ssize(kept_), kTuning.working_sets.asked_share), 2);
   }
   return query;
 }
 
-Extremes WorkingSets::look() {
+Extremes WorkingSets::find_violators() {
   plan();
   survey_ = rows_.survey(query());
-  judge_last_round();
+  check_joint_step();
   return survey_.worst.extremes();
 }
 
-void WorkingSets::judge_last_round() {
+void WorkingSets::check_joint_step() {
   const double level = survey_.worst.extremes().level(0);
   double before = 0;
   double after = 0;
-  for (Index k = 0; k < std::ssize(unjudged_.variables); ++k) {
-    const Index v = unjudged_.variables[k];
-    const double move = values_[v] - unjudged_.values[k];
-    before += move * (unjudged_.gradients[k] - level);
+  for (Index k = 0; k < std::ssize(joint_step_.variables); ++k) {
+    const Index v = joint_step_.variables[k];
+    const double move = values_[v] - joint_step_.values[k];
+    before += move * (joint_step_.gradients[k] - level);
     after += move * (survey_.watched_gradients[std::ssize(kept_) + k] - level);
   }
-  neighbourhoods_.judge(before, after);
-  unjudged_ = {};
+  neighbourhoods_.check_overshoot(before, after);
+  joint_step_ = {};
 }
 
 WorkingSet WorkingSets::of_worst_violators() {
@@ -171,7 +167,7 @@ void WorkingSets::record(const std::vector<WorkingSet>& sets, Moves moves) {
   for (const WorkingSet& set : sets) {
     work_on_active_ += static_cast<double>(set.variables.size() * set.variables.size()) / 2;
   }
-  if (sets.size() > 1) unjudged_ = std::move(moves);
+  if (sets.size() > 1) joint_step_ = std::move(moves);
 }
 
 }  // namespace svmcore

@@ -27,7 +27,7 @@ class WorkingSets {
   WorkingSets(const Problem& problem, Doubles values, Rows& rows, const TileLimits& limits);
 
   // Plans the next round, and surveys the rows for it.
-  Extremes look();
+  Extremes find_violators();
   Kind kind() const { return kind_; }
   bool may_shrink() const;
 
@@ -40,7 +40,7 @@ class WorkingSets {
   bool wants_neighbourhoods(Index size) const;
   void plan();
   Query query() const;
-  void judge_last_round();
+  void check_joint_step();
   WorkingSet of_worst_violators();
   double gap_of(const WorkingSet& set) const;
 
@@ -55,7 +55,7 @@ class WorkingSets {
   Index size_ = 0;
   Survey survey_;
   std::vector<Index> kept_;  // free variables of the last set
-  Moves unjudged_;           // of a round with several tiles
+  Moves joint_step_;         // of a round with several tiles
 
   Index active_ = 0;
   Index free_ = 0;

@@ -1,5 +1,6 @@
 #include "training/local_backend.hpp"
 
+#include "base/tuning.hpp"
 #include "smo/local_rows.hpp"
 
 namespace svmcore {
@@ -19,12 +20,13 @@ Index LocalBackend::concurrent_problems(Index rows) const {
 }
 
 RunningSums::Options sums_options(const Problem& problem, double tol, Precision precision) {
-  // An audit finds what skipping has left out, so this only has to be small enough to pass one.
   // A margin is not known in advance. If it were thinner than this, whole steps would be skipped.
   const double thin_margin = 1e-10 * std::min(problem.totals[0], 1.0);
   const double unit = problem.tolerance_scale * (problem.relative_to_margin ? thin_margin : 1);
   return {.precision = precision,
-          .negligible = tol * unit * (precision == Precision::float32 ? 0.1 : 1e-6),
+          .negligible = tol * unit *
+                        (precision == Precision::float32 ? kTuning.strategy.negligible_in_float32
+                                                         : kTuning.strategy.negligible_in_float64),
           .final_rounding = problem.final_rounding()};
 }
 

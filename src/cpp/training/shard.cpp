@@ -8,7 +8,8 @@ ShardRows::ShardRows(KernelStore& store, Problem part, std::vector<Index> member
                      std::vector<double> values, Precision precision, double tol, Team& team)
     : store_(store),
       part_(std::move(part)),
-      sums_(store, std::move(members), part_.coefficients(values), {}, sums_options(part_, tol, precision), team),
+      sums_(store, std::move(members), part_.coefficients(values), {},
+            sums_options(part_, tol, precision), team),
       rows_(part_, std::move(values), sums_, team) {}
 
 bool ShardRows::is_active(Index variable) const {

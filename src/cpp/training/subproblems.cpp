@@ -1,13 +1,10 @@
 #include "training/subproblems.hpp"
 
 #include "base/time_slices.hpp"
+#include "base/tuning.hpp"
 
 namespace svmcore {
 namespace {
-
-// Below this many rows float64 costs no more than float32 and its audit.
-constexpr Index kSmallProblem = 400;
-constexpr double kTightTolerance = 1e-5;
 
 // One function, and how far its training has come.
 struct Subproblem {
@@ -150,8 +147,9 @@ class Trainer {
               "precision='float32' cannot hold the values of this fit; use precision='auto'");
       return Precision::float32;
     }
-    const bool worthwhile = problem.rows > kSmallProblem &&
-                            request_.options.tol * problem.tolerance_scale >= kTightTolerance;
+    const bool worthwhile = problem.rows > kTuning.strategy.fewest_rows_for_float32 &&
+                            request_.options.tol * problem.tolerance_scale >=
+                                kTuning.strategy.tightest_tolerance_for_float32;
     const bool safe = backend_.suits_float32() && largest < 1e10 && largest > 1e-10;
     return worthwhile && safe ? Precision::float32 : Precision::float64;
   }
