@@ -126,7 +126,7 @@ def word_lines():
     yield from (f"status {status}" for status in (*STATUSES, IMPORTED))
     yield from (f"build_config {key}" for key in svmcore.build_config())
     linear = kernels.Linear()
-    combined = (2 * linear.on(0) * linear**2 + 1).normalized() + linear
+    combined = (2 * linear.on(0) * linear**2 + 1).normalized() + linear.scaled([1])
     yield from sorted({f"get_params {name.split('__')[-1]}" for name in combined.get_params()})
     yield from (f"file part {part}" for part in sorted(REQUIRED_PARTS | OPTIONAL_PARTS))
     for name, record in sorted((model_file._RECORDS | kernels.Kernel._by_name).items()):

@@ -81,6 +81,13 @@ def test_a_kernel_expression_names_columns(command):
     assert svmcore.load("model").kernel == k.RBF(2).on([0, 2]) + 0.5 * k.Linear().on([3, 4]) ** 2
 
 
+@pytest.mark.parametrize("scales", ["{'town': 0, 'a': 2.5}", "scales=[2.5, 1, 1, 0, 0]"])
+def test_a_kernel_expression_scales_columns(command, scales):
+    write_table("data.csv")
+    command("train data.csv -o model --kernel", f"RBF(2).scaled({scales})")
+    assert svmcore.load("model").kernel == svmcore.kernels.RBF(2).scaled([2.5, 1, 1, 0, 0])
+
+
 def test_without_scaling_the_command_equals_the_library(command, monkeypatch):
     y = (PRICE > 1.1e5).astype(int)
     written = io.BytesIO()

@@ -144,12 +144,15 @@ def test_a_filtered_data_frame_with_a_kernel_on_named_columns():
     table = pd.DataFrame(X, columns=list("pqrs")).assign(label=y)
     frame = dd.from_pandas(table, npartitions=3)
     frame, table = frame[frame.p > -1], table[table.p > -1]
-    kernel = RBF().on(["p", "q"]) + 0.1 * Linear()
+    kernel = RBF().on(["p", "q"]) + RBF().scaled({"q": 0, "r": 3}) * Linear()
     fitted = SVC(kernel=kernel).fit(frame[list("pqrs")], frame.label)
     local = local_twin(fitted).fit(table[list("pqrs")], table.label)
     assert list(fitted.feature_names_in_) == list("pqrs")
     assert fitted.model_.kernel.get_params()["k1__kernel__gamma"] == pytest.approx(
         1 / (2 * table[["p", "q"]].to_numpy().var())
+    )
+    assert fitted.model_.kernel.get_params()["k2__k1__kernel__gamma"] == pytest.approx(
+        1 / (3 * (table[["p", "r", "s"]].to_numpy() * [1, 3, 1]).var())
     )
     np.testing.assert_allclose(
         fitted.decision_function(frame[list("pqrs")]).compute(),

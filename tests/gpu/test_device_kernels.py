@@ -27,6 +27,7 @@ KERNELS = {
 }
 EVERYTHING = sum(KERNELS.values()) + (
     (RBF(2.0).on([0, 2]) * (Linear() + 1).normalized() ** 2 + 0.5 * Linear().on([1])).normalized()
+    + RBF(0.3).scaled([2, 0, 0.5, 1, 0])
 )
 
 

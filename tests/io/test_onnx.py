@@ -50,6 +50,8 @@ def assert_same(model, raw=X_NEW, inputs=None, dtype="float64"):
         k.Sigmoid(0.3, -1.0),
         k.RBF() * k.Cosine().on([0, 3]) + 0.1 * (k.Linear() + 1) ** 2,
         (k.Cosine() + k.Laplacian().on([1]) + k.Intersection() * k.Polynomial(2)).normalized(),
+        k.RBF().scaled([2, 0, 0.5, 1, 0]),
+        (k.Laplacian().on([1]) + k.Cosine().scaled([1, 3]).on([4, 0])).scaled([2, 0, 1, 1, 0.3]),
     ],
     ids=repr,
 )

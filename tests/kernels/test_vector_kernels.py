@@ -76,6 +76,9 @@ FORMULAS = {
     (Cosine().on([0, 2]) * RBF(0.3)).on(range(1, 6)): lambda A, B: (
         normalized(dot)(A[:, [1, 3]], B[:, [1, 3]]) * rbf(A[:, 1:6], B[:, 1:6])
     ),
+    RBF(0.3).scaled([2, 0, 0.5]).on([5, 1, 2]) * Cosine(): lambda A, B: (
+        rbf(A[:, [5, 2]] * [2, 0.5], B[:, [5, 2]] * [2, 0.5]) * normalized(dot)(A, B)
+    ),
 }
 
 

@@ -42,20 +42,26 @@ class _Reader:
     def __init__(self, preparation: Preparation) -> None:
         self._preparation = preparation
 
-    def _features(self, columns: Any) -> Any:
+    def _features_of(self, column: str) -> range:
         """A column's name stands for its feature, or for all the indicators of its text."""
-        steps = self._preparation
+        names = self._preparation.names or ()
+        if column not in names:
+            raise UsageError(f"The kernel reads the column {column!r}, which is no feature.")
+        return self._preparation.features_of(names.index(column))
+
+    def _features(self, columns: Any) -> Any:
         if isinstance(columns, slice | range | int):
             return columns
-        names, positions = steps.names or (), []
+        positions: list[Any] = []
         for column in [columns] if isinstance(columns, str) else columns:
-            if not isinstance(column, str):
-                positions.append(column)
-            elif column in names:
-                positions += steps.features_of(names.index(column))
-            else:
-                raise UsageError(f"The kernel reads the column {column!r}, which is no feature.")
+            positions += self._features_of(column) if isinstance(column, str) else [column]
         return positions
+
+    def _scales(self, scales: Any) -> Any:
+        if not isinstance(scales, dict):
+            return scales
+        named = {at: scale for name, scale in scales.items() for at in self._features_of(name)}
+        return [named.get(at, 1.0) for at in range(self._preparation.n_features)]
 
     def _call(self, node: ast.Call, depth: int) -> Any:
         values = [self.read(argument, depth) for argument in node.args]
@@ -65,10 +71,12 @@ class _Reader:
                 return {"range": range, "slice": slice}[name](*values)
             case ast.Name(id=name):
                 return _kernel_class(name)(*values, **named)
-            case ast.Attribute(value=owner, attr="on" | "normalized" as method):
+            case ast.Attribute(value=owner, attr="on" | "scaled" | "normalized" as method):
                 kernel = self.read(owner, depth)
+                by_feature = self._scales if method == "scaled" else self._features
                 if isinstance(kernel, Kernel):
-                    return getattr(kernel, method)(*map(self._features, values), **named)
+                    named = {name: by_feature(value) for name, value in named.items()}
+                    return getattr(kernel, method)(*map(by_feature, values), **named)
         raise UsageError(f"{ast.unparse(node.func)!r:.60} cannot be called in a kernel.")
 
     def read(self, node: ast.expr, depth: int = 0) -> Any:
@@ -80,6 +88,9 @@ class _Reader:
                 return ast.literal_eval(node)
             case ast.List(elts=items) | ast.Tuple(elts=items):
                 return [self.read(item, depth) for item in items]
+            case ast.Dict(keys=keys, values=items) if all(keys):
+                names = [str(self.read(key, depth)) for key in keys if key]
+                return dict(zip(names, [self.read(item, depth) for item in items], strict=True))
             case ast.Name(id=name):
                 return _kernel_class(name)()
             case ast.Call():

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from .._base import _data
 from .._base._types import Features, Sparse
 from ..kernels import Kernel
-from ..kernels._program import Arithmetic, Columns, Step, View
+from ..kernels._program import Arithmetic, Columns, Rescaled, Step, View
 
 OPSET = 19  # the first that compares strings
 _IR_VERSION = 9
@@ -201,16 +201,24 @@ class _AsNodes(Arithmetic[list[str]]):
         return [self._g("Mul", *pair) for pair in zip(left, right, strict=True)]
 
 
+def _shown(g: Graph, x: str, view: View) -> str:
+    """What a view of vectors shows of the samples."""
+    if isinstance(view, Rescaled):
+        return g("Mul", _shown(g, x, view.source), view.factors)
+    return g.columns(x, view.columns) if isinstance(view, Columns) else x
+
+
 def kernel_values(g: Graph, x: str, kernel: Kernel, vectors: Features) -> str:
     """k(x, z), of shape (rows, support vectors)."""
     program = kernel._program()
     measures = []
     for at, kind in program.measures:
         view = program.views[at]
-        if type(view) not in (View, Columns) or kind not in ("product", "minimum", "harmonic"):
+        of_vectors = type(view) in (View, Columns, Rescaled)
+        if not of_vectors or kind not in ("product", "minimum", "harmonic"):
             raise ValueError(f"Only kernels on vectors can be exported to ONNX, not {kernel!r}.")
-        part = g.columns(x, view.columns) if isinstance(view, Columns) else x
-        measures.append(_Measure(g, part, view.samples(vectors), kind))
+        view = view.kept if isinstance(view, Rescaled) else view
+        measures.append(_Measure(g, _shown(g, x, view), view.samples(vectors), kind))
 
     steps = program.steps()
     with_diagonals = any(step.op == "normalize" for step in steps)

@@ -1,7 +1,7 @@
 """Kernels. Each is immutable, `k(A, B)` gives its Gram matrix, and they combine with + * **."""
 
 from .._base._public import publish
-from . import _algebra, _columns  # noqa: F401  (operators and model files name their classes)
+from . import _algebra, _columns, _scales  # noqa: F401  (methods and model files name their classes)
 from ._base import Kernel
 from ._distance import RBF, ChiSquared, Exponential, Laplacian, Power
 from ._external import Function

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._base import _checks
 from .._base._forking import cached_property
-from .._base._types import Checked
+from .._base._types import Checked, Floats
 from ._base import Kernel, WeightedRows
 from ._external import Calls, Function, Precomputed
 from ._program import Program, View
@@ -60,6 +60,10 @@ class _Combination(Kernel):
     @property
     def _conditional(self) -> bool:
         return any(part._conditional for part in self._parts)
+
+    def _column_scales(self, width: int, names: Names = None) -> Floats:
+        scales: Floats = np.max([part._column_scales(width, names) for part in self._parts], axis=0)
+        return scales
 
     def _require_positive(self, done: str) -> None:
         for part in self._parts:

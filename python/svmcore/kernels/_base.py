@@ -8,11 +8,12 @@ from numbers import Real
 from typing import Any, ClassVar, NoReturn, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._base import _data
 from .._base._resources import Threads
-from .._base._types import Checked, Samples
-from ._program import Program, View
+from .._base._types import Checked, Floats, Samples
+from ._program import Program, Rescaled, View
 from ._samples import Names, Reads, convert
 
 ColumnChoice: TypeAlias = int | str | slice | Iterable[int | str]
@@ -28,6 +29,7 @@ class WeightedRows:
     threads: int
     names: Names = None  # of X's columns
     must_be_symmetric: bool = True
+    scales: Floats | None = None  # of X's columns, if the kernel has any; see `scaled`
 
     @classmethod
     def all_of(
@@ -35,6 +37,13 @@ class WeightedRows:
     ) -> "WeightedRows":
         count = _data.count_rows(X)
         return cls(X, np.arange(count), np.ones(count), threads, names, must_be_symmetric)
+
+    def scaled(self) -> "WeightedRows":
+        """The rows as the kernel sees them: times the scales, and without the dropped columns."""
+        if self.scales is None:
+            return self
+        X = Rescaled(View(), tuple(self.scales.tolist())).kept.samples(self.X)
+        return dataclasses.replace(self, X=X, names=None, scales=None)
 
 
 def stored_fields(record: Any) -> list[str]:
@@ -124,6 +133,25 @@ class Kernel(ABC):
         restricted: Kernel = _combination("OnColumns")(self, columns)
         return restricted
 
+    def scaled(self, scales: ArrayLike | Mapping[str, float]) -> "Kernel":
+        """This kernel with a scale for each column: k(scales * x, scales * z).
+
+        Defaults such as gamma="scale" are taken from the scaled columns. The products are rounded
+        to float64, and a model's support vectors remain rows of X.
+
+        Parameters
+        ----------
+        scales : array-like of shape (n_features,), or dict
+            Finite numbers of at least 0. A scale of 0 drops its column. A dict or a Series gives
+            them by the names of a data frame's columns, and any other column keeps the scale 1.
+
+        Returns
+        -------
+        Kernel
+        """
+        scaled: Kernel = _combination("ScaledColumns")(self, scales)
+        return scaled
+
     def __add__(self, other: object) -> "Kernel":
         return _combine(self, other, "Sum", "Shifted")
 
@@ -156,7 +184,7 @@ class Kernel(ABC):
         """The parameters by name.
 
         Those of a sum or a product are `k1`, `k2` and so on. Any other combination has `kernel`,
-        and its `weight`, `constant`, `exponent` or `columns`.
+        and its `weight`, `constant`, `exponent`, `columns` or `scales`.
 
         Parameters
         ----------
@@ -244,6 +272,18 @@ class Kernel(ABC):
     def _conditional(self) -> bool:
         """Whether it is positive only for coefficients that sum to zero."""
         return False
+
+    @property
+    def _has_domain(self) -> bool:
+        """Whether `_check` may refuse anything."""
+        return type(self)._check is not Kernel._check
+
+    def _column_scales(self, width: int, names: Names = None) -> Floats:  # noqa: ARG002
+        """The greatest scale that any part gives each column of X, and 0 where none reads it.
+
+        Gamma and the weights of parts are no part of it.
+        """
+        return np.ones(width)
 
     def _accept(self, X: Samples, name: str, threads: int) -> Any:
         """X, checked and in the form that this kernel's views read."""

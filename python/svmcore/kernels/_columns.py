@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from .._base import _checks, _data
-from .._base._types import Checked
+from .._base._types import Checked, Floats
 from ._algebra import ATOM, _Wrapper, operand
 from ._base import Kernel, WeightedRows
-from ._program import Columns, Program, View
+from ._program import Program, View
 from ._samples import Names, Reads, take_columns
 
 _FORMS = "a position or a name, a list of them that is not empty, a slice or a boolean mask"
@@ -42,7 +42,7 @@ def _as_choice(columns: Any) -> tuple[tuple[int | str, ...] | slice, int | None]
     return tuple(str(item) if isinstance(item, str) else int(item) for item in items), None
 
 
-def _position(column: int | str, width: int, names: Names) -> int:
+def position_of(column: int | str, width: int, names: Names) -> int:
     if not isinstance(column, str):
         if not -width <= column < width:
             raise ValueError(f"The kernel reads column {column}, but there are {width} columns.")
@@ -83,9 +83,8 @@ class OnColumns(_Wrapper):
         # Other columns may hold text, for another part. Records that hold none become vectors.
         return Reads.RECORDS
 
-    def _select(self, X: Checked, names: Names) -> tuple[tuple[int, ...], Checked, Names]:
-        """The positions of the chosen columns, the samples in them, and their names."""
-        width = self._width(X) or 0
+    def _positions(self, width: int, names: Names) -> tuple[tuple[int, ...], Names]:
+        """The positions of the chosen columns, and their names."""
         if self._mask_length not in (None, width):
             raise ValueError(
                 f"The kernel's mask has {self._mask_length} entries, but there are {width} columns."
@@ -95,8 +94,19 @@ class OnColumns(_Wrapper):
             if not positions:
                 raise ValueError(f"{self.columns!r} chooses none of the {width} columns.")
         else:
-            positions = tuple(_position(column, width, names) for column in self.columns)
-        return positions, take_columns(X, positions), names and tuple(names[p] for p in positions)
+            positions = tuple(position_of(column, width, names) for column in self.columns)
+        return positions, names and tuple(names[p] for p in positions)
+
+    def _select(self, X: Checked, names: Names) -> tuple[tuple[int, ...], Checked, Names]:
+        """The positions of the chosen columns, the samples in them, and their names."""
+        positions, names = self._positions(self._width(X) or 0, names)
+        return positions, take_columns(X, positions), names
+
+    def _column_scales(self, width: int, names: Names = None) -> Floats:
+        positions, names = self._positions(width, names)
+        scales = np.zeros(width)
+        np.maximum.at(scales, list(positions), self.kernel._column_scales(len(positions), names))
+        return scales
 
     def _check(self, X: Checked, name: str, names: Names) -> None:
         positions, chosen, names = self._select(X, names)
@@ -124,11 +134,9 @@ class OnColumns(_Wrapper):
 
     def _resolve(self, data: WeightedRows) -> Kernel:
         positions, chosen, names = self._select(data.X, data.names)
-        inner = self.kernel._resolve(dataclasses.replace(data, X=chosen, names=names))
-        return OnColumns(inner, positions)
+        scales = None if data.scales is None else data.scales[list(positions)]
+        inner = dataclasses.replace(data, X=chosen, names=names, scales=scales)
+        return OnColumns(self.kernel._resolve(inner), positions)
 
     def _emit(self, program: Program, view: View) -> None:
-        positions = tuple(map(int, self.columns))
-        if isinstance(view, Columns):
-            positions = tuple(view.columns[position] for position in positions)
-        self.kernel._emit(program, Columns(positions))
+        self.kernel._emit(program, view.on(tuple(map(int, self.columns))))

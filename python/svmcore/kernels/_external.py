@@ -11,7 +11,7 @@ from .._base._advice import Advice
 from .._base._types import Checked, Samples
 from ._base import Kernel, WeightedRows
 from ._program import Program, View
-from ._samples import Reads
+from ._samples import Reads, scale_columns
 
 _SAMPLE = 32
 _ROUNDING = 1e-4  # of the largest value
@@ -132,6 +132,8 @@ class Function(Kernel):
     def _resolve(self, data: WeightedRows) -> Kernel:
         def block(rows: np.ndarray) -> np.ndarray:
             samples = _data.take_rows(data.X, rows)
+            if data.scales is not None:
+                samples = scale_columns(samples, data.scales)
             return _call(self.function, samples, samples)
 
         _check_sample(block, data, "The kernel function")

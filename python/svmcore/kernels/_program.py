@@ -12,8 +12,9 @@ import numpy as np
 
 from .. import _core
 from .._base import _data
-from .._base._types import Checked
-from ._samples import take_columns
+from .._base._forking import cached_property
+from .._base._types import Checked, Floats
+from ._samples import kept_columns, scale_columns, take_columns
 
 _DIAGONAL_BLOCK = 32
 
@@ -30,6 +31,14 @@ class View:
         """The table of X. `others` are the samples that X will be compared with."""
         return _data.table(self.samples(X))
 
+    def on(self, positions: tuple[int, ...]) -> "View":
+        """Some of the columns that this view shows."""
+        return Columns(positions)
+
+    def scaled(self, scales: Floats) -> "View":
+        """What this view shows, with each column times its scale."""
+        return Rescaled(self, tuple(scales.tolist()))
+
 
 @dataclass(frozen=True)
 class Columns(View):
@@ -39,6 +48,39 @@ class Columns(View):
 
     def samples(self, X: Checked) -> Checked:
         return take_columns(X, self.columns)
+
+    def on(self, positions: tuple[int, ...]) -> View:
+        return Columns(tuple(self.columns[position] for position in positions))
+
+
+@dataclass(frozen=True)
+class Rescaled(View):
+    """X or some of its columns, each times its scale. The table omits those of scale zero."""
+
+    source: View
+    scales: tuple[float, ...]
+
+    @cached_property
+    def factors(self) -> Floats:
+        return np.array(self.scales)
+
+    @cached_property
+    def kept(self) -> "Rescaled":
+        """This view without its dropped columns."""
+        kept = kept_columns(self.factors)
+        return self if len(kept) == len(self.scales) else self.on(tuple(kept.tolist()))
+
+    def samples(self, X: Checked) -> Checked:
+        return scale_columns(self.source.samples(X), self.factors)
+
+    def table(self, X: Checked, others: Checked) -> Any:  # noqa: ARG002
+        return _data.table(self.kept.samples(X))
+
+    def on(self, positions: tuple[int, ...]) -> "Rescaled":
+        return Rescaled(self.source.on(positions), tuple(self.scales[at] for at in positions))
+
+    def scaled(self, scales: Floats) -> View:
+        return self.source.scaled(self.factors * scales)
 
 
 class Step(NamedTuple):

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from .. import _core
 from .._base import _data
-from .._base._types import Checked, Samples
+from .._base._types import Checked, Features, Floats, Samples
 
 Names = tuple[str, ...] | None
 
@@ -80,12 +81,12 @@ def convert(X: Samples, reads: Reads, name: str, threads: int) -> Any:
     return strings(X, name) if reads is Reads.STRINGS else _data.objects(X, name)
 
 
-def take_columns(X: Checked, columns: tuple[int, ...]) -> Checked:
+def take_columns(X: Checked, columns: tuple[int, ...] | np.ndarray) -> Checked:
     """Columns of vectors or records: as vectors if all are numbers, as strings if one of text."""
     if isinstance(X, np.ndarray):
         return X.take(columns, axis=1)
     if _data.is_sparse(X):
-        chosen = X[:, list(columns)]
+        chosen = X[:, np.asarray(columns)]
         chosen.sort_indices()
         return chosen
     rows = [tuple([cells[column] for column in columns]) for cells in X]
@@ -93,6 +94,25 @@ def take_columns(X: Checked, columns: tuple[int, ...]) -> Checked:
     if str not in kinds:
         return np.array(rows, dtype=np.float64).reshape(len(rows), len(columns))
     return [cells[0] for cells in rows] if len(kinds) == len(columns) == 1 else rows
+
+
+def scale_columns(X: Features, scales: Floats) -> Any:
+    """X with each column times its scale, in float64."""
+    with np.errstate(over="ignore"):
+        if _data.is_sparse(X):
+            scaled = type(X)(X.shape)  # the constructor would copy and check the indices
+            scaled.indices, scaled.indptr = X.indices, X.indptr
+            scaled.data = X.data * scales[X.indices]
+        else:
+            scaled = np.multiply(X, scales, order="C")
+    if (row := _core.first_non_finite_row(_data.table(scaled), 1)) >= 0:
+        raise ValueError(f"The kernel's scales overflow float64 on row {row}: lower them.")
+    return scaled
+
+
+def kept_columns(scales: Floats) -> np.ndarray:
+    """The positions of the scales that are not zero. A table needs at least one column."""
+    return np.flatnonzero(scales) if scales.any() else np.zeros(1, np.int64)
 
 
 def check_not_negative(X: Checked, name: str, kernel: str) -> None:

@@ -31,6 +31,7 @@ class _WithGamma(Kernel):
     def _resolve(self, data: WeightedRows) -> Self:
         if not isinstance(self.gamma, str):
             return self
+        data = data.scaled()
         scale = data.X.shape[1] if self.gamma == "auto" else self._scale(data)
         gamma = 1 / scale if scale != 0 else 1.0
         if not 0 < gamma < math.inf:
