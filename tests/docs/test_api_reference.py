@@ -23,7 +23,7 @@ def test_no_public_subpackage_is_left_out():
 
 def test_a_function_becomes_markdown():
     def scale(x: float, _learned=None, *, by: float = 2.0, **options) -> float:
-        """x * by, as `x * by`. See docs/maths.md.
+        """x * by, as `x * by`. See docs/models.md.
 
         Parameters
         ----------
@@ -40,7 +40,7 @@ def test_a_function_becomes_markdown():
     assert list(api_reference.entry("svmcore.scale", scale, {})) == [
         "### `svmcore.scale`",
         "```text\nscale(x, *, by=2.0, **options)\n```",
-        r"x \* by, as `x * by`. See [maths.md](maths.md).",
+        r"x \* by, as `x * by`. See [models.md](models.md).",
         "**Parameters**",
         "- `x`, `by` (float): Numbers that are \\<finite>.\n- `**options`",
         "**Returns**",

@@ -44,6 +44,24 @@ def test_the_readme_lists_every_page():
     assert {f"docs/{page.name}" for page in PAGES[1:]} - set(links(PAGES[0])) == set()
 
 
+def test_the_source_names_only_pages_that_exist():
+    patterns = ("benchmarks/*.py", "examples/*.py", "python/**/*.py", "src/**/*.[ch]pp")
+    sources = [path for pattern in patterns for path in ROOT.glob(pattern)]
+    text = "".join(path.read_text(encoding="utf-8") for path in sources)
+    named = set(re.findall(r"docs/([\w-]+\.md)", text))
+    assert "model-file.md" in named
+    assert named <= {page.name for page in PAGES}
+
+
+def test_the_map_of_the_code_has_every_folder_and_no_file_that_is_gone():
+    package, spans = ROOT / "python/svmcore", set(code_spans(ROOT / "docs/architecture.md"))
+    sources = [*package.glob("*/*.py"), *ROOT.glob("src/cpp/*/*.[ch]pp")]
+    assert {f"{path.parent.name}/" for path in sources} - spans == set()
+    modules = {span for span in spans if span.endswith(".py") and not FILE.match(span)}
+    assert "_spec/tasks.py" in modules
+    assert [name for name in modules if not (package / name).exists()] == []
+
+
 def test_what_is_missing_is_found(tmp_path):
     page = tmp_path / "page.md"
     page.write_text(
