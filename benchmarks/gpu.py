@@ -51,9 +51,10 @@ def describe(device: Any) -> str:
         assert opened is not None
         if opened.xp is np:
             return "NumPy on the host, which is no GPU"
-        card = opened.xp.cuda.runtime.getDeviceProperties(opened.xp.cuda.Device().id)
+        cupy: Any = opened.xp
+        card = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)
         size = card["totalGlobalMem"] / 2**30
-        return f"{card['name'].decode()}, {size:.0f} GB, CuPy {opened.xp.__version__}"
+        return f"{card['name'].decode()}, {size:.0f} GB, CuPy {cupy.__version__}"
 
 
 def measure(workload: Workload, data: Split, device: Any) -> tuple[list[str], bool]:

@@ -42,6 +42,7 @@ PYTHON_LAYERS = [
     {"", "__main__"},
 ]
 MOST_LOOSE_MODULES = 6
+MOST_UNTYPED_SHARE = 0.08
 HEAVY = {"sklearn", "scipy"}
 INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.MULTILINE)
 
@@ -154,6 +155,23 @@ def test_each_layer_uses_only_those_beneath_it():
 def test_few_modules_lie_outside_the_folders():
     package = ROOT / "python/svmcore"
     assert 0 < len([*package.glob("*.py"), *package.glob("*.pyi")]) <= MOST_LOOSE_MODULES
+
+
+def untyped_share(sources):
+    """Of the parameters, those with `Any` in their type, also behind another name for it."""
+    nodes = [node for source in sources for node in ast.walk(ast.parse(source))]
+    aliases = [node for node in nodes if isinstance(node, ast.AnnAssign) and node.value]
+    names = {"Any"} | {ast.unparse(n.target) for n in aliases if ast.unparse(n.value) == "Any"}
+    types = [ast.unparse(n.annotation) for n in nodes if isinstance(n, ast.arg) and n.annotation]
+    return sum(bool(names & set(re.findall(r"\w+", text))) for text in types) / len(types)
+
+
+def test_few_parameters_take_anything():
+    example = "Any2: TypeAlias = Any\ndef f(self, a: Any, b: list[Any], c: Any2, d: int): ..."
+    assert untyped_share([example]) == 0.75
+    package = ROOT / "python/svmcore"
+    paths = [*package.rglob("*.py"), *package.rglob("*.pyi")]
+    assert untyped_share(path.read_text(encoding="utf-8") for path in paths) < MOST_UNTYPED_SHARE
 
 
 @pytest.mark.parametrize(

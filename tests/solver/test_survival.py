@@ -12,6 +12,7 @@ from problems import blobs, run_python
 import svmcore
 from svmcore import kernels
 from svmcore._base._progress import progress_bar
+from svmcore._engines import least_squares
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 X, y = blobs()
@@ -92,6 +93,17 @@ def test_a_fork_while_another_thread_draws_a_bar():
         svmcore.train(X, y, verbose=True, n_jobs=1)
 
     assert child_finishes(job, draw, reached, threading.Event())
+
+
+@pytest.mark.parametrize("name", ["SVCCV", "LeastSquares"])
+def test_a_refused_thread_is_a_memory_error(name, monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(least_squares, "_QUICK_FACTORING", 0)
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    with pytest.raises(MemoryError, match="refused to start a thread"):
+        getattr(svmcore, name)().fit(X, y)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")

@@ -29,6 +29,7 @@ def _real(array: Array) -> str:
 
 
 class CudaDevice(Device):
+    xp: Any  # all of CuPy
     block_bytes = 2**33
     working_set = 1024
 
@@ -73,13 +74,16 @@ class CudaDevice(Device):
         limit = self._pool.get_limit()  # from CUPY_GPU_MEMORY_LIMIT; 0 if there is none
         return int(min(free, limit - self._pool.used_bytes()) if limit else free)
 
-    def put(self, array: np.ndarray) -> Array:
-        return self.xp.asarray(np.ascontiguousarray(array))
+    def put(self, array: np.ndarray) -> np.ndarray:
+        uploaded: Array = self.xp.asarray(np.ascontiguousarray(array))
+        return uploaded
 
-    def get(self, array: Array) -> np.ndarray:
+    def get(self, array: np.ndarray) -> np.ndarray:
         return np.asarray(self.xp.asnumpy(array))
 
-    def _launch(self, name: str, source: str, columns: int, rows: int, *arguments: Any) -> None:
+    def _launch(
+        self, name: str, source: str, columns: int, rows: int, *arguments: Array | int
+    ) -> None:
         """Run a thread for each of `columns`, `rows` times over."""
         if source not in self._kernels:
             self._kernels[source] = self.xp.RawKernel(source, name)
@@ -94,7 +98,8 @@ class CudaDevice(Device):
     def products(self, sources: Array, targets: Array) -> Array:
         # This is plain SGEMM or DGEMM. The operator @ would use TF32 if CUPY_TF32 were set.
         block = self.empty((sources.shape[1], targets.shape[1]), sources.dtype)
-        return self._cublas.gemm("T", "N", sources, targets, out=block)
+        products: Array = self._cublas.gemm("T", "N", sources, targets, out=block)
+        return products
 
     def sum_terms(self, term: Term, sources: Array, targets: Array) -> Array:
         (features, rows), columns = sources.shape, targets.shape[1]

@@ -6,13 +6,13 @@ The four operations on blocks are the plain twins of what `CudaDevice` does in f
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Self, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from .._base import _resources
-from .formula import Array, Formula, Term
+from .formula import Array, Formula, Namespace, Term
 
 REMEDY = "Free some of its memory, use fewer rows or features, or pass device='cpu'."
 
@@ -20,7 +20,7 @@ REMEDY = "Free some of its memory, use fewer rows or features, or pass device='c
 class Device:
     """NumPy in the place of a GPU, on which the checks run. Subclasses bring other namespaces."""
 
-    xp: Any = np
+    xp = cast(Namespace, np)
     name = "the host"
     block_bytes = 2**25  # working memory beyond this makes nothing faster
     working_set = 512
@@ -34,11 +34,11 @@ class Device:
     def free_bytes(self) -> int:
         return _resources.available_memory()
 
-    def put(self, array: np.ndarray) -> Array:
+    def put(self, array: np.ndarray) -> np.ndarray:
         """A copy on the device. It may be made later, so `array` must stay as it is."""
         return np.array(array, order="C")
 
-    def get(self, array: Array) -> np.ndarray:
+    def get(self, array: np.ndarray) -> np.ndarray:
         """A host copy. It waits for the device, so a round makes few of these."""
         return np.array(array)
 

@@ -3,12 +3,23 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from types import ModuleType
-from typing import Any, TypeAlias
+from typing import Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ..kernels._program import Arithmetic, Program, Step
 
-Array: TypeAlias = Any  # of a device's namespace
+# Numbers on a device. CuPy has no types of its own, and its arrays have the interface of NumPy's.
+Array: TypeAlias = NDArray[np.floating]
+
+
+class Namespace(Protocol):
+    """NumPy, CuPy or another module of functions that make arrays."""
+
+    float64: type[np.float64]
+
+    def __getattr__(self, name: str) -> Callable[..., Array]: ...
 
 
 @dataclass(frozen=True)
@@ -16,10 +27,10 @@ class Term:
     """What one feature adds to a sum, for the entries x and z: in CUDA, and for arrays."""
 
     source: str
-    arrays: Callable[[ModuleType, Array, Array], Array]
+    arrays: Callable[[Namespace, Array, Array], Array]
 
 
-def _over_sum(xp: ModuleType, numerator: Array, total: Array) -> Array:
+def _over_sum(xp: Namespace, numerator: Array, total: Array) -> Array:
     return numerator / xp.where(total == 0, xp.ones_like(total), total)
 
 
@@ -77,11 +88,11 @@ class Formula:
         return len(self.quantities) + before
 
     def run(
-        self, xp: ModuleType, quantities: Sequence[Array], normalize: Callable[[int, Array], Array]
+        self, xp: Namespace, quantities: Sequence[Array], normalize: Callable[[int, Array], Array]
     ) -> Array:
         return _OnArrays(self, xp, quantities, normalize).run(self.steps)
 
-    def diagonal(self, xp: ModuleType, selves: Sequence[Array]) -> tuple[Array, Array]:
+    def diagonal(self, xp: Namespace, selves: Sequence[Array]) -> tuple[Array, Array]:
         """k(x, x) and the extras, given s(x, x) for each quantity."""
         factors = []
 
@@ -101,7 +112,7 @@ class Formula:
 @dataclass(frozen=True)
 class _OnArrays(Arithmetic[Array]):
     formula: Formula
-    xp: ModuleType
+    xp: Namespace
     quantities: Sequence[Array]
     times_factors: Callable[[int, Array], Array]
 

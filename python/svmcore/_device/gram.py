@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from .._base._types import Checked, Table
 from ..kernels._program import Program
 from .device import Device
 from .formula import TERMS, Array, Formula
@@ -40,7 +40,7 @@ class Gram:
     """A kernel, and the reference rows that it is centred on: training rows or support vectors."""
 
     def __init__(
-        self, device: Device, program: Program, X: Any, rows: np.ndarray, bytes_per_row: int
+        self, device: Device, program: Program, X: Checked, rows: np.ndarray, bytes_per_row: int
     ) -> None:
         """`bytes_per_row` is what the caller will need beside the points themselves."""
         if any((kind, True) not in TERMS for _, kind in program.measures):
@@ -74,7 +74,7 @@ class Gram:
         self.reference = self.upload(tables, rows)
         self._measure_reference()
 
-    def upload(self, tables: Sequence[Any], rows: np.ndarray) -> list[Array]:
+    def upload(self, tables: Sequence[Table], rows: np.ndarray) -> list[Array]:
         frames = zip(self._frames, self._views, strict=True)
         return [frame.upload(self.device, tables[view], rows) for frame, view in frames]
 
@@ -84,7 +84,8 @@ class Gram:
         if not quantity.is_distance or quantity.kind == "harmonic":
             return uploaded[quantity.measure]
         centre = self.device.put(self._frames[quantity.measure].centre)
-        return uploaded[quantity.measure] - centre[:, None]
+        centred: Array = uploaded[quantity.measure] - centre[:, None]
+        return centred
 
     def _self_similarity(self, table: Array, index: int) -> Array:
         quantity, xp = self.formula.quantities[index], self.device.xp

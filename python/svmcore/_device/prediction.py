@@ -5,7 +5,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from .._base import _data
-from .._base._types import Floats, Integers
+from .._base._types import Checked, Floats, Integers
 from .._spec.schemes import Scheme
 from ..kernels import Kernel, Linear
 from .device import Device
@@ -52,7 +52,7 @@ class DevicePredictor:
             rows = np.arange(self._count)
             self._gram = Gram(device, self._program, self._vectors, rows, 8 * slots)
 
-    def __call__(self, X: Any) -> np.ndarray:
+    def __call__(self, X: Checked) -> np.ndarray:
         """f(x) for checked samples, with a column for each function."""
         rows = np.arange(_data.count_rows(X))
         values = np.tile(self._intercept, (len(rows), 1))

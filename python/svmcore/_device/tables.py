@@ -1,9 +1,8 @@
 """Brings tables of features to a device: dense, in float64, and with a row for each feature."""
 
-from typing import Any
-
 import numpy as np
 
+from .._base._types import Features, Table
 from .device import Device
 from .formula import Array
 
@@ -11,7 +10,7 @@ _SAMPLE_ROWS = 256
 _ENTRIES_AT_ONCE = 2**22
 
 
-def _as_matrix(table: Any) -> Any:
+def _as_matrix(table: Table) -> Features:
     """The inverse of `_data.table`."""
     if isinstance(table, np.ndarray):
         return table
@@ -28,17 +27,19 @@ class Frame:
     two more coordinates can stand for all that another row has there.
     """
 
-    def __init__(self, kind: str, table: Any, rows: np.ndarray) -> None:
+    def __init__(self, kind: str, table: Table, rows: np.ndarray) -> None:
         self._kind = kind
         matrix = _as_matrix(table)
         self.is_sparse = not isinstance(matrix, np.ndarray)
-        self._columns = np.unique(matrix.indices[: matrix.nnz]) if self.is_sparse else None
+        self._columns = (
+            None if isinstance(matrix, np.ndarray) else np.unique(matrix.indices[: matrix.nnz])
+        )
         self.width: int = matrix.shape[1] if self._columns is None else len(self._columns) + 2
         self._step = max(_ENTRIES_AT_ONCE // self.width, 1)
         sample = rows[:: len(rows) // min(_SAMPLE_ROWS, self._step) + 1]
         self.centre = (self._expand(matrix[sample]) / len(sample)).sum(axis=0, dtype=np.float64)
 
-    def _expand(self, matrix: Any) -> np.ndarray:
+    def _expand(self, matrix: Features) -> np.ndarray:
         if self._columns is None:
             return matrix if isinstance(matrix, np.ndarray) else np.asarray(matrix.toarray())
         import scipy.sparse as sp
@@ -57,7 +58,7 @@ class Frame:
             dense[:, -2] = np.bincount(rows, np.minimum(rest, 0), len(dense))
         return dense
 
-    def upload(self, device: Device, table: Any, rows: np.ndarray) -> Array:
+    def upload(self, device: Device, table: Table, rows: np.ndarray) -> Array:
         """The host never holds more than a block of the expanded rows."""
         xp, matrix = device.xp, _as_matrix(table)
         uploaded = device.empty((self.width, len(rows)), xp.float64)

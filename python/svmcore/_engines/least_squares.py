@@ -17,6 +17,7 @@ import numpy as np
 
 from .. import _core
 from .._base import _data
+from .._base._pools import submit
 from .._base._progress import Observer
 from .._base._report import Status
 from .._base._types import Features
@@ -172,7 +173,7 @@ class _System:
         if matrix.size * min(matrix.shape) <= _QUICK_FACTORING:
             return routine(matrix)
         pool = ThreadPoolExecutor(1)
-        pending = pool.submit(routine, matrix)
+        pending = submit(pool, partial(routine, matrix))
         pool.shutdown(wait=False)
         while not wait([pending], _POLL_SECONDS).done:
             if not self._may_go_on(fraction, 1.0):

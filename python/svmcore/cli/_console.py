@@ -4,6 +4,7 @@ import argparse
 import json
 import math
 import sys
+from collections.abc import Mapping
 from typing import Any, NoReturn
 
 from ..io._streams import writing
@@ -50,7 +51,7 @@ def write_text(text: str, file: str = "-") -> None:
         stream.write(text.encode(errors="backslashreplace"))
 
 
-def _for_json(value: Any) -> Any:
+def _for_json(value: object) -> Any:
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, dict):
@@ -60,11 +61,11 @@ def _for_json(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def write_json(facts: dict[str, Any], file: str = "-") -> None:
+def write_json(facts: Mapping[str, object], file: str = "-") -> None:
     write_text(json.dumps(_for_json(facts), default=str) + "\n", file)
 
 
-def _shown(value: Any) -> str:
+def _shown(value: object) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{key}={_shown(item)}" for key, item in value.items())
     if isinstance(value, list):
@@ -75,7 +76,7 @@ def _shown(value: Any) -> str:
     return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
-def write_facts(facts: dict[str, Any], *, as_json: bool) -> None:
+def write_facts(facts: Mapping[str, object], *, as_json: bool) -> None:
     if as_json:
         write_json(facts)
         return

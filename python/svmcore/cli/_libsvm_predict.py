@@ -1,10 +1,10 @@
 """`svmcore svm-predict`."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
+from .._base._types import Features
 from .._model import Model
 from ..io._libsvm_data import read_rows
 from ..io._libsvm_model import parse_model, swap_two
@@ -19,7 +19,7 @@ Usage: svmcore svm-predict [options] test_file model_file output_file
 """
 
 
-def _with_probabilities(model: Model, X: Any) -> tuple[np.ndarray, str]:
+def _with_probabilities(model: Model, X: Features) -> tuple[np.ndarray, str]:
     if model.classes is None:
         assert model._libsvm_probability is not None
         values = model.decision_function(X)

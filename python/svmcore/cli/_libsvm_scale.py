@@ -3,10 +3,12 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from types import EllipsisType
 from typing import Any
 
 import numpy as np
 
+from .._base._types import Sparse
 from .._model.scaling import varying_columns
 from ..io._libsvm_data import read_rows, write_rows
 from ..io._limits import MOST_INDEX
@@ -35,7 +37,7 @@ class _Map:
     low: Any
     high: Any
 
-    def __call__(self, values: np.ndarray, which: Any = ...) -> np.ndarray:
+    def __call__(self, values: np.ndarray, which: np.ndarray | EllipsisType = ...) -> np.ndarray:
         low, high = np.asarray(self.low)[which], np.asarray(self.high)[which]
         with np.errstate(all="ignore"):
             between = self.lower + (self.upper - self.lower) * (values - low) / (high - low)
@@ -60,7 +62,7 @@ class _Ranges:
             for line in lines
         )
 
-    def blocks(self, X: Any) -> Iterator[tuple[slice, Any]]:
+    def blocks(self, X: Sparse) -> Iterator[tuple[slice, Sparse]]:
         """Slices of rows, scaled. Columns whose zero moves become full, so not all at once."""
         full = np.flatnonzero(self.x(np.zeros(len(self.columns))))
         width = max(X.shape[1], int(self.columns.max(initial=0)) + 1)

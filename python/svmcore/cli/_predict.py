@@ -43,11 +43,11 @@ def _score(model: Model, y: np.ndarray, predictions: np.ndarray) -> tuple[dict[s
     return facts, f"accuracy {100 * correct / rows:.6g}% ({correct}/{rows})"
 
 
-def _as_word(value: Any) -> str:
+def _as_word(value: object) -> str:
     return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
-def _as_cell(value: Any) -> str:
+def _as_cell(value: object) -> str:
     if isinstance(value, str) and _NOT_KEPT_AS_TEXT.fullmatch(value):
         return "'" + value
     return _as_word(value)
@@ -60,7 +60,9 @@ def _titles(model: Model, kind: str) -> list[str]:
     return model._scheme.titles(classes)
 
 
-def _table(model: Model, predictions: np.ndarray, extras: dict[str, Any], separator: str) -> str:
+def _table(
+    model: Model, predictions: np.ndarray, extras: dict[str, np.ndarray], separator: str
+) -> str:
     text = io.StringIO()
     # With both characters as its line end, the writer quotes a label that holds either.
     writer = csv.writer(text, delimiter=separator, lineterminator="\r\n")
@@ -72,7 +74,10 @@ def _table(model: Model, predictions: np.ndarray, extras: dict[str, Any], separa
 
 
 def _write(
-    arguments: argparse.Namespace, model: Model, predictions: np.ndarray, extras: dict[str, Any]
+    arguments: argparse.Namespace,
+    model: Model,
+    predictions: np.ndarray,
+    extras: dict[str, np.ndarray],
 ) -> None:
     suffix = TABLE_SUFFIX.search(arguments.output)
     if suffix or extras:

@@ -1,5 +1,6 @@
 """The search of `svmcore tune`: the only part of the command that loads scikit-learn."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import KFold, StratifiedKFold
 
+from .._base._types import Features
 from .._spec.tasks import Task
 from ..io._dataset import Prepared
 from ..model_selection._estimators import SVCCV, SVRCV
@@ -19,11 +21,11 @@ class _Predicted(RegressorMixin, BaseEstimator):
         return X
 
 
-def _in_target_units(scoring: str, data: Prepared) -> Any:
+def _in_target_units(scoring: str, data: Prepared) -> Callable[..., float]:
     """The folds see a standardised target, on which most errors are other numbers."""
     scorer = get_scorer(scoring)
 
-    def score(estimator: Any, X: Any, y: np.ndarray) -> float:
+    def score(estimator: SVRCV, X: Features, y: np.ndarray) -> float:
         predicted, true = (v * data.spread + data.centre for v in (estimator.predict(X), y))
         true[np.abs(true) <= 2 * np.spacing(abs(data.centre))] = 0  # deviances refuse -1e-16
         return float(scorer(_Predicted(), predicted, true))

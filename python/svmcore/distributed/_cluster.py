@@ -8,6 +8,7 @@ from typing import Any
 import dask
 import distributed
 from dask.utils import parse_timedelta
+from distributed import Client
 
 from .._base import _resources
 from .._model import Model
@@ -73,7 +74,7 @@ def current_client() -> Any:
     return client
 
 
-def workers_of(client: Any, wanted: int = 1, patience: float = 0.0) -> list[str]:
+def workers_of(client: Client, wanted: int = 1, patience: float = 0.0) -> list[str]:
     """The workers' addresses, after waiting up to `patience` seconds for `wanted` of them.
 
     For the first worker it waits as long as Dask waits for a connection.

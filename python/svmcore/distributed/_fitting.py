@@ -10,7 +10,7 @@ import dask
 import numpy as np
 
 from .._base import _data
-from .._base._types import Column, Samples
+from .._base._types import Checked, Column, Samples
 from .._engines.store import Place, Store
 from .._engines.training_set import TrainingSet, is_float_table
 from .._model import Model
@@ -44,7 +44,7 @@ class _OnCluster(Place):
     def store(
         self,
         program: Program,
-        X: Any,
+        X: Checked | PartitionedRows,
         data: TrainingSet,
         options: Options,  # noqa: ARG002
         threads: int,  # noqa: ARG002
@@ -74,7 +74,7 @@ class _OnCluster(Place):
         self.sharded = ShardedBackend(X, data, kernel, shards)
         return self.sharded
 
-    def partitioned(self, X: Any, kernel: Kernel) -> PartitionedRows:
+    def partitioned(self, X: Samples, kernel: Kernel) -> PartitionedRows:
         check_kernel(kernel)
         blocks = row_blocks(X, "X")
         workers_of(self.client)

@@ -1,10 +1,9 @@
 """The rows of X that the client has."""
 
-from typing import Any
-
 import numpy as np
 
 from .._base import _data
+from .._base._types import Features
 from ._tables import GrowingArray, GrowingTable, Layout
 
 
@@ -22,7 +21,7 @@ class HeldRows:
     def __len__(self) -> int:
         return len(self.rows.values)
 
-    def borrow(self, rows: np.ndarray, X: Any) -> None:
+    def borrow(self, rows: np.ndarray, X: Features) -> None:
         """Have these rows, which have no place, until the next `keep`."""
         self._line_of[rows] = len(self) + len(self._borrowed) + np.arange(len(rows))
         self._borrowed = np.concatenate([self._borrowed, rows])
@@ -38,7 +37,7 @@ class HeldRows:
         self._line_of[new] = self.place_of[new] = len(self) + np.arange(len(new))
         self.rows.append(new)
 
-    def features(self, rows: np.ndarray) -> Any:
+    def features(self, rows: np.ndarray) -> Features:
         lines = self._line_of[rows]
         if (lines < 0).any():
             raise RuntimeError("The solver asked for a row that no survey offered.")

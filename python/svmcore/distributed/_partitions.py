@@ -10,8 +10,10 @@ from typing import Any, Self
 import dask
 import numpy as np
 import scipy.sparse as sp
+from distributed import Client, Future
 
 from .._base import _data
+from .._base._types import Features
 from ..kernels import Kernel
 from ..kernels._samples import Names
 from ._cluster import ClusterError
@@ -38,7 +40,7 @@ class Partition:
         return sum(array.nbytes for array in _arrays_of(self.X))
 
 
-def _arrays_of(X: Any) -> list[np.ndarray]:
+def _arrays_of(X: Features | None) -> list[np.ndarray]:
     if X is None:
         return []
     return [X.data, X.indices, X.indptr] if _data.is_sparse(X) else [X]
@@ -80,7 +82,7 @@ def _facts_of(partition: Partition) -> Facts:
     return partition.facts
 
 
-def _take(partition: Partition, rows: np.ndarray, layout: Layout) -> Any:
+def _take(partition: Partition, rows: np.ndarray, layout: Layout) -> Features:
     return layout.convert(partition.X[rows])
 
 
@@ -142,7 +144,7 @@ class PartitionedRows:
     origin: np.ndarray | None = None
 
     def __init__(
-        self, client: Any, blocks: list[list[Any]], kernel: Kernel | None, names: Names = None
+        self, client: Client, blocks: list[list[Any]], kernel: Kernel | None, names: Names = None
     ) -> None:
         """`blocks` are delayed, or in memory. `kernel` checks them, if that is still to do."""
         self.names = names
@@ -152,7 +154,7 @@ class PartitionedRows:
         self._futures: dict[int, Any] = {}
 
     @classmethod
-    def from_memory(cls, client: Any, X: Any, count: int) -> Self:
+    def from_memory(cls, client: Client, X: Features, count: int) -> Self:
         edges = np.linspace(0, X.shape[0], count + 1).astype(int)
         return cls(client, [[X[a:b]] for a, b in itertools.pairwise(edges)], None)
 
@@ -168,7 +170,7 @@ class PartitionedRows:
         self.held = HeldRows(self.layout, self.shape[0])
         return computed[len(facts) :]
 
-    def _gather(self, futures: list[Any]) -> list[Any]:
+    def _gather(self, futures: list[Future]) -> list[Any]:
         """A traceback that is kept would keep these futures, and with them their partitions."""
         try:
             return list(self.client.gather(futures))
@@ -188,7 +190,7 @@ class PartitionedRows:
         self._futures.update(zip(tasks, futures, strict=False))
         return list(futures[len(tasks) :])
 
-    def futures(self, numbers: Sequence[int]) -> list[Any]:
+    def futures(self, numbers: Sequence[int]) -> list[Future]:
         """These partitions. Any that were let go of are made again, and must be as they were."""
         again = [number for number in numbers if number not in self._futures]
         if again:
@@ -216,7 +218,7 @@ class PartitionedRows:
     def partition_of(self, rows: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.starts, rows, "right") - 1
 
-    def fetch(self, rows: np.ndarray) -> Any:
+    def fetch(self, rows: np.ndarray) -> Features:
         """Rising rows, from their partitions."""
         numbers, firsts = np.unique(self.partition_of(rows), return_index=True)
         parts = [

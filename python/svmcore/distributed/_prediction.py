@@ -8,11 +8,14 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 
 from .._base import _data
+from .._base._types import Column, Samples
 from .._estimators.base import ModelEstimator
 from ._partitions import joined, row_blocks
 
 
-def _evaluate(estimator: Any, method: str, blocks: list[Any], number: int, empty: Any) -> Any:
+def _evaluate(
+    estimator: ModelEstimator, method: str, blocks: list[Any], number: int, empty: np.ndarray
+) -> Any:
     X = joined(blocks)
     if _data.count_rows(X) == 0:
         return empty
@@ -29,7 +32,7 @@ def _has(name: str) -> Any:
 class LazyPrediction(ModelEstimator):
     """Comes before a local estimator among the bases. Data in memory is left to that one."""
 
-    def _partitioned(self, method: str, X: Any) -> Any:
+    def _partitioned(self, method: str, X: Samples) -> Any:
         if not dask.is_dask_collection(X):
             return getattr(super(), method)(X)
         import dask.array as da
@@ -63,26 +66,26 @@ class LazyPrediction(ModelEstimator):
         by_class = getattr(self, "decision_function_shape", "ovr") == "ovr"
         return np.empty((0, len(classes) if by_class else len(self._model.intercept)))
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Samples) -> Any:
         """As the local estimator's; a lazy Dask array if X is a Dask array or data frame."""
         return self._partitioned("predict", X)
 
     @_has("decision_function")
-    def decision_function(self, X: Any) -> Any:
+    def decision_function(self, X: Samples) -> Any:
         """As the local estimator's; a lazy Dask array if X is a Dask array or data frame."""
         return self._partitioned("decision_function", X)
 
     @_has("predict_proba")
-    def predict_proba(self, X: Any) -> Any:
+    def predict_proba(self, X: Samples) -> Any:
         """As the local estimator's; a lazy Dask array if X is a Dask array or data frame."""
         return self._partitioned("predict_proba", X)
 
     @_has("predict_log_proba")
-    def predict_log_proba(self, X: Any) -> Any:
+    def predict_log_proba(self, X: Samples) -> Any:
         """As the local estimator's; a lazy Dask array if X is a Dask array or data frame."""
         return self._partitioned("predict_log_proba", X)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Samples, y: Column, sample_weight: Column | None = None) -> float:
         """Accuracy, or R² for regression. Only y and the predictions come to the client."""
         from sklearn.metrics import accuracy_score, r2_score
 

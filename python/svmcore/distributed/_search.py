@@ -9,8 +9,10 @@ from typing import Any, Self
 import dask
 import distributed
 
+from .._base._types import Checked, Column, Samples
 from ..model_selection import _estimators as local
 from ..model_selection._search import Search
+from ..model_selection._space import Lattice
 from ..model_selection._study import Study, Sweep, Trial
 from ..model_selection._sweeps import run_sweeps
 from ..model_selection._tuning import Tuner
@@ -28,15 +30,15 @@ class _Job:
     cache_size: float | None
 
 
-def _with_features(study: Study, given: Any, checked: Any) -> Study:
+def _with_features(study: Study, given: Checked | None, checked: Checked | None) -> Study:
     return dataclasses.replace(study, data=dataclasses.replace(study.data, X=checked), X=given)
 
 
-def _computed(metadata: dict[str, Any]) -> dict[str, Any]:
+def _computed(metadata: dict[str, object]) -> dict[str, Any]:
     return dict(zip(metadata, dask.compute(*metadata.values(), traverse=False), strict=True))
 
 
-def _run_sweep(features: tuple[Any, Any], study: Study, job: _Job) -> list[Trial]:
+def _run_sweep(features: tuple[Checked, Checked], study: Study, job: _Job) -> list[Trial]:
     is_cancelled = cancellation()
 
     def stop_if_cancelled(_: int) -> None:
@@ -60,16 +62,25 @@ def _run_sweep(features: tuple[Any, Any], study: Study, job: _Job) -> list[Trial
 class _TunerOnCluster(LazyPrediction, Tuner):
     _shared: dict[Study, list[Shared]]
 
-    def _tune(self, X: Any, y: Any, sample_weight: Any, groups: Any, extra: dict[str, Any]) -> Self:
+    def _tune(
+        self,
+        X: Samples,
+        y: Column | None,
+        sample_weight: Column | None,
+        groups: Column | None,
+        extra: dict[str, object],
+    ) -> Self:
         current_client()
         X, y, sample_weight, groups = dask.compute(X, y, sample_weight, groups, traverse=False)
         return super()._tune(X, y, sample_weight, groups, _computed(extra))
 
-    def _search(self, lattices: Any, rungs: list[Study], deadline: float, threads: int) -> Search:
+    def _search(
+        self, lattices: list[Lattice], rungs: list[Study], deadline: float, threads: int
+    ) -> Search:
         """The subsamples for halving are weights on the same features, which are sent once."""
         with ExitStack() as cleanup:
 
-            def share(content: Any) -> Shared:
+            def share(content: object) -> Shared:
                 return cleanup.enter_context(closing(Shared(current_client(), content)))
 
             features = share((rungs[-1].X, rungs[-1].data.X))
@@ -98,7 +109,9 @@ class _TunerOnCluster(LazyPrediction, Tuner):
             report(len(study.folds) * sum(map(len, trials)))
         return trials
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> float:
+    def score(
+        self, X: Samples, y: Column, sample_weight: Column | None = None, **params: object
+    ) -> float:
         """The score of the best estimator on X and y, by the metric that chose it."""
         X, y, sample_weight = dask.compute(X, y, sample_weight, traverse=False)
         return Tuner.score(self, X, y, sample_weight, **_computed(params))

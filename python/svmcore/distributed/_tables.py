@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._base import _data
+from .._base._types import Features, Table
 from ..kernels._program import Program, View
 
 
@@ -19,15 +20,15 @@ class Layout:
     dtype: np.dtype
     sparse_type: type | None
 
-    def convert(self, X: Any) -> Any:
+    def convert(self, X: Features) -> Features:
         return (X if self.sparse_type is None else self.sparse_type(X)).astype(
             self.dtype, copy=False
         )
 
-    def empty(self) -> Any:
+    def empty(self) -> Features:
         return self.convert(np.empty((0, self.columns)))
 
-    def stack(self, blocks: Sequence[Any]) -> Any:
+    def stack(self, blocks: Sequence[Features]) -> Features:
         if self.sparse_type is None:
             return np.concatenate(blocks)
         return self.sparse_type(sp.vstack(blocks, format="csr"))
@@ -56,17 +57,17 @@ class GrowingArray:
 class GrowingTable:
     """A table in the form that the core reads: see `_data.table`."""
 
-    def __init__(self, first: Any) -> None:
+    def __init__(self, first: Table) -> None:
         self._columns = None if isinstance(first, np.ndarray) else first[3]
-        if self._columns is None:
+        if isinstance(first, np.ndarray):
             self._arrays = [GrowingArray(first[:0])]
         else:
             empty = (first[0][:0], np.empty(0, np.int64), np.zeros(1, np.int64))
             self._arrays = [GrowingArray(array) for array in empty]
         self.append(first)
 
-    def append(self, table: Any) -> None:
-        if self._columns is None:
+    def append(self, table: Table) -> None:
+        if isinstance(table, np.ndarray):
             self._arrays[0].append(table)
             return
         values, indices, starts = self._arrays
@@ -109,10 +110,10 @@ class KernelTables:
     layout: Layout
     origin: np.ndarray | None  # where `Solver` has moved it to
 
-    def shifted(self, X: Any) -> Any:
+    def shifted(self, X: Features) -> Features:
         return X if self.origin is None else X - self.origin
 
-    def of(self, X: Any) -> tuple[Any, ...]:
+    def of(self, X: Features) -> tuple[Any, ...]:
         X = self.shifted(X)
         return self.program.tables(X, X)
 
@@ -120,7 +121,7 @@ class KernelTables:
 class GrowingRows:
     """Rows of X, and a kernel's tables of them."""
 
-    def __init__(self, kernel: KernelTables, first: Any) -> None:
+    def __init__(self, kernel: KernelTables, first: Features) -> None:
         self._kernel = kernel
         self._X = GrowingTable(_data.table(first))
         program = kernel.program
@@ -132,11 +133,11 @@ class GrowingRows:
             if view not in in_place
         }
 
-    def _table(self, view: View, X: Any) -> Any:
+    def _table(self, view: View, X: Features) -> Any:
         X = self._kernel.shifted(X)
         return view.table(X, X)
 
-    def append(self, X: Any) -> None:
+    def append(self, X: Features) -> None:
         self._X.append(_data.table(X))
         for view, copy in self._copies.items():
             copy.append(self._table(view, X))

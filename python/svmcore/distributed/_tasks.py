@@ -1,18 +1,21 @@
 """Independent jobs over data that is sent to the workers once. Dask repeats those that are lost."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import cloudpickle  # type: ignore[import-untyped, unused-ignore]
 import distributed
+from distributed import Client
 
 from ._cluster import ClusterError, workers_of
+
+Result = TypeVar("Result")
 
 
 class _Parcel:
     """Keeps Dask from looking into a list or a tuple."""
 
-    def __init__(self, content: Any) -> None:
+    def __init__(self, content: object) -> None:
         self.content = content
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -31,14 +34,14 @@ def cancellation() -> Callable[..., bool]:
     return lambda *_: bool(task.state == "cancelled")
 
 
-def _run(function: Callable[..., Any], *parcels: _Parcel) -> Any:
+def _run(function: Callable[..., Result], *parcels: _Parcel) -> Result:
     return function(*(parcel.content for parcel in parcels))
 
 
 class Shared:
     """Something of which every worker has a copy."""
 
-    def __init__(self, client: Any, content: Any) -> None:
+    def __init__(self, client: Client, content: object) -> None:
         self._client = client
         self._parcel = _Parcel(content)
         self._future: Any = None
@@ -56,8 +59,11 @@ class Shared:
 
 
 def run_jobs(
-    client: Any, function: Callable[..., Any], shared: Sequence[Shared], jobs: Sequence[Any]
-) -> Iterator[tuple[int, Any]]:
+    client: Client,
+    function: Callable[..., Result],
+    shared: Sequence[Shared],
+    jobs: Sequence[object],
+) -> Iterator[tuple[int, Result]]:
     """Yields (number, function(*shared, jobs[number])) as the jobs finish.
 
     Closing what is shared cancels the jobs that are left.

@@ -1,7 +1,7 @@
 """`SVCCV` and `SVRCV`."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Protocol, Self, TypeAlias
+from collections.abc import Mapping, Sequence
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from sklearn.utils.metaestimators import available_if
@@ -12,19 +12,13 @@ from .._estimators.kernel import SVC, SVR
 from .._estimators.kernel_base import KernelClassifier, KernelRegressor
 from ..kernels._names import KernelLike
 from ._fold_fit import FoldFit
+from ._folds import Folds
+from ._metrics import Metrics
 from ._results import out_of_fold_values
 from ._space import as_list
 from ._study import Study
 from ._tuning import Tuner
 
-
-class Splitter(Protocol):
-    def split(self, X: Any, y: Any, groups: Any, /) -> Iterable[tuple[Column, Column]]: ...
-
-
-Folds: TypeAlias = int | Splitter | Iterable[tuple[Column, Column]] | None
-Metric: TypeAlias = str | Callable[..., float] | None
-Metrics: TypeAlias = Metric | Iterable[str] | Mapping[str, Metric]
 Grid: TypeAlias = Mapping[str, Column | None]
 
 
@@ -191,7 +185,7 @@ class SVCCV(Tuner, KernelClassifier):
         sample_weight: Column | None = None,
         *,
         groups: Column | None = None,
-        **params: Any,
+        **params: object,
     ) -> Self:
         """Search, and refit the winner.
 
@@ -388,7 +382,7 @@ class SVRCV(Tuner, KernelRegressor):
         sample_weight: Column | None = None,
         *,
         groups: Column | None = None,
-        **params: Any,
+        **params: object,
     ) -> Self:
         """Search, and refit the winner.
 

@@ -1,15 +1,24 @@
 """Folds: the rows of each, and the training set with a fold's weights."""
 
 import warnings
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from sklearn.model_selection import check_cv
 
 from .._base import _checks
 from .._base._advice import Advice
+from .._base._types import Column, Samples
 from .._engines.training_set import TrainingSet
+
+
+class Splitter(Protocol):
+    def split(self, X: Any, y: Any, groups: Any, /) -> Iterable[tuple[Column, Column]]: ...
+
+
+Folds: TypeAlias = int | Splitter | Iterable[tuple[Column, Column]] | None
 
 
 @dataclass(frozen=True)
@@ -78,7 +87,7 @@ def _check_training_rows(data: TrainingSet, folds: list[Fold], warned: bool) -> 
 
 
 def make_folds(
-    cv: Any, data: TrainingSet, X: Any, y: np.ndarray, options: dict[str, Any]
+    cv: Folds, data: TrainingSet, X: Samples, y: np.ndarray, options: Mapping[str, object]
 ) -> list[Fold]:
     """The folds that `GridSearchCV` would use. `options` are for the splitter."""
     classifying = data.classes is not None

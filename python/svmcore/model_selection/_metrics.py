@@ -3,13 +3,18 @@
 import copy
 import functools
 import inspect
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, TypeAlias
 
 import numpy as np
 from sklearn import metrics
 
 from .._base import _checks
+from .._base._types import Column, Samples
+
+Scorer: TypeAlias = Callable[..., float]
+Metric: TypeAlias = str | Scorer | None
+Metrics: TypeAlias = Metric | Iterable[str] | Mapping[str, Metric]
 
 SINGLE = "score"  # the name of a metric that is not one of several
 _RANKING = ("roc_auc_score", "average_precision_score")
@@ -17,7 +22,7 @@ _NEED_TWO_CLASSES = (*_RANKING, "d2_log_loss_score", "d2_brier_score")
 _NEED_A_COLUMN_BY_CLASS = (*_RANKING, "top_k_accuracy_score", "hinge_loss")
 
 
-def named_metrics(scoring: Any) -> dict[str, Any]:
+def named_metrics(scoring: Metrics) -> dict[str, Any]:
     if isinstance(scoring, Mapping) and scoring:
         return dict(scoring)
     if isinstance(scoring, list | tuple | set) and scoring:
@@ -28,7 +33,7 @@ def named_metrics(scoring: Any) -> dict[str, Any]:
     raise _checks.refuse("scoring", "None, a scorer, its name, or a list or dict of them", scoring)
 
 
-def deciding_metric(named: dict[str, Any], refit: Any) -> str:
+def deciding_metric(named: Collection[str], refit: bool | str) -> str:
     """The name of the metric that chooses the winner."""
     if list(named) != [SINGLE]:
         return _checks.choice("refit", refit, named)
@@ -36,11 +41,11 @@ def deciding_metric(named: dict[str, Any], refit: Any) -> str:
     return SINGLE
 
 
-def scorers_of(named: dict[str, Any]) -> dict[str, Any]:
+def scorers_of(named: Mapping[str, Metric]) -> dict[str, Any]:
     return {name: metrics.check_scoring(scoring=metric) for name, metric in named.items()}
 
 
-def _is_among(scorer: Any, names: tuple[str, ...]) -> bool:
+def _is_among(scorer: Scorer, names: tuple[str, ...]) -> bool:
     function = getattr(scorer, "_score_func", scorer)
     return any(function is getattr(metrics, name, None) for name in names)
 
@@ -49,15 +54,15 @@ def _over_classes(
     function: Callable[..., float],
     classes: np.ndarray,
     present: np.ndarray,
-    y: Any,
+    y: Column,
     values: np.ndarray,
-    **options: Any,
+    **options: object,
 ) -> float:
     """Each class against the rest, averaged over the classes that have rows to be ranked."""
     options = {k: v for k, v in options.items() if k not in ("labels", "multi_class", "pos_label")}
     if options.get("average") == "micro":  # one pooled ranking, in which every column has a place
         present = np.ones_like(present)
-    return function(np.reshape(y, (-1, 1)) == classes[present], values[:, present], **options)
+    return function(np.asarray(y).reshape(-1, 1) == classes[present], values[:, present], **options)
 
 
 def _told_of(scorer: Any, classes: np.ndarray, present: np.ndarray) -> Any:
@@ -77,7 +82,7 @@ def _told_of(scorer: Any, classes: np.ndarray, present: np.ndarray) -> Any:
 
 
 def score_with(
-    scorer: Any, estimator: Any, X: Any, y: Any, options: dict[str, Any]
+    scorer: Scorer, estimator: Any, X: Samples, y: Column, options: dict[str, Any]
 ) -> float | None:
     """The score, or None if these rows have none whatever the estimator says of them.
 
@@ -87,7 +92,7 @@ def score_with(
         estimator.decision_function_shape = "ovr"
     classes = getattr(estimator, "classes_", None)
     if classes is not None and hasattr(scorer, "_score_func"):
-        labels = np.ravel(y)
+        labels = np.asarray(y).ravel()
         weights = options.get("sample_weight")
         counted = labels if weights is None else labels[np.asarray(weights) > 0]
         present = np.isin(classes, counted)

@@ -13,7 +13,7 @@ from ._search import Entry
 from ._study import Study
 
 
-def _parameter_column(name: str, params: list[dict[str, Any]]) -> np.ma.MaskedArray:
+def _parameter_column(name: str, params: list[dict[str, object]]) -> np.ma.MaskedArray:
     values = {row: given[name] for row, given in enumerate(params) if name in given}
     numeric = all(isinstance(value, Real) for value in values.values())
     kind = np.array([*values.values()]).dtype if numeric else object
@@ -23,7 +23,7 @@ def _parameter_column(name: str, params: list[dict[str, Any]]) -> np.ma.MaskedAr
     return column
 
 
-def _ranks(merits: list[tuple[Any, ...]]) -> np.ndarray:
+def _ranks(merits: list[tuple[float, ...]]) -> np.ndarray:
     first_place: dict[tuple[Any, ...], int] = {}
     for place, merit in enumerate(sorted(merits, reverse=True), 1):
         first_place.setdefault(merit, place)
@@ -37,7 +37,7 @@ def results_table(entries: list[Entry], *, halving: bool) -> dict[str, Any]:
     def by_fold(field: str) -> list[list[Any]]:
         return [[getattr(fold, field) for fold in entry.trial.folds] for entry in entries]
 
-    def summarise(name: str, values: Any) -> None:
+    def summarise(name: str, values: list[list[float | None]]) -> None:
         summaries = [mean_and_spread(folds) for folds in values]
         table[f"mean_{name}"], table[f"std_{name}"] = np.transpose(summaries)
 

@@ -18,7 +18,8 @@ from sklearn.utils.metadata_routing import (
 )
 
 from .._base._advice import Advice
-from ._metrics import deciding_metric, named_metrics
+from .._base._types import Column, Estimator
+from ._metrics import Scorer, deciding_metric, named_metrics
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ def router_of(search: Any) -> MetadataRouter:
     return router.add_self_request(own)
 
 
-def _is_routing(search: Any, method: str, extra: dict[str, Any]) -> bool:
+def _is_routing(search: Estimator, method: str, extra: dict[str, object]) -> bool:
     enabled: bool = sklearn.get_config()["enable_metadata_routing"]
     if extra and not enabled:
         raise ValueError(
@@ -83,7 +84,9 @@ def _is_routing(search: Any, method: str, extra: dict[str, Any]) -> bool:
     return enabled
 
 
-def route_fit(search: Any, sample_weight: Any, groups: Any, extra: dict[str, Any]) -> Routed:
+def route_fit(
+    search: Any, sample_weight: Column | None, groups: Column | None, extra: dict[str, object]
+) -> Routed:
     if not _is_routing(search, "fit", extra):
         return Routed(sample_weight, {"groups": groups}, {})
     router, own = router_of(search), _settled(search, "fit").fit.requests
@@ -110,7 +113,7 @@ def route_fit(search: Any, sample_weight: Any, groups: Any, extra: dict[str, Any
 
 
 def route_score(
-    search: Any, name: str, scorer: Any, sample_weight: Any, extra: dict[str, Any]
+    search: Any, name: str, scorer: Scorer, sample_weight: Column | None, extra: dict[str, object]
 ) -> dict[str, Any]:
     """The keyword arguments for the deciding scorer."""
     if not _is_routing(search, "score", extra) or not (extra or name in _scorer_requests(search)):
@@ -123,7 +126,7 @@ def route_score(
     return options
 
 
-def weights_for(scorer: Any, sample_weight: Any) -> dict[str, Any]:
+def weights_for(scorer: Scorer, sample_weight: Column | None) -> dict[str, Any]:
     """A scorer without requests gets the weights if it takes them."""
     if sample_weight is None:
         return {}

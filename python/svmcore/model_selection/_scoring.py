@@ -6,11 +6,12 @@ import numpy as np
 from sklearn.utils.validation import _check_method_params
 
 from .._base import _data
+from .._base._types import Samples
 from .._engines.training_set import TrainingSet
 from .._estimators.kernel import SVC, SVR
 from .._model import Model
 from ._fold_fit import FoldFit
-from ._metrics import deciding_metric, named_metrics, score_with, scorers_of
+from ._metrics import Metrics, deciding_metric, named_metrics, score_with, scorers_of
 from ._routing import Routed, weights_for
 
 Scores = dict[str, float | None]  # None where the rows leave a metric undefined
@@ -35,10 +36,10 @@ class _Fitted:
     def __sklearn_is_fitted__(self) -> bool:
         return True
 
-    def _model_for(self, X: Any) -> Model:  # noqa: ARG002
+    def _model_for(self, X: Samples) -> Model:  # noqa: ARG002
         return self._model
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Samples) -> np.ndarray:
         return self._fold.predict(self._rows) if X is self._samples else self._model.predict(X)
 
 
@@ -57,17 +58,17 @@ class _FittedSVC(_Fitted, SVC):
     def classes_(self) -> Any:
         return self._fold.data.classes
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: Samples) -> np.ndarray:
         if X is self._samples:
             return self._fold.decision_function(self._rows, self.decision_function_shape)
         return super().decision_function(X)
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Samples) -> np.ndarray:
         if self.probability:
             return np.asarray(self.classes_[self.predict_proba(X).argmax(axis=1)])
         return super().predict(X)
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Samples) -> np.ndarray:
         if X is self._samples:
             return self._fold.predict_proba(self._rows)
         return self._calibrated.predict_proba(X)
@@ -82,8 +83,8 @@ class Scoring:
 
     def __init__(
         self,
-        scoring: Any,
-        refit: Any,
+        scoring: Metrics,
+        refit: bool | str,
         routed: Routed,
         data: TrainingSet,
         parameters: dict[str, Any],
@@ -108,7 +109,7 @@ class Scoring:
                     _data.on_host(own["sample_weight"]), len(data.row_weights)
                 )
 
-    def scores(self, fit: FoldFit, rows: np.ndarray, X: Any, y: np.ndarray) -> Scores:
+    def scores(self, fit: FoldFit, rows: np.ndarray, X: Samples, y: np.ndarray) -> Scores:
         """The scores on some rows of the caller's X and y."""
         scores: Scores = {}
         for name, scorer in self.scorers.items():

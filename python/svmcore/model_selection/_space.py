@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._base import _checks
+from .._base._types import Column
 from .._engines.training_set import TrainingSet
 from ..kernels import Kernel, Polynomial
 from ..kernels._names import as_kernel
@@ -46,7 +47,7 @@ def _automatic(name: str, guess: float, coarse: Sequence[int]) -> Axis:
     return Axis(name, None, 2.0 ** round(math.log2(guess)) if 0 < guess < math.inf else 1.0, coarse)
 
 
-def as_list(name: str, values: Any) -> list[Any] | None:
+def as_list(name: str, values: object) -> list[Any] | None:
     if values is None:
         return None
     listed = values.tolist() if hasattr(values, "tolist") else values
@@ -102,7 +103,11 @@ def _is_one_dict_each(grids: Any, kernels: int) -> bool:
 
 
 def kernel_choices(
-    kernel: Any, gammas: Any, kernel_params: Any, degree: Any, coef0: Any
+    kernel: Any,
+    gammas: Column | None,
+    kernel_params: Any,
+    degree: int,
+    coef0: float,
 ) -> list[KernelChoice]:
     given = list(kernel) if isinstance(kernel, list | tuple) else [kernel]
     if not given:
@@ -169,7 +174,7 @@ class Lattice:
         self,
         choice: KernelChoice,
         data: TrainingSet,
-        costs: Mapping[str, list[Any] | None],
+        costs: Mapping[str, list[float] | None],
         *,
         one_of_several: bool,
         threads: int,

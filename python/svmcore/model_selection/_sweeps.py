@@ -15,6 +15,7 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 import sklearn
 
 from .._base import _resources
+from .._base._pools import submit
 from .._base._report import Status
 from .._engines.engine import Engine
 from .._engines.solution import Solution
@@ -236,7 +237,7 @@ def run_sweeps(
     run = _Run(study, sweeps, threads, cache_size, seconds, at_least_one)
     with ThreadPoolExecutor(run.lanes, "svmcore") as pool:
         try:
-            working = {pool.submit(run.work) for _ in range(run.lanes)}
+            working = {submit(pool, run.work) for _ in range(run.lanes)}
             while working:
                 ended, working = wait(working, 0.1, FIRST_EXCEPTION)
                 for lane in ended:

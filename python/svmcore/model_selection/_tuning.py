@@ -21,8 +21,8 @@ from .._spec.options import Options
 from ..kernels import Kernel
 from ..kernels._external import Precomputed
 from ._fold_fit import FoldFit, Limits
-from ._folds import make_folds
-from ._metrics import SINGLE, deciding_metric, score_with, scorers_of
+from ._folds import Folds, make_folds
+from ._metrics import SINGLE, Metrics, deciding_metric, score_with, scorers_of
 from ._results import results_table
 from ._routing import Routed, route_fit, route_score, router_of
 from ._scoring import Scoring
@@ -39,11 +39,11 @@ class Tuner(KernelEstimator):
 
     _plain: ClassVar[Any]  # the estimator whose parameters are chosen
     _calibrated: Model  # the winner with probabilities, if only its scorers asked for them
-    Cs: Any
-    gammas: Any
+    Cs: Column | None
+    gammas: Column | None
     kernel_params: Any
-    cv: Any
-    scoring: Any
+    cv: Folds
+    scoring: Metrics
     refit: bool | str
     halving: bool
     return_train_score: bool
@@ -97,7 +97,14 @@ class Tuner(KernelEstimator):
         shared = self._plain().get_params(deep=False).keys() & self.get_params(deep=False).keys()
         return {name: vars(self)[name] for name in shared - {"max_time", "verbose"}}
 
-    def _tune(self, X: Any, y: Any, sample_weight: Any, groups: Any, extra: dict[str, Any]) -> Self:
+    def _tune(
+        self,
+        X: Samples,
+        y: Column | None,
+        sample_weight: Column | None,
+        groups: Column | None,
+        extra: dict[str, object],
+    ) -> Self:
         began = time.perf_counter()
         options = self._options()
         halving, seed = _checks.flag("halving", self.halving), options.random_state
@@ -139,8 +146,8 @@ class Tuner(KernelEstimator):
 
     def _study(
         self,
-        X: Any,
-        y: Any,
+        X: Samples,
+        y: Column | None,
         routed: Routed,
         options: Options,
         choices: list[KernelChoice],
@@ -219,7 +226,13 @@ class Tuner(KernelEstimator):
         return scorers[SINGLE] if list(scorers) == [SINGLE] else scorers
 
     def _refit(
-        self, X: Any, y: Any, sample_weight: Any, seconds: float, fold: FoldFit, calibrated: bool
+        self,
+        X: Samples,
+        y: Column,
+        sample_weight: Column | None,
+        seconds: float,
+        fold: FoldFit,
+        calibrated: bool,
     ) -> Any:
         began = time.perf_counter()
         best, own = self._plain(), self._shared_parameters() | self.best_params_
@@ -243,7 +256,7 @@ class Tuner(KernelEstimator):
         return super()._model
 
     def score(
-        self, X: Samples, y: Column, sample_weight: Column | None = None, **params: Any
+        self, X: Samples, y: Column, sample_weight: Column | None = None, **params: object
     ) -> float:
         """The score of the best estimator, by the metric that chose it.
 
