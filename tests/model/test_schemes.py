@@ -100,6 +100,15 @@ def test_a_new_scheme_needs_only_its_class_and_its_name(monkeypatch, kernel, row
     assert_array_equal(model.predict(X), (expected > 0).sum(axis=1))
 
 
+def test_onnx_does_not_take_a_new_scheme_for_the_one_that_it_derives_from(monkeypatch):
+    pytest.importorskip("onnx")
+    monkeypatch.setitem(SCHEMES, "ordinal", LowerVsUpper)
+    monkeypatch.setitem(vars(TASKS["svc"]), "schemes", ("ovo", "ordinal"))
+    model = fit(*clouds(40, 3), KERNEL, Options.checked("svc", multi_class="ordinal")).model
+    with pytest.raises(ValueError, match="'ordinal' cannot be exported"):
+        svmcore.io.to_onnx(model)
+
+
 class TwoOutputs:
     parts = np.array([Part(0, 0, 1, 0, 0), Part(1, 0, 1, 1, 0)])
     votes = False

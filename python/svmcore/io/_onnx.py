@@ -155,7 +155,8 @@ def _add_labels(g: Graph, model: Model, values: str, facts: dict[str, str]) -> N
         scores = g.row_sums(_against_rivals(g, wins, len(labels)), keep=False, axis=2)
     elif isinstance(scheme, OneVsRest):
         scores = values
-    elif not isinstance(scheme, OneFunction):
+    # A scheme that derives from one of these may combine its functions in another way.
+    if type(scheme) not in (OneFunction, OneVsOne, OneVsRest, Multinomial):
         raise ValueError(f"The scheme {scheme.name!r} cannot be exported.")
     if isinstance(scheme, Multinomial):
         largest = g("ReduceMax", values, np.array([1]))
