@@ -279,7 +279,11 @@ def labels(y: Column | None, rows: int) -> tuple[np.ndarray, np.ndarray]:
     if array.dtype.kind == "f":
         _check_finite(array, "y")
     try:
-        classes, codes = np.unique(array, return_inverse=True)
+        if array.dtype.kind in "biuf":  # for these, a search among the classes beats an argsort
+            classes = np.unique(array)
+            codes = classes.searchsorted(array)
+        else:
+            classes, codes = np.unique(array, return_inverse=True)
     except TypeError as error:
         raise ValueError(
             f"The labels in y must be of one sortable type, with none missing: {error}"

@@ -1,12 +1,12 @@
 """What all engines share, and what those share whose models have support vectors."""
 
-import copy
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from .._base import _data
+from .._base._copies import replaced
 from .._base._progress import Observer
 from .._base._report import Report
 from .._base._types import Floats
@@ -56,9 +56,7 @@ class Engine(ABC):
 
     def on(self, data: TrainingSet) -> Self:
         """This engine for the same members under other weights or targets. They share a cache."""
-        other = copy.copy(self)
-        other.data = data
-        return other
+        return replaced(self, data=data)
 
     def start_from(self, earlier: Model, options: Options) -> Start | None:  # noqa: ARG002
         """From a model of the same task and scheme, whose rows are numbered as the data's are."""

@@ -176,7 +176,7 @@ class _Newton:
         status = Status(report.status)
         self._doubt = report.gap if status is Status.ROUNDING else 0.0
         allowed = self._objective * (1 + 1e-13)
-        for length in 0.5 ** np.arange(30):
+        for length in (0.5**k for k in range(30)):
             point = here.towards(there, length)
             if (objective := self._objective_at(point)) <= allowed:
                 self._move_to(point, objective)

@@ -1,8 +1,8 @@
 """The engines that make one call to the SMO solver, over a store that they keep."""
 
 import dataclasses
-import functools
 import time
+from functools import partial
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from .._spec.options import Options
 from ..kernels import Kernel
 from .engine import DualEngine
 from .solution import UNEXAMINED, Coefficients, Reports, Solution, Start
-from .store import DualRequest, OutOfTimeError, Place
+from .store import DualRequest, OutOfTimeError, Place, Store
 from .training_set import TrainingSet
 
 # Ridge regression is SVR with a squared loss and no tube.
@@ -23,9 +23,13 @@ class SmoEngine(DualEngine):
         self, data: TrainingSet, kernel: Kernel, options: Options, threads: int, place: Place
     ) -> None:
         super().__init__(data, kernel, options, threads, place)
-        arguments = self._program, self._features, data, options, self.threads
-        # It is made on the first call, once for this engine and all that `on` makes of it.
-        self.store = functools.cache(lambda: place.store(*arguments))
+        self._make_store = partial(place.store, self._program, self._features, data, options)
+        self._stores: list[Store] = []  # at most one, which the copies that `on` makes share
+
+    def store(self) -> Store:
+        if not self._stores:
+            self._stores.append(self._make_store(self.threads))
+        return self._stores[0]
 
     def solve(
         self,

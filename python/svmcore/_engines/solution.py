@@ -88,7 +88,7 @@ class Reports:
         return map(FunctionReport, *(column.tolist() for column in vars(self).values()))
 
     def has(self, status: Status) -> bool:
-        return bool((self.status == status).any())
+        return status in self.status.tolist()
 
     @property
     def converged(self) -> bool:
@@ -118,19 +118,19 @@ class Solution(Start):
         )
 
     def report(self, tol: float, seconds: float = 0.0) -> Report:
-        reports = self.reports
+        reports, iterations = self.reports, tuple(self.reports.iterations.tolist())
         dual, duality_gap = float(reports.dual_objective.sum()), float(reports.duality_gap.sum())
         return Report(
-            status=STATUSES[reports.status.max()],
+            status=STATUSES[max(reports.status.tolist())],
             gap=float(reports.gap.max()),
             tol=tol,
             dual_objective=dual,
             primal_objective=duality_gap - dual,
             duality_gap=duality_gap,
-            iterations=int(reports.iterations.sum()),
-            iterations_by_problem=tuple(reports.iterations.tolist()),
+            iterations=sum(iterations),
+            iterations_by_problem=iterations,
             kernel_values=self.computed,
             cache_hit_rate=self.reused / max(self.computed + self.reused, 1),
-            precision="float64" if reports.float64.all() else "float32",
+            precision="float64" if all(reports.float64.tolist()) else "float32",
             seconds=seconds,
         )

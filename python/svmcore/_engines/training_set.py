@@ -5,7 +5,6 @@ sorted by class, and within a class by their contents. So weights, repetition an
 rows cannot change a result.
 """
 
-import dataclasses
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -14,6 +13,7 @@ import numpy as np
 from .. import _core
 from .._base import _data
 from .._base._advice import Advice
+from .._base._copies import replaced
 from .._base._types import Booleans, ClassWeight, Column, Floats, Integers, Samples
 from .._spec.options import Options
 from .._spec.schemes import Scheme, scheme_for
@@ -149,7 +149,7 @@ class TrainingSet:
         if self.classes is not None and isinstance(class_weight, str):
             totals = np.bincount(self.row_codes, row_weights, len(self.classes))
             factors = _data.class_weights(class_weight, self.classes, totals)
-        return dataclasses.replace(
+        return replaced(
             self,
             row_weights=row_weights,
             class_factors=factors,
@@ -162,7 +162,7 @@ class TrainingSet:
         return self.with_weights(np.where(held_out[self.member_of_row], 0, self.row_weights))
 
     def with_targets(self, targets: Floats) -> Self:
-        return dataclasses.replace(self, targets=targets)
+        return replaced(self, targets=targets)
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -4,10 +4,11 @@ import dataclasses
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any, Self, TypeVar
 
 from .._base import _checks
+from .._base._copies import replaced
 from .._base._types import ClassWeight
 from .tasks import TASKS, Task, task_named
 
@@ -72,14 +73,16 @@ class Options:
 
     audit: bool = True  # False for helper fits, whose gap is promised to nobody
 
-    @classmethod
-    def checked(cls, task: str, /, **given: object) -> Self:
+    @staticmethod
+    def checked(task: str, /, **given: object) -> "Options":
         """The task's defaults, and what was given. An option that it has no use for is refused."""
-        own = task_named(task)
-        values: dict[str, Any] = {"loss": own.losses[0] if own.losses else None, **own.defaults}
+        own, values = task_named(task), dict[str, Any]()
+        usual = _defaults_of(own)
         for name, value in given.items():
-            field = PARAMETERS[name]
+            default, field = vars(usual)[name], PARAMETERS[name]
             if value is None and field.metadata["optional"]:
+                continue
+            if type(value) is type(default) and value == default and not field.metadata["optional"]:
                 continue
             if name in TASK_SPECIFIC and not own.takes(name):
                 _refuse_unless_default(own, name, value)
@@ -91,7 +94,7 @@ class Options:
         for name, words in (("loss", own.losses), ("multi_class", own.schemes)):
             if values.get(name) is not None:
                 _checks.choice(name, values[name], words)
-        options = cls(task=own, **values)
+        options = replaced(usual, **values)
         if options.penalty == "l1":
             options._check_l1()
         return options
@@ -111,9 +114,7 @@ class Options:
 
     def replace(self, **changes: object) -> Self:
         """A copy with other values, which are not checked."""
-        copy = object.__new__(type(self))  # dataclasses.replace would be felt in a small fit
-        vars(copy).update(vars(self), **changes)
-        return copy
+        return replaced(self, **changes)
 
     @property
     def squared_loss(self) -> bool:
@@ -127,6 +128,12 @@ class Options:
 
 PARAMETERS = {field.name: field for field in dataclasses.fields(Options) if field.metadata}
 TASK_SPECIFIC = frozenset(name for task in TASKS.values() for name in task.options)
+
+
+@cache
+def _defaults_of(task: Task) -> Options:
+    usual = Options(task=task, loss=task.losses[0] if task.losses else None)
+    return replaced(usual, **task.defaults)
 
 
 def _refuse_unless_default(task: Task, name: str, value: object) -> None:

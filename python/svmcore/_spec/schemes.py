@@ -125,7 +125,7 @@ class Scheme(ABC):
 
     def total_by_function(self, by_class: Floats | Integers) -> Floats:
         """For each function, the sum over its classes, of numbers by class or by [slot, class]."""
-        terms = np.broadcast_to(by_class, (self.slots, self.classes)).ravel()
+        terms = (by_class + np.zeros((self.slots, self.classes))).ravel()
         return np.bincount(self.function_in_slot.ravel(), terms, self.functions).astype(float)
 
 
