@@ -59,6 +59,7 @@ class LinearOutcome:
     intercepts: _Floats
     beta: _Floats
     values: _Floats
+    sensitivity: float
 
 def simd_level() -> str: ...
 def simd_levels() -> list[str]: ...

@@ -199,6 +199,22 @@ def test_dual_answers_are_optimal_on_unscaled_columns(model, unit):
     assert judge(case)
 
 
+@pytest.mark.parametrize(
+    ("model", "seed"), [("svc", 1016), ("svc", 1100), ("squared svc", 1048), ("squared svc", 1098)]
+)
+def test_the_gap_holds_after_equal_rows_share_a_coefficient(model, seed):
+    judge(draw(model, seed))
+
+
+@pytest.mark.parametrize("model", ["svc", "squared svc", "svr"])
+def test_equal_rows_of_any_weights_reach_the_optimum_on_huge_columns(model):
+    kind, _, settings = MODELS[model]
+    X, y = households(520, 2, 100)
+    again = np.r_[:520, :300, :100]
+    weights = np.random.default_rng(0).uniform(0.1, 3, len(again))
+    assert judge(Case(model, kind(**settings), X[again], y[again], weights))
+
+
 def test_a_model_stays_good_where_no_dual_coefficients_are():
     X, y = households(600, 1)
     X *= [1e11, 1e8, 1e7]

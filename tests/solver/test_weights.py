@@ -7,6 +7,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from problems import CLASSIFIERS, ESTIMATORS, blobs, make, problem, scores, true_gap
 
 import svmcore
+from svmcore._engines.solution import Coefficients
+from svmcore._engines.training_set import TrainingSet
+from svmcore._spec.options import Options
 from svmcore.kernels import RBF
 
 COPIES = np.random.RandomState(5).randint(0, 4, 60)
@@ -118,3 +121,15 @@ def test_past_the_largest_nu_a_lighter_class_keeps_losing_ground():
         with pytest.warns(UserWarning, match="nu is infeasible"):
             shares.append(svmcore.NuSVC(class_weight={0: factor}).fit(X, y).predict(X).mean())
     assert shares[0] > shares[1] > shares[2]
+
+
+def test_a_light_row_does_not_spoil_the_shares_of_its_heavy_copy():
+    rng = np.random.default_rng(0)
+    X, weights = np.tile(rng.normal(size=(40, 2)), (2, 1)), np.repeat([1.1e-9, 1.3], 40)
+    options = Options.checked("svr", C=0.7)
+    data = TrainingSet.checked(X, X[:, 0], RBF(), options, sample_weight=weights)
+    totals = rng.uniform(1e-9, 3e-9, (1, 40))
+    rows, values = data.to_rows(Coefficients(np.arange(40), totals), np.array([0.7]))
+    assert len(rows) == 80
+    errors = np.abs(np.bincount(data.member_of_row[rows], values[0]) / totals[0] - 1)
+    assert (errors <= data.sharing_errors()).all()

@@ -140,7 +140,7 @@ class DualEngine(Engine):
 
     def _functions(self, solution: Solution) -> tuple[Expansion | None, Floats | None, Floats]:
         data, scheme = self.data, self.data.scheme
-        support, values = data.to_rows(solution.coefficients, solution.boxes)
+        support, values = solution.by_row or data.to_rows(solution.coefficients, solution.boxes)
         precomputed = isinstance(self.kernel, Precomputed)
         expansion = Expansion(
             kernel=self.kernel,

@@ -1,5 +1,7 @@
 """The engines that call the core's linear solvers, which keep w up to date as they go."""
 
+import dataclasses
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -8,6 +10,7 @@ import numpy as np
 from .. import _core
 from .._base import _data
 from .._base._progress import Observer
+from .._base._report import Status
 from .._base._types import Floats
 from .._spec.options import Options
 from .engine import DualEngine, Engine
@@ -138,7 +141,51 @@ class LinearDualEngine(DualEngine):
         keep_kernel_sums: bool = False,
         observer: Observer | None = None,
     ) -> Solution:
+        data, deadline = self.data, time.perf_counter() + options.max_time
+        found = self._solve_members(options, start, keep_kernel_sums, observer)
+        cut_short = found.reports.has(Status.MAX_TIME) or found.reports.has(Status.STOPPED)
+        if cut_short or not found.reports.has(Status.ROUNDING) or data.copies.max() == 1:
+            return found
+
+        # On huge features, even the last places of merged rows' coefficients move f by over tol.
+        rows = data.unmerged()
+        shared_out = rows.to_members(*data.to_rows(found.coefficients, found.boxes))
+        final = self.on(rows)._solve_members(
+            options.replace(max_time=deadline - time.perf_counter()),
+            Start(coefficients=shared_out),
+            keep_kernel_sums,
+            observer,
+        )
+        by_row = rows.to_rows(final.coefficients, final.boxes)
+        coefficients = data.to_members(*by_row)
+        if (sums := final.coefficients.kernel_sums) is not None:
+            sums = sums[:, rows.member_of_row[data.rows]]
+            coefficients = dataclasses.replace(coefficients, kernel_sums=sums)
+        return dataclasses.replace(final.after(found), coefficients=coefficients, by_row=by_row)
+
+    def _solve_members(
+        self,
+        options: Options,
+        start: Start | None,
+        keep_kernel_sums: bool,
+        observer: Observer | None,
+    ) -> Solution:
         earlier = None if start is None else start.coefficients.table(len(self.data))
+        shares = self.data.sharing_errors() if self.data.copies.max() > 1 else None
+
+        def with_sharing(
+            report: FunctionReport, found: _core.LinearOutcome, problem: Subproblem
+        ) -> FunctionReport:
+            """The gap that holds once merged rows have shared out their coefficients."""
+            if shares is None:
+                return report
+            members = problem.places()[1]
+            errors = shares[members] * np.abs(found.beta)
+            gap = report.gap + found.sensitivity * float(errors.sum())
+            if options.squared_loss and (moved := errors > 0).any():
+                gap += float((errors[moved] / self.data.weights[members[moved]]).max()) / options.C
+            spoiled = report.status == Status.OPTIMAL and gap > options.tol
+            return report._replace(gap=gap, status=Status.ROUNDING if spoiled else report.status)
 
         def solve(problems: list[Subproblem]) -> Iterator[Outcome]:
             jobs = [
@@ -147,14 +194,15 @@ class LinearDualEngine(DualEngine):
                 else _Job(each.ranges, each.signs, beta=earlier[each.places()])
                 for each in problems
             ]
-            for found, report in _run(self, jobs, options, observer):
+            outcomes = _run(self, jobs, options, observer)
+            for problem, (found, report) in zip(problems, outcomes, strict=True):
                 intercept = found.intercepts[0]
                 yield Outcome(
                     intercept=intercept,
                     coef=found.coef if len(found.coef) else None,
                     dual_coef=found.beta,
                     kernel_sums=found.values - intercept,
-                    report=report,
+                    report=with_sharing(report, found, problem),
                 )
 
         return solve_subproblems(

@@ -102,6 +102,8 @@ class Solution(Start):
     boxes: Floats  # by function: a member of weight w has |coefficient| <= box · w
     # By function: the w of an unfinished linear one, where it beats the coefficients' sum.
     better_coef: dict[int, Floats] = field(default_factory=dict)
+    # The supporting rows and their coefficients, if those were solved for and not shared out.
+    by_row: tuple[Integers, Floats] | None = None
     reports: Reports
     computed: int = 0  # kernel values
     reused: int = 0

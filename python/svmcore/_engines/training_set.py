@@ -53,6 +53,16 @@ def _merged(row_values: Floats, member_of_row: Integers, members: int) -> Floats
     return np.bincount(member_of_row + 1, row_values, members + 1)[1:].astype(float, copy=False)
 
 
+def _sums_before(values: Floats, members: Integers) -> Floats:
+    """The sum of the earlier values of the same member. No other member's rounding enters it."""
+    sums = np.where(np.diff(members, prepend=-1) == 0, np.roll(values, 1), 0)
+    step = 1
+    while (same := members[step:] == members[:-step]).any():
+        sums[step:] += np.where(same, sums[:-step], 0)
+        step *= 2
+    return sums
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TrainingSet:
     """Make one with `checked`. Without classes, all rows count as being of one."""
@@ -164,6 +174,31 @@ class TrainingSet:
     def with_targets(self, targets: Floats) -> Self:
         return replaced(self, targets=targets)
 
+    def unmerged(self) -> Self:
+        """The same rows, each as a member of its own."""
+        used = np.flatnonzero(self.member_of_row >= 0)
+        rows = used[np.argsort(self.member_of_row[used], kind="stable")]
+        member_of_row, codes = np.full_like(self.member_of_row, -1), self.row_codes[rows]
+        member_of_row[rows] = np.arange(len(rows))
+        return replaced(
+            self,
+            member_of_row=member_of_row,
+            rows=rows,
+            copies=np.ones_like(rows),
+            codes=codes,
+            targets=self.targets[self.member_of_row[rows]],
+            sample_weights=self.row_weights[rows],
+            weights=self.row_weights[rows] * self.class_factors[codes],
+            class_starts=np.searchsorted(codes, np.arange(self.scheme.classes + 1)),
+        )
+
+    def sharing_errors(self) -> Floats:
+        """By member: how far its rows' coefficients may be from adding up to its own, as a share.
+
+        The SMO solver allows for the same; see uncertainty_of in src/cpp/product/training_rows.hpp.
+        """
+        return np.where(self.copies > 1, (3 * self.copies + 4) * np.finfo(float).eps, 0)
+
     def __len__(self) -> int:
         return len(self.rows)
 
@@ -219,17 +254,12 @@ class TrainingSet:
         Rows are filled to their bound one after another, which leaves the fewest support vectors.
         """
         members, codes = self.member_of_row[rows], self.row_codes[rows]
-        share = self.row_weights[rows] / self.sample_weights[members]
+        weights, factors = self.row_weights[rows], self.class_factors[codes]
         if np.isinf(boxes).any():
-            return np.asarray(totals * share)
-        # Starting again at each member keeps the running sum small, and so exact to its last bits.
-        passed = np.cumsum(share - (np.diff(members, prepend=members[0]) > 0)) - share
-        before = passed - passed[np.searchsorted(members, members)]
+            return np.asarray(totals * (weights / self.sample_weights[members]))
         box = boxes[self.scheme.function_in_slot[:, codes]]
-        bound = box * self.class_factors[codes] * self.row_weights[rows]
-        whole = box * self.weights[members]
-        left = np.abs(totals) - whole * before
-        # The core allows for this much; see uncertainty_of in src/cpp/product/training_rows.hpp.
+        bound, whole = box * (factors * weights), box * self.weights[members]
+        left = np.abs(totals) - box * (factors * _sums_before(weights, members))
         rounding = np.finfo(float).eps * (self.copies[members] + 2) * np.abs(totals)
         rounding[np.abs(totals) + rounding >= whole] = np.inf
         sizes = np.where(left >= bound - rounding, bound, np.where(left > rounding, left, 0))

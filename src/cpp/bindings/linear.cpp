@@ -15,6 +15,7 @@ struct LinearOutcome {
   Array<double> intercepts;
   Array<double> beta;
   Array<double> values;
+  double sensitivity;
 };
 
 LossKind loss_named(const std::string& name) {
@@ -120,9 +121,10 @@ py::tuple fit_linear(const py::object& table, const Array<Index>& rows,
   py::list results;
   std::vector<Report> reports;
   for (linear::Outcome& outcome : without_gil(threads, work, &monitor)) {
-    results.append(
-        LinearOutcome{to_numpy(std::move(outcome.coef)), to_numpy(std::move(outcome.intercepts)),
-                      to_numpy(std::move(outcome.beta)), to_numpy(std::move(outcome.values))});
+    results.append(LinearOutcome{to_numpy(std::move(outcome.coef)),
+                                 to_numpy(std::move(outcome.intercepts)),
+                                 to_numpy(std::move(outcome.beta)),
+                                 to_numpy(std::move(outcome.values)), outcome.sensitivity});
     reports.push_back(outcome.report);
   }
   return py::make_tuple(results, ReportTable(reports));
@@ -151,7 +153,8 @@ void bind_linear(py::module_& module) {
       .def_readonly("coef", &LinearOutcome::coef)
       .def_readonly("intercepts", &LinearOutcome::intercepts)
       .def_readonly("beta", &LinearOutcome::beta)
-      .def_readonly("values", &LinearOutcome::values);
+      .def_readonly("values", &LinearOutcome::values)
+      .def_readonly("sensitivity", &LinearOutcome::sensitivity);
   module.def("fit_linear", &fit_linear);
   module.def("linear_coef", &linear_coef);
 }

@@ -137,6 +137,10 @@ Outcome outcome_of(Run& run, Index features) {
   if (run.options.dual_answer) {
     outcome.beta = std::move(found.point.beta);
     outcome.values = std::move(found.values);
+    const Design& design = run.problem.design;
+    const double longest = std::sqrt(std::ranges::max(design.squared_lengths()));
+    const double centre = std::sqrt(dot(design.centres(), design.centres()));
+    outcome.sensitivity = 2 * longest * (longest + centre);
   }
   return outcome;
 }

@@ -40,8 +40,9 @@ struct Request {
 struct Outcome {
   Vector coef;  // [function][feature]; for a dual answer only if it is better than X'beta
   Vector intercepts;
-  Vector beta;    // by row of the job; only for a dual answer, like the next
-  Vector values;  // f
+  Vector beta;             // by row of the job; only for a dual answer, like the next
+  Vector values;           // f
+  double sensitivity = 0;  // the most that a unit change of one beta moves f between two rows
   Report report;
 };
 
