@@ -16,7 +16,7 @@ import pytest
 
 import svmcore
 from svmcore import cli, kernels
-from svmcore._base._report import IMPORTED, STATUSES
+from svmcore._base._report import CELLS_CONVERGED, IMPORTED, STATUSES
 from svmcore._model import model_file
 from svmcore._model.model_checks import OPTIONAL_PARTS, REQUIRED_PARTS
 from svmcore._spec.tasks import TASKS
@@ -123,7 +123,7 @@ def libsvm_command_lines():
 def word_lines():
     """Names that are data: the values of options, keys, and what a model file stores."""
     yield from (f"task {task}" for task in TASKS)
-    yield from (f"status {status}" for status in (*STATUSES, IMPORTED))
+    yield from (f"status {status}" for status in (*STATUSES, IMPORTED, CELLS_CONVERGED))
     yield from (f"build_config {key}" for key in svmcore.build_config())
     linear = kernels.Linear()
     combined = (2 * linear.on(0) * linear**2 + 1).normalized() + linear.scaled([1])

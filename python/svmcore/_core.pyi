@@ -68,6 +68,16 @@ def entry_variance(table: _Table, rows: _Integers, weights: _Floats, threads: in
 def distinct_rows(
     table: _Table, targets: _Floats, weights: _Floats, by_target: bool, threads: int, /
 ) -> tuple[_Integers, _Integers]: ...
+def divide_into_cells(
+    table: _Table,
+    rows: _Integers,
+    cell_size: int,
+    by_angle: bool,
+    scales: _Floats,
+    seconds: float,
+    threads: int,
+    /,
+) -> tuple[dict[str, Any], list[tuple[_Integers, _Integers]], bool]: ...
 def gram_matrix(left: _Tables, right: _Tables, program: _Program, threads: int, /) -> _Floats: ...
 def fit_linear(
     table: _Table,
@@ -171,6 +181,10 @@ class Shard:
     def use_float64(self) -> None: ...
     def kernel_sums(self) -> _Floats: ...
     def abandon(self) -> None: ...
+
+class Router:
+    def __init__(self, tree: object, width: int, /) -> None: ...
+    def route(self, table: _Table, threads: int, /) -> _Integers: ...
 
 class Predictor:
     def __init__(

@@ -205,3 +205,13 @@ def test_tune_scores_a_regression_in_the_unit_of_its_target(command, tmp_path):
 def test_the_command_is_told_its_flags_and_not_pythons_options(command, tmp_path):
     (tmp_path / "data.csv").write_text("a,b,label\n1,2,0\n?,3,1\n2,5,0\n")
     assert "Use --fill-missing" in command("train data.csv -o model", status=1).err
+
+
+def test_cell_size_trains_a_model_with_cells(command):
+    x = np.linspace(0, 6, 400)
+    np.savetxt("wave.csv", np.c_[x, 500 + 100 * np.sin(x)], delimiter=",")
+    command("train wave.csv -o wave.svm --cell-size 100 --gamma 30 -C 10 --epsilon 1")
+    facts = json.loads(command("inspect wave.svm --json").out)
+    assert (facts["cells"], facts["largest_cell"], facts["status"]) == (4, 130, "cells_converged")
+    predicted = np.loadtxt(command("predict wave.svm wave.csv").out.splitlines())
+    assert np.abs(predicted - 500 - 100 * np.sin(x)).max() < 1.5

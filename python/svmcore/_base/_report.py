@@ -18,6 +18,7 @@ class Status(IntEnum):
 
 STATUSES = tuple(status.name.lower() for status in Status)
 IMPORTED = "imported"
+CELLS_CONVERGED = "cells_converged"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +31,9 @@ class Report:
         "optimal", or why the fit stopped short: "max_iter", "max_time", "stopped" (by the
         callback), "work_limit" (the built-in limit on steps), "rounding" (errors as large as
         `tol`) or "no_margin" (a hard or nu margin vanishes). A model that was read from
-        LIBSVM's format is "imported", and its gap and objectives are NaN.
+        LIBSVM's format is "imported", and its gap and objectives are NaN. A model with cells is
+        never "optimal". It is "cells_converged" if every cell met `tol`, and otherwise says why one
+        did not. Its gap is the worst of all cells, and the rest are sums.
     gap : float
         What `tol` bounds. For the kernel machines it is the violation of the optimality conditions
         by the worst pair of rows; the other tasks have a relative gap.
@@ -73,5 +76,5 @@ class Report:
 
     @property
     def converged(self) -> bool:
-        """Whether the status is "optimal"."""
-        return self.status == "optimal"
+        """Whether the fit met `tol`: the status is "optimal" or "cells_converged"."""
+        return self.status in ("optimal", CELLS_CONVERGED)

@@ -64,6 +64,55 @@ def _sums_before(values: Floats, members: Integers) -> Floats:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
+class Responses:
+    """What a fit knows of its rows besides X: the checked y and weights."""
+
+    classes: np.ndarray | None
+    class_factors: Floats
+    scheme: Scheme
+    codes: Integers
+    targets: Floats
+    weights: Floats
+
+    @classmethod
+    def checked(
+        cls,
+        y: Column | None,
+        sample_weight: Column | None,
+        count: int,
+        kernel: Kernel,
+        options: Options,
+    ) -> Self:
+        task, y = options.task, _data.on_host(y)
+        weights = _data.sample_weights(_data.on_host(sample_weight), count)
+        classes, codes, class_factors = None, np.zeros(count, np.int64), np.ones(1)
+        if task.classifies:
+            classes, codes = _data.labels(y, count)
+            scheme = _scheme_for(options, kernel, len(classes))
+            _question_classes(scheme, count)
+            targets = codes.astype(np.float64)
+            totals = np.bincount(codes, weights)
+            class_factors = _data.class_weights(options.class_weight, classes, totals)
+        else:
+            scheme = _scheme_for(options, kernel, 1)
+            targets = _data.numbers(y, count) if task.is_regression else np.zeros(count)
+        return cls(
+            classes=classes,
+            class_factors=class_factors,
+            scheme=scheme,
+            codes=codes,
+            targets=targets,
+            weights=weights,
+        )
+
+    def take(self, rows: Integers) -> Self:
+        """Those of some rows. The classes remain those of all."""
+        return replaced(
+            self, codes=self.codes[rows], targets=self.targets[rows], weights=self.weights[rows]
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class TrainingSet:
     """Make one with `checked`. Without classes, all rows count as being of one."""
 
@@ -99,31 +148,35 @@ class TrainingSet:
         sample_weight: Column | None = None,
         threads: int = 1,
     ) -> Self:
-        task = options.task
         samples, feature_names = cls._accept(_data.on_host(X), kernel, threads)
-        y, count = _data.on_host(y), _data.count_rows(samples)
-        row_weights = _data.sample_weights(_data.on_host(sample_weight), count)
-        classes, row_codes, class_factors = None, np.zeros(count, np.int64), np.ones(1)
-        if task.classifies:
-            classes, row_codes = _data.labels(y, count)
-            scheme = _scheme_for(options, kernel, len(classes))
-            _question_classes(scheme, count)
-            targets = row_codes.astype(np.float64)
-            totals = np.bincount(row_codes, row_weights)
-            class_factors = _data.class_weights(options.class_weight, classes, totals)
-        else:
-            scheme = _scheme_for(options, kernel, 1)
-            targets = _data.numbers(y, count) if task.is_regression else np.zeros(count)
+        responses = Responses.checked(y, sample_weight, _data.count_rows(samples), kernel, options)
+        return cls.of(samples, responses, kernel, threads, feature_names)
 
+    @classmethod
+    def of(
+        cls,
+        samples: Any,
+        responses: Responses,
+        kernel: Kernel,
+        threads: int,
+        feature_names: tuple[str, ...] | None = None,
+    ) -> Self:
+        """From samples that the kernel has accepted."""
+        classes, class_factors, scheme = (
+            responses.classes,
+            responses.class_factors,
+            responses.scheme,
+        )
+        row_codes, targets, row_weights = responses.codes, responses.targets, responses.weights
         has_features = is_float_table(samples) and not isinstance(kernel, Precomputed)
         if has_features:
             rows, member_of_row = _core.distinct_rows(
-                _data.table(samples), targets, row_weights, task.classifies, threads
+                _data.table(samples), targets, row_weights, classes is not None, threads
             )
         else:
             used = np.flatnonzero(row_weights)
             rows = used[np.argsort(row_codes[used], kind="stable")]
-            member_of_row = np.full(count, -1)
+            member_of_row = np.full(len(row_weights), -1)
             member_of_row[rows] = np.arange(len(rows))
 
         codes, sample_weights = row_codes[rows], _merged(row_weights, member_of_row, len(rows))

@@ -42,11 +42,11 @@ class ModelEstimator(BaseEstimator):
                 if parameter.default is not parameter.empty:
                     self.__dict__.setdefault(name, parameter.default)
 
-    def _options(self) -> Options:
+    def _options(self, **instead: object) -> Options:
         """The checked parameters. Those of other tasks can only be a subclass's own."""
         foreign = TASK_SPECIFIC.difference(TASKS[self._task].options)
         given = {k: v for k, v in vars(self).items() if k in PARAMETERS and k not in foreign}
-        return Options.checked(self._task, **given)
+        return Options.checked(self._task, **given | instead)
 
     def _kernel(self) -> Kernel:
         own = vars(self)

@@ -81,9 +81,9 @@ class KernelClassifier(Classifier, WithProbabilities, KernelEstimator):
         _checks.choice("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
         _checks.flag("break_ties", self.break_ties)
 
-    def _options(self) -> Options:
+    def _options(self, **instead: object) -> Options:
         self._check_output_options()
-        return super()._options()
+        return super()._options(**instead)
 
     def decision_function(self, X: Samples) -> np.ndarray:
         """The raw margins. With two classes, a positive value means `classes_[1]`.

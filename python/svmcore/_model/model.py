@@ -12,11 +12,13 @@ from .._base import _data
 from .._base._forking import cached_property
 from .._base._report import Report
 from .._base._resources import Threads
-from .._base._types import Features, Floats, Samples
+from .._base._types import Features, Floats, Integers, Samples
 from .._spec.schemes import Scheme, scheme_for
 from .._spec.tasks import TASKS, Task
 from ..kernels import Kernel, Linear
+from ..kernels._samples import Reads
 from . import model_file
+from .cells import Cells
 from .expansion import Expansion, HostPredictor
 from .preparation import Preparation
 from .probability import Sigmoids
@@ -55,6 +57,8 @@ class Model:
     (0, 1), (0, 2) ..., and a positive value means the pair's first class. Models that hold only w
     have one function for each class instead: see `multiclass`.
 
+    After a fit with `cell_size`, each cell of space has its own functions: see `cell_sizes`.
+
     Attributes
     ----------
     task : str
@@ -67,7 +71,7 @@ class Model:
     feature_names : tuple of str, or None
         The features' names, if the training data had any.
     intercept : ndarray of shape (n_functions,)
-        b of each decision function.
+        b of each decision function. With cells, its shape is (n_cells, n_functions).
     report : Report
         How the fit ended.
     """
@@ -81,7 +85,8 @@ class Model:
     _scheme: Scheme
     _expansion: Expansion | None
     _coef: np.ndarray | None  # w for each function; if present, predictions use it
-    _sigmoids: Sigmoids | None
+    _cells: Cells | None  # if present, they hold the vectors, and any w
+    _sigmoids: Sigmoids | None  # with cells, they apply to the log-odds that each cell's own give
     _preparation: Preparation | None  # if present, samples come raw, and it makes the features
     _libsvm_probability: np.ndarray | None  # regression's Laplace scale, or one-class marks
 
@@ -97,11 +102,13 @@ class Model:
         scheme: str | None = None,
         expansion: Expansion | None = None,
         coef: np.ndarray | None = None,
+        cells: Cells | None = None,
         sigmoids: Sigmoids | None = None,
         preparation: Preparation | None = None,
         libsvm_probability: np.ndarray | None = None,
     ) -> None:
         class_count = 1 if classes is None else len(classes)
+        has_vectors = expansion is not None or cells is not None
         vars(self).update(
             task=task,
             classes=classes,
@@ -109,9 +116,10 @@ class Model:
             feature_names=feature_names,
             intercept=intercept,
             report=report,
-            _scheme=scheme_for(TASKS[task], class_count, scheme, has_vectors=expansion is not None),
+            _scheme=scheme_for(TASKS[task], class_count, scheme, has_vectors=has_vectors),
             _expansion=expansion,
             _coef=coef,
+            _cells=cells,
             _sigmoids=sigmoids,
             _preparation=preparation,
             _libsvm_probability=libsvm_probability,
@@ -130,7 +138,9 @@ class Model:
         facts = [self.task, repr(self.kernel)]
         if self.classes is not None:
             facts.append(f"{len(self.classes)} classes")
-        if self._expansion is not None:
+        if self._cells is not None:
+            facts.append(f"{len(self.intercept)} cell{'s' * (len(self.intercept) > 1)}")
+        if self._has_vectors:
             facts.append(f"{len(self.support)} support vectors")
         return f"<svmcore.Model: {', '.join(facts)}, {self.report.status}>"
 
@@ -142,8 +152,34 @@ class Model:
     def _predictor(self) -> HostPredictor:
         return HostPredictor(self._vectors, self._scheme)
 
+    @cached_property
+    def _cell_models(self) -> list["Model"]:
+        """Each cell's machine as a model of its own, for its decision values."""
+        assert self._cells is not None
+        return [
+            self._with(
+                cells=None, sigmoids=None, expansion=cell.expansion, coef=cell.coef, intercept=b
+            )
+            for cell, b in zip(self._cells.machines, self.intercept, strict=True)
+        ]
+
+    def _refuse_cells(self, what: str, error: type[Exception] = ValueError) -> None:
+        if self._cells is not None:
+            raise error(
+                f"{what} is not available for a model with cells, which has one machine for each "
+                "cell. Train without cell_size, for example on a sample."
+            )
+
+    @property
+    def _has_vectors(self) -> bool:
+        return self._expansion is not None or self._cells is not None
+
     @property
     def _vectors(self) -> Expansion:
+        if self._cells is not None:
+            vectors = self._cells.distinct_vectors
+            _freeze(*vars(vectors).values())
+            return vectors
         if self._expansion is None:
             raise AttributeError("This model holds w itself, and has no support vectors.")
         return self._expansion
@@ -151,7 +187,18 @@ class Model:
     @property
     def kernel(self) -> Kernel:
         """The kernel, with the values that its data-driven defaults came to."""
+        if self._cells is not None:
+            return self._cells.machines[0].expansion.kernel
         return _LINEAR if self._expansion is None else self._expansion.kernel
+
+    @property
+    def cell_sizes(self) -> np.ndarray | None:
+        """Shape (n_cells,): the distinct rows that each cell was trained on; None without cells.
+
+        They include the rows that a cell borrows from its neighbours. A model with cells lacks
+        `dual_coef` and `coef`, and its `support` lists each row that supports any cell once.
+        """
+        return None if self._cells is None else np.array([c.size for c in self._cells.machines])
 
     @property
     def multiclass(self) -> str | None:
@@ -186,11 +233,13 @@ class Model:
 
         A vector's column has its coefficient against each of the other classes, in their order.
         """
+        self._refuse_cells("dual_coef", AttributeError)
         return self._vectors.dual_coef
 
     @property
     def coef(self) -> np.ndarray:
         """w, of shape (n_functions, n_features). Only a linear kernel has it."""
+        self._refuse_cells("coef", AttributeError)
         if self._coef is not None:
             return self._coef
         if not isinstance(self.kernel, Linear):
@@ -205,6 +254,8 @@ class Model:
             _data.check_same_columns(names, self.feature_names)
         kernel = self.kernel
         X = kernel._accept(X, "X", threads)
+        if self._cells is not None and kernel._reads is not Reads.VECTORS:
+            X = _data.vectors(X, "X", threads)
         width = kernel._width(X)
         if width != self.n_features and None not in (width, self.n_features):
             raise ValueError(
@@ -215,7 +266,26 @@ class Model:
             self._expansion.question_strings(X)
         return X
 
-    def _values(self, X: Any, threads: int, *, signs_only: bool = False) -> np.ndarray:
+    def _values_by_cell(
+        self, cells: Cells, X: Any, threads: int, *, signs_only: bool, log_odds: bool
+    ) -> np.ndarray:
+        values, models = np.empty((X.shape[0], self._scheme.functions)), self._cell_models
+
+        def decide(cell: int, rows: Integers | slice, threads: int) -> None:
+            own = models[cell]._values(X[rows], threads, signs_only=signs_only)
+            sigmoids = cells.machines[cell].sigmoids
+            values[rows] = sigmoids.slope * own + sigmoids.offset if log_odds and sigmoids else own
+
+        cells.visit(X, threads, decide)
+        return values
+
+    def _values(
+        self, X: Any, threads: int, *, signs_only: bool = False, log_odds: bool = False
+    ) -> np.ndarray:
+        if self._cells is not None:
+            return self._values_by_cell(
+                self._cells, X, threads, signs_only=signs_only, log_odds=log_odds
+            )
         if self._coef is None:
             values = self._predictor.sums(X, threads, self.intercept if signs_only else None)
         else:
@@ -231,25 +301,30 @@ class Model:
         device: str = "cpu",
         *,
         signs_only: bool = False,
+        log_odds: bool = False,
     ) -> np.ndarray:
         """finish(decision values), in slices of X: many classes have very many pairs.
 
-        With `signs_only`, the caller promises that `finish` looks at nothing else.
+        With `signs_only`, the caller promises that `finish` looks at nothing else. With
+        `log_odds`, the values have been through the sigmoids of their cells, if those have any.
         """
+        on_host = functools.partial(self._values, signs_only=signs_only, log_odds=log_odds)
+        if device != "cpu":
+            self._refuse_cells(f"device={device!r}")
         if n_jobs is None and device == "cpu" and type(X) is np.ndarray and X.shape[:1] == (1,):
             # One row needs one thread, and counting the free cores would take longer than it does.
-            return finish(self._values(self._accept(X, 1), 1, signs_only=signs_only))
+            return finish(on_host(self._accept(X, 1), 1))
         with Threads(n_jobs) as threads, _device.using(device) as gpu:
             X = self._accept(X, threads)
             values: Callable[[Any], np.ndarray]
             if gpu is None:
-                values = functools.partial(self._values, threads=threads, signs_only=signs_only)
+                values = functools.partial(on_host, threads=threads)
             else:
                 values = _device.DevicePredictor(
                     gpu, self._scheme, self._expansion, self._coef, self.intercept
                 )
             rows = _data.count_rows(X)
-            step = max(_VALUES_AT_ONCE // len(self.intercept), 64)
+            step = max(_VALUES_AT_ONCE // self._scheme.functions, 64)
             if rows <= step:
                 return finish(values(X))
             slices = (_data.take_rows(X, slice(at, at + step)) for at in range(0, rows, step))
@@ -315,7 +390,9 @@ class Model:
             and self._scheme.needs_only_signs
             and not self._task.is_regression
         )
-        return self._evaluate(X, n_jobs, self._predictions, device, signs_only=by_signs)
+        return self._evaluate(
+            X, n_jobs, self._predictions, device, signs_only=by_signs, log_odds=True
+        )
 
     def predict_proba(
         self, X: Samples, *, n_jobs: int | None = None, device: str = "cpu"
@@ -339,7 +416,7 @@ class Model:
         """
         if not self._has_probabilities:
             raise ValueError("This model has no probabilities: train it with probability=True.")
-        return self._evaluate(X, n_jobs, self._probabilities, device)
+        return self._evaluate(X, n_jobs, self._probabilities, device, log_odds=True)
 
     def _parts(self) -> dict[str, Any]:
         """The arguments that make it again."""
@@ -348,9 +425,11 @@ class Model:
         }
 
     def _stored_parts(self) -> dict[str, Any]:
-        """A scheme is left out where it is the usual one, so that earlier releases can read it."""
+        """A part that earlier releases lack is left out where it can be, so that they read on."""
         parts = self._parts()
-        if parts["scheme"] in (None, self._task.usual_scheme(has_vectors=bool(self._expansion))):
+        if self._cells is None:
+            del parts["cells"]
+        if parts["scheme"] in (None, self._task.usual_scheme(has_vectors=self._has_vectors)):
             del parts["scheme"]
         return parts
 

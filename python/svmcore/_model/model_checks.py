@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from .._base import _data
-from .._base._report import IMPORTED, STATUSES, Report
+from .._base._report import CELLS_CONVERGED, IMPORTED, STATUSES, Report
 from .._spec.schemes import SCHEMES, Scheme, scheme_for
 from .._spec.tasks import TASKS
 from ..kernels import Kernel
 from ..kernels._external import Function, Precomputed
+from .cells import Cell, Cells, CellTree
 from .container import FormatError
 from .expansion import Expansion
 from .preparation import Layout, Preparation
@@ -20,6 +21,7 @@ from .scaling import Scaling
 
 REQUIRED_PARTS = {"task", "classes", "n_features", "feature_names", "intercept", "report"}
 OPTIONAL_PARTS = {"scheme", "expansion", "coef", "sigmoids", "preparation", "libsvm_probability"}
+OPTIONAL_PARTS |= {"cells"}
 
 
 def expect(holds: object, what: str) -> None:
@@ -64,9 +66,54 @@ def _check_expansion(expansion: Expansion, scheme: Scheme, n_features: int | Non
     expect(width == n_features or (width, count) == (None, 0), "the width of the support vectors")
 
 
+def _check_sigmoids(sigmoids: Any, scheme: Scheme) -> None:
+    expect(isinstance(sigmoids, Sigmoids) and scheme.classes > 1, "the calibration")
+    expect_array(sigmoids.slope, "f8", (scheme.functions,), "the calibration")
+    expect_array(sigmoids.offset, "f8", (scheme.functions,), "the calibration")
+    expect_array(sigmoids.present, "?", (scheme.classes,), "the calibration")
+    expect(sigmoids.present.any(), "the calibration")
+
+
+def _check_tree(tree: CellTree, cuts: int, n_features: int) -> None:
+    what = "the tree of cells"
+    expect(isinstance(tree, CellTree) and type(tree.by_angle) is bool, what)
+    if tree.features is not None:
+        expect(type(tree.features) is tuple and tree.features, what)
+        expect(all(type(at) is int and 0 <= at < n_features for at in tree.features), what)
+    expect_array(tree.starts, "i8", (cuts + 1,), what)
+    expect_array(tree.columns, "i8", (tree.starts[-1],), what)
+    expect_array(tree.directions, "f8", tree.columns.shape, what)
+    expect_array(tree.thresholds, "f8", (cuts,), what)
+    expect_array(tree.tie_keys, "u8", (cuts,), what)
+    expect_array(tree.sides, "i8", (cuts, 2), what)
+
+
+def _check_cells(parts: dict[str, Any], scheme: Scheme) -> None:
+    cells, n_features, what = parts["cells"], parts["n_features"], "the list of cells"
+    expect(isinstance(cells, Cells) and type(cells.machines) is tuple and cells.machines, what)
+    expect(parts.get("expansion") is None and parts.get("coef") is None and n_features, what)
+    expect(TASKS[parts["task"]].takes("cell_size") and parts["report"].status != "optimal", what)
+    expect_array(parts["intercept"], "f8", (len(cells.machines), scheme.functions), "the intercept")
+    for cell in cells.machines:
+        expect(isinstance(cell, Cell) and isinstance(cell.expansion, Expansion), what)
+        expect(type(cell.size) is int and 0 <= cell.size < 2**63, what)
+        expansion, first = cell.expansion, cells.machines[0].expansion
+        _check_expansion(expansion, scheme, n_features)
+        expect(expansion.kernel == first.kernel and not isinstance(first.kernel, Precomputed), what)
+        expect(isinstance(first.vectors, np.ndarray) or _data.is_sparse(first.vectors), what)
+        expect(type(expansion.vectors) is type(first.vectors), what)
+        if cell.coef is not None:
+            expect_array(cell.coef, "f8", (scheme.functions, n_features), "coef")
+        expect((cell.sigmoids is None) == (parts.get("sigmoids") is None), "the calibration")
+        if cell.sigmoids is not None:
+            _check_sigmoids(cell.sigmoids, scheme)
+    _check_tree(cells.tree, len(cells.machines) - 1, n_features)
+    expect(cells.router, "the tree of cells")  # the core refuses cuts that make no tree
+
+
 def _check_report(report: Report, functions: int) -> None:
     expect(isinstance(report, Report), "the report")
-    _expect_known(report.status, (*STATUSES, IMPORTED), "the status")
+    _expect_known(report.status, (*STATUSES, IMPORTED, CELLS_CONVERGED), "the status")
     expect(len(report.iterations_by_problem) in (1, functions), "the report")
     numbers = [getattr(report, f.name) for f in fields(report) if f.type in (int, float)]
     expect(
@@ -133,7 +180,8 @@ def check_parts(parts: dict[str, Any]) -> None:
     else:
         expect(classes is None, "classes")
     class_count = 1 if classes is None else len(classes)
-    has_vectors = parts.get("expansion") is not None
+    has_cells = parts.get("cells") is not None
+    has_vectors = has_cells or parts.get("expansion") is not None
     if (named := parts.get("scheme")) is not None:
         _expect_known(named, SCHEMES, "the scheme")
         expect(named in task.schemes, "the scheme")
@@ -142,24 +190,23 @@ def check_parts(parts: dict[str, Any]) -> None:
     expect(n_features is None or (type(n_features) is int and n_features > 0), "n_features")
     if names is not None:
         expect(type(names) is tuple and all(isinstance(n, str) for n in names), "feature_names")
-    expect_array(parts["intercept"], "f8", (functions,), "the intercept")
     _check_report(parts["report"], functions)
+    if has_cells:
+        _check_cells(parts, scheme)
+    else:
+        expect_array(parts["intercept"], "f8", (functions,), "the intercept")
     if (steps := parts.get("preparation")) is not None:
         _check_preparation(steps, n_features)
     if (marks := parts.get("libsvm_probability")) is not None:
         expect_array(marks, "f8", (10 if task.detects_outliers else 1,), "the calibration")
 
     expansion, coef = parts.get("expansion"), parts.get("coef")
-    sigmoids: Any = parts.get("sigmoids")
+    sigmoids = parts.get("sigmoids")
     if coef is not None:
         expect_array(coef, "f8", (functions, n_features), "coef")
-    if expansion is not None or coef is None:
+    if expansion is not None or (coef is None and not has_cells):
         expect(isinstance(expansion, Expansion), "the list of support vectors")
         _check_expansion(parts["expansion"], scheme, n_features)
     if sigmoids is not None or (task.gives_log_odds and not scheme.is_softmax):
-        expect(isinstance(sigmoids, Sigmoids) and class_count > 1, "the calibration")
         expect(task.takes("probability") and not scheme.is_softmax, "the calibration")
-        expect_array(sigmoids.slope, "f8", (functions,), "the calibration")
-        expect_array(sigmoids.offset, "f8", (functions,), "the calibration")
-        expect_array(sigmoids.present, "?", (class_count,), "the calibration")
-        expect(sigmoids.present.any(), "the calibration")
+        _check_sigmoids(sigmoids, scheme)

@@ -15,6 +15,7 @@ from ..kernels import Kernel
 from ..kernels._base import stored_fields
 from ..kernels._external import Function
 from . import container
+from .cells import Cell, Cells, CellTree
 from .container import FormatError
 from .expansion import Expansion
 from .model_checks import check_parts, from_a_later_release
@@ -25,6 +26,7 @@ from .scaling import Scaling
 # The only classes that a file can name, besides kernels. A name, once used, never changes.
 _RECORDS: dict[str, type] = {"Expansion": Expansion, "Report": Report, "Sigmoids": Sigmoids}
 _RECORDS |= {"Layout": Layout, "Preparation": Preparation, "Scaling": Scaling}
+_RECORDS |= {"Cell": Cell, "Cells": Cells, "CellTree": CellTree}
 _DEEPEST = 100
 _TOO_DEEP = f"has a kernel or a label that is nested too deeply: the limit is {_DEEPEST} levels"
 

@@ -56,6 +56,7 @@ class Options:
     class_weight: ClassWeight = _option(None)  # noqa: RUF009
     probability: bool = _option(False, _checks.flag)
     random_state: int = _option(0, lambda _, value: _checks.seed(value), optional=True)
+    cell_size: int | None = _option(None, partial(_checks.integer, at_least=2), optional=True)
 
     # When to stop.
     tol: float = _option(1e-3, _positive, optional=True)

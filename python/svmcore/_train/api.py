@@ -5,6 +5,7 @@ from .._base._types import ClassWeight, Column, Samples, Seed
 from .._model import Model
 from .._spec.options import Options
 from ..kernels._names import KernelLike, as_kernel
+from .cells import fit_cells
 from .fit import fit
 
 
@@ -28,6 +29,7 @@ def train(
     class_weight: ClassWeight = None,
     probability: bool = False,
     random_state: Seed = None,
+    cell_size: int | None = None,
     tol: float | None = None,
     max_iter: int | None = None,
     max_time: float | None = None,
@@ -93,6 +95,10 @@ def train(
         Fit class probabilities by cross-validation. `predict` is then their argmax.
     random_state : int or NumPy generator, optional
         Chooses the folds for `probability`. Nothing else is random.
+    cell_size : int, optional
+        For "svc" and "svr": split the space into cells of about this many distinct rows, and train
+        one machine for each, as `CellSVC` and `CellSVR` do. The time is then linear in the rows,
+        but the model is not the global optimum.
     tol : float, optional
         The largest gap that counts as optimal. By default 1e-3 for the kernel machines, 1e-6 for
         "ridge", 1e-10 for "least_squares" and 1e-4 for the rest.
@@ -135,6 +141,7 @@ def train(
         class_weight=class_weight,
         probability=probability,
         random_state=random_state,
+        cell_size=cell_size,
         tol=tol,
         max_iter=max_iter,
         max_time=max_time,
@@ -148,7 +155,7 @@ def train(
     kernel = as_kernel(
         options.task.default_kernel if kernel is None else kernel, gamma, degree, coef0
     )
-    found = fit(
+    found = (fit if options.cell_size is None else fit_cells)(
         X, y, kernel, options, sample_weight=sample_weight, warm_start=warm_start, callback=callback
     )
     found.warn()

@@ -12,7 +12,7 @@ import numpy as np
 
 from .._base import _checks
 from .._base._advice import Advice
-from .._base._progress import Callback, observing
+from .._base._progress import Callback, Observer, observing
 from .._base._report import Status
 from .._base._resources import Threads
 from .._base._types import Column, Samples
@@ -69,6 +69,7 @@ def starting_point(engine: Engine, earlier: Model | None, options: Options) -> S
         return None
     if not isinstance(earlier, Model):
         raise _checks.refuse("warm_start", "None or a Model", earlier)
+    earlier._refuse_cells("A warm start")
     data = engine.data
     same_classes = np.array_equal(np.asarray(earlier.classes), np.asarray(data.classes))
     alike = earlier._task is options.task and earlier._scheme == data.scheme and same_classes
@@ -84,6 +85,7 @@ def fit_with(
     callback: Callback | None = None,
     keep_kernel_sums: bool = False,
     title: str = "svmcore",
+    supervisor: Observer | None = None,  # for one of many fits: it alone sees every solve and fold
 ) -> Fit:
     data, task, deadline = engine.data, options.task, began + options.max_time
     calibrates = options.probability and not task.gives_log_odds
@@ -94,7 +96,8 @@ def fit_with(
         timed = options.replace(max_time=share * (deadline - time.perf_counter()))
         with observing(options.verbose, callback, title) as observer:
             keep = keep_kernel_sums or calibrates
-            return engine.solve(timed, start=start, keep_kernel_sums=keep, observer=observer)
+            seen_by = supervisor or observer
+            return engine.solve(timed, start=start, keep_kernel_sums=keep, observer=seen_by)
 
     solution = solve(options, start, SOLVE_SHARE if calibrates else 1)
     sigmoids = about_sigmoids = None
@@ -102,7 +105,11 @@ def fit_with(
         stopped = solution.reports.has(Status.STOPPED)
         with observing(options.verbose, title="probabilities") as observer:
             sigmoids, about_sigmoids = calibrate(
-                engine, options, solution, deadline=0 if stopped else deadline, observer=observer
+                engine,
+                options,
+                solution,
+                deadline=0 if stopped else deadline,
+                observer=supervisor or observer,
             )
         # The folds' values hold for the optimum too, so the solver gets the time that they left.
         if solution.reports.has(Status.MAX_TIME) and not (stopped or about_sigmoids):

@@ -31,7 +31,8 @@ def summary(model: Model) -> dict[str, Any]:
         "features": model.n_features,
         "scaled": steps is not None and steps.scaling is not None,
         "kernel": repr(model.kernel),
-        "support_vectors": None if model._expansion is None else len(model.support),
+        "support_vectors": len(model.support) if model._has_vectors else None,
+        **({} if model._cells is None else {"cells": len(model.intercept)}),
         "status": report.status,
     }
     if report.status == IMPORTED:
@@ -60,7 +61,9 @@ def run(arguments: argparse.Namespace) -> None:
     if model.report.status != IMPORTED:
         names = ("tol", "iterations", "primal_objective", "dual_objective", "duality_gap")
         facts |= {name: getattr(model.report, name) for name in names}
-    if model._expansion is not None and model.classes is not None:
+    if (sizes := model.cell_sizes) is not None:
+        facts |= {"smallest_cell": int(sizes.min()), "largest_cell": int(sizes.max())}
+    if model._has_vectors and model.classes is not None:
         facts["support_by_class"] = model.n_support
     facts["probabilities"] = model._has_probabilities
     if model._preparation is None:

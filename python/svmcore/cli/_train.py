@@ -81,6 +81,7 @@ def describe_train(parser: argparse.ArgumentParser) -> None:
     add("--loss", type=_task, help="hinge, epsilon_insensitive, or either with squared_ before it")
     add("--penalty", choices=("l2", "l1"), help="of a linear model (l2)")
     add("--no-intercept", dest="fit_intercept", action="store_false", default=None, help="b = 0")
+    add("--cell-size", type=int, metavar="ROWS", help="one machine for each cell of this size")
     _add_shared_options(parser, model)
 
 
@@ -161,7 +162,7 @@ def _finish(arguments: argparse.Namespace, model: Model, facts: dict[str, Any]) 
 
 def _refuse_unused(arguments: argparse.Namespace, task: Task) -> None:
     """`train` would refuse these too, but only if they differ from their defaults."""
-    for name in ("C", "nu", "epsilon", "class_weight", "probability", "precision"):
+    for name in ("C", "nu", "epsilon", "class_weight", "probability", "precision", "cell_size"):
         if not task.takes(name) and getattr(arguments, name, None) is not None:
             raise UsageError(f"--{name.replace('_', '-')} does not apply to the task {task.name}.")
 
@@ -171,7 +172,9 @@ def run_train(arguments: argparse.Namespace) -> None:
     _refuse_unused(arguments, task)
     text = arguments.kernel or task.default_kernel
     kernel = read_kernel(text, data.preparation, **_given(arguments, "gamma", "degree", "coef0"))
-    options = _given(arguments, "C", "nu", "epsilon", "loss", "penalty", "fit_intercept")
+    options = _given(
+        arguments, "C", "nu", "epsilon", "loss", "penalty", "fit_intercept", "cell_size"
+    )
     model = data.fit(train, task=task.name, kernel=kernel, **options, **_options(arguments, data))
     _finish(arguments, model, {"rows": data.X.shape[0]})
 

@@ -132,6 +132,7 @@ def margins(
     Margins
     """
     model, X = unwrap(model, X)
+    model._refuse_cells("margins")
     if tol is None:
         tol = Options.tol if model.report.status == IMPORTED else model.report.tol
     tol = _checks.number("tol", tol, at_least=0)

@@ -47,6 +47,7 @@ def class_codes(model: Model, y: Column, rows: int, caller: str) -> np.ndarray:
 
 
 def require_support_vectors(model: Model, caller: str) -> None:
+    model._refuse_cells(caller)
     if model._expansion is None:
         raise ValueError(
             f"{caller} needs support vectors, but this {model.task!r} model holds only w. Read its "

@@ -11,6 +11,7 @@ import numpy as np
 from .._base import _checks, _data
 from .._base._advice import Advice
 from .._model import Model
+from .._model.expansion import Expansion
 from .._model.preparation import Layout, Preparation
 from .._model.scaling import Scaling
 from .._spec.tasks import Task, task_named
@@ -63,11 +64,17 @@ def _learned_again(steps: Preparation, X: np.ndarray) -> Preparation:
 
 def _in_target_units(model: Model, centre: float, spread: float) -> Model:
     """From a model of (y - centre) / spread, the model of y."""
-    expansion = model._expansion
-    if expansion is not None:
-        expansion = dataclasses.replace(expansion, dual_coef=expansion.dual_coef * spread)
-    coef = None if model._coef is None else model._coef * spread
-    return model._with(expansion=expansion, coef=coef, intercept=model.intercept * spread + centre)
+
+    def scaled(expansion: Expansion | None, coef: np.ndarray | None) -> dict[str, Any]:
+        if expansion is not None:
+            expansion = dataclasses.replace(expansion, dual_coef=expansion.dual_coef * spread)
+        return {"expansion": expansion, "coef": None if coef is None else coef * spread}
+
+    if (cells := model._cells) is not None:
+        machines = (dataclasses.replace(c, **scaled(c.expansion, c.coef)) for c in cells.machines)
+        cells = dataclasses.replace(cells, machines=tuple(machines))
+    intercept = model.intercept * spread + centre
+    return model._with(cells=cells, intercept=intercept, **scaled(model._expansion, model._coef))
 
 
 @dataclass(frozen=True)

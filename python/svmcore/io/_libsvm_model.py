@@ -339,6 +339,7 @@ def write_libsvm_model(file: File, model: Model | Estimator) -> None:
         If the format cannot hold the kernel, the task, the labels or a stored scaling.
     """
     model = as_model(model)
+    model._refuse_cells("LIBSVM's format")
     lines = _header_lines(model)
     order = _swapped_vectors(model.n_support)
     if isinstance(model.kernel, Precomputed):

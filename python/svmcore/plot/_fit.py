@@ -55,13 +55,13 @@ class _Scene:
     def support_rows(self) -> np.ndarray | None:
         """The rows of X that are the support vectors, if X is the training data."""
         model = self.model
-        if model._expansion is None or model.support.max(initial=0) >= len(self.points):
+        if not model._has_vectors or model.support.max(initial=0) >= len(self.points):
             return None
         rows = _data.dense(_data.take_rows(self._inputs, model.support))
         return model.support if np.allclose(rows, _data.dense(model.support_vectors)) else None
 
     def support_points(self) -> np.ndarray | None:
-        if self._inputs is self._X and self.model._expansion is not None:
+        if self._inputs is self._X and self.model._has_vectors:
             return _data.dense(self.model.support_vectors)
         rows = self.support_rows()
         return None if rows is None else self.points[rows]

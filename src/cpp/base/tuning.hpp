@@ -172,7 +172,21 @@ struct AuditTuning {
   double error_multiple = 16;
 };
 
+// How space is divided for a model with cells.
+struct CellTuning {
+  // Rows that a cell borrows from its neighbours, for each of its own.
+  double overlap = 0.3;
+  // A cut needs only a wide direction, not the widest: a few differences and power steps do.
+  Index differences = 512;
+  Index power_steps = 12;
+  // The entries of a direction that are kept. They bound the size of the tree for wide rows.
+  Index most_entries = 2048;
+  // Differences above this quantile of length count as if they were not, so outliers do not steer.
+  double unclipped_share = 0.9;
+};
+
 struct Tuning {
+  CellTuning cells;
   OuterLoopTuning outer;
   StallTuning stall;
   WorkingSetTuning working_sets;

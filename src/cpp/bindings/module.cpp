@@ -15,6 +15,7 @@ PYBIND11_MODULE(_core, module) {  // NOLINT: pybind11's macro
   module.def("simd_levels", &simd::available_levels);
   bindings::bind_monitor(module);
   bindings::bind_data(module);
+  bindings::bind_cells(module);
   bindings::bind_text(module);
   bindings::bind_sequences(module);
   bindings::bind_training(module);

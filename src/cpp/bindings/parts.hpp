@@ -8,6 +8,7 @@ namespace svmcore::bindings {
 
 void bind_monitor(pybind11::module_& module);
 void bind_data(pybind11::module_& module);
+void bind_cells(pybind11::module_& module);
 void bind_text(pybind11::module_& module);
 void bind_sequences(pybind11::module_& module);
 void bind_training(pybind11::module_& module);

@@ -1,0 +1,299 @@
+"""The estimators that train one machine for each cell of space."""
+
+import time
+from typing import Self
+
+import numpy as np
+
+from .._base import _checks
+from .._base._types import ClassWeight, Column, Samples, Seed
+from .._spec.options import Options
+from .._train.cells import fit_cells
+from ..kernels import Kernel
+from ..kernels._names import KernelLike, as_kernel
+from .kernel_base import KernelClassifier, KernelEstimator, KernelRegressor
+
+
+class CellEstimator(KernelEstimator):
+    """Of `kernel`, `C`, `gamma` and `epsilon`, those that are None were not given."""
+
+    kernel: KernelLike | None
+    C: float | None
+    gamma: float | str | None
+    cell_size: int
+
+    def _settings(
+        self,
+        X: Samples,  # noqa: ARG002
+        y: Column | None,  # noqa: ARG002
+        sample_weight: Column | None,  # noqa: ARG002
+    ) -> tuple[Kernel, Options]:
+        """What was given, and for the rest the defaults of SVC and SVR."""
+        kernel = "rbf" if self.kernel is None else self.kernel
+        gamma = "scale" if self.gamma is None else self.gamma
+        options = self._options(C=1.0 if self.C is None else self.C)
+        return as_kernel(kernel, gamma, self.degree, self.coef0), options
+
+    def fit(self, X: Samples, y: Column | None, sample_weight: Column | None = None) -> Self:
+        """Divide the rows into cells, and train a machine on each.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            A float array is read in place, so it may be a memory map.
+        y : array-like of shape (n_samples,)
+            Labels of any sortable type, or the targets of a regression.
+        sample_weight : array-like of shape (n_samples,), optional
+            A weight of k means k copies of the row.
+
+        Returns
+        -------
+        self
+        """
+        began, y = time.perf_counter(), self._column(y)
+        _checks.integer("cell_size", self.cell_size, at_least=2)  # the options allow None
+        kernel, options = self._settings(X, y, sample_weight)
+        found = fit_cells(X, y, kernel, options, sample_weight=sample_weight, began=began)
+        self._adopt(found.model, X)
+        self.shape_fit_ = found.shape
+        if found.model.classes is not None:
+            self.class_weight_ = found.class_factors
+        found.warn()
+        return self
+
+    def _not_with_cells(self) -> np.ndarray:
+        """Not available: each cell has its own."""
+        raise AttributeError("A model with cells has coefficients and sigmoids only for each cell.")
+
+    dual_coef_ = coef_ = property(_not_with_cells)
+
+    @property
+    def intercept_(self) -> np.ndarray:
+        """Shape (n_cells, n_functions): b of each decision function in each cell."""
+        return self._model.intercept
+
+    @property
+    def n_cells_(self) -> int:
+        """The number of cells. `model_.cell_sizes` has the rows that each was trained on."""
+        return len(self._model.intercept)
+
+    @property
+    def n_iter_(self) -> int:
+        """The solver's steps in all cells."""
+        return self._model.report.iterations
+
+    @property
+    def fit_status_(self) -> int:
+        """0 if every cell met `tol`, and otherwise 1. `model_.report.status` says why."""
+        return super().fit_status_
+
+
+class CellSVC(CellEstimator, KernelClassifier):
+    """Classification in time linear in the rows: one exact SVM for each cell of space.
+
+    The space is cut into cells with equal numbers of rows. Each cell's machine is also trained on
+    the nearest rows of its neighbours, and each prediction comes from the cell that it lies in.
+    The model is not the optimum of `SVC`: its status is "cells_converged" if every cell met `tol`.
+
+    Parameters
+    ----------
+    cell_size : int, default=5000
+        The most distinct rows in a cell, before it borrows three tenths as many. Smaller cells are
+        faster. Larger ones come closer to `SVC`, which matters most with many features.
+    C : float or None, default=None
+        The factor of the summed loss beside ½‖w‖² in each cell. None is 1.
+    kernel : str, Kernel, function or None, default=None
+        Any kernel on vectors, as for `SVC`. None is "rbf".
+    degree : int, default=3
+        The degree of `kernel="poly"`.
+    gamma : float, "scale", "auto" or None, default=None
+        As for `SVC`, and the same in all cells. None is "scale".
+    coef0 : float, default=0.0
+        The constant in `kernel="poly"` and `kernel="sigmoid"`.
+    shrinking : bool, default=True
+        Set aside rows that are unlikely to matter until the end. The optimum is the same.
+    probability : bool, default=False
+        Fit class probabilities by cross-validation in each cell. `predict` is then their argmax.
+    tol : float, default=0.001
+        The largest violation of the optimality conditions that any cell may be left with.
+    cache_size : float or None, default=None
+        The most megabytes for cached kernel rows, for all cells together. None is a quarter of the
+        available memory.
+    class_weight : dict, "balanced" or None, default=None
+        Factors for the weights of each class's rows. "balanced" gives all classes the same total
+        over the whole data.
+    verbose : bool or int, default=False
+        Show a progress bar.
+    max_iter : int, default=-1
+        The most steps for each pair of classes in each cell. -1 leaves only the built-in limit.
+    decision_function_shape : {"ovr", "ovo"}, default='ovr'
+        With many classes, `decision_function` gives a column for each class or for each pair.
+    break_ties : bool, default=False
+        Settle tied votes by the summed margins, not for the first class.
+    random_state : int, NumPy generator or None, default=None
+        Chooses the folds for `probability`. The cells do not depend on it.
+    loss : {"hinge", "squared_hinge"}, default='hinge'
+        Whether each slack counts as it is or squared.
+    n_jobs : int or None, default=None
+        Threads. None or -1 is all available cores. The result does not depend on it.
+    precision : {"auto", "float32", "float64"}, default='auto'
+        What the kernel is computed in during training. The gap is checked in float64 regardless.
+    max_time : float or None, default=None
+        The most seconds for the fit. If they run out, the fit warns, and each unfinished cell keeps
+        the machine of a sample of its rows.
+
+    Attributes
+    ----------
+    model_ : Model
+        The trained model, with its `report`. The other fitted attributes are read-only views of it.
+    n_features_in_ : int
+        The width of the training data.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The columns' names. It is set only if X was a data frame with names.
+    shape_fit_ : tuple of int
+        The shape of the training data.
+    class_weight_ : ndarray of shape (n_classes,)
+        The factor that `class_weight` came to for each class.
+    """
+
+    __module__ = "svmcore"
+    _task = "svc"
+    probA_ = probB_ = property(CellEstimator._not_with_cells)  # noqa: N815
+
+    def __init__(
+        self,
+        *,
+        cell_size: int = 5000,
+        C: float | None = None,
+        kernel: KernelLike | None = None,
+        degree: int = 3,
+        gamma: float | str | None = None,
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float | None = None,
+        class_weight: ClassWeight = None,
+        verbose: bool = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Seed = None,
+        loss: str = "hinge",
+        n_jobs: int | None = None,
+        precision: str = "auto",
+        max_time: float | None = None,
+    ) -> None:
+        self.cell_size = cell_size
+        self.C = C
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.shrinking = shrinking
+        self.probability = probability
+        self.tol = tol
+        self.cache_size = cache_size
+        self.class_weight = class_weight
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.decision_function_shape = decision_function_shape
+        self.break_ties = break_ties
+        self.random_state = random_state
+        self.loss = loss
+        self.n_jobs = n_jobs
+        self.precision = precision
+        self.max_time = max_time
+
+
+class CellSVR(CellEstimator, KernelRegressor):
+    """Regression in time linear in the rows: one exact SVM for each cell of space.
+
+    The cells are those of `CellSVC`. The model is not the optimum of `SVR`, and its predictions
+    may jump a little from one cell to the next.
+
+    Parameters
+    ----------
+    cell_size : int, default=5000
+        The most distinct rows in a cell, before it borrows three tenths as many. Smaller cells are
+        faster. Larger ones come closer to `SVR`, which matters most with many features.
+    kernel : str, Kernel, function or None, default=None
+        Any kernel on vectors, as for `SVR`. None is "rbf".
+    degree : int, default=3
+        The degree of `kernel="poly"`.
+    gamma : float, "scale", "auto" or None, default=None
+        As for `SVR`, and the same in all cells. None is "scale".
+    coef0 : float, default=0.0
+        The constant in `kernel="poly"` and `kernel="sigmoid"`.
+    tol : float, default=0.001
+        The largest violation of the optimality conditions that any cell may be left with.
+    C : float or None, default=None
+        The factor of the summed loss beside ½‖w‖² in each cell. None is 1.
+    epsilon : float or None, default=None
+        Errors up to this size, in the unit of y, cost nothing. None is 0.1.
+    shrinking : bool, default=True
+        Set aside rows that are unlikely to matter until the end. The optimum is the same.
+    cache_size : float or None, default=None
+        The most megabytes for cached kernel rows, for all cells together. None is a quarter of the
+        available memory.
+    verbose : bool or int, default=False
+        Show a progress bar.
+    max_iter : int, default=-1
+        The most steps in each cell. -1 leaves only the built-in limit.
+    n_jobs : int or None, default=None
+        Threads. None or -1 is all available cores. The result does not depend on it.
+    precision : {"auto", "float32", "float64"}, default='auto'
+        What the kernel is computed in during training. The gap is checked in float64 regardless.
+    max_time : float or None, default=None
+        The most seconds for the fit. If they run out, the fit warns, and each unfinished cell keeps
+        the machine of a sample of its rows.
+
+    Attributes
+    ----------
+    model_ : Model
+        The trained model, with its `report`. The other fitted attributes are read-only views of it.
+    n_features_in_ : int
+        The width of the training data.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The columns' names. It is set only if X was a data frame with names.
+    shape_fit_ : tuple of int
+        The shape of the training data.
+    """
+
+    __module__ = "svmcore"
+    _task = "svr"
+
+    def __init__(
+        self,
+        *,
+        cell_size: int = 5000,
+        kernel: KernelLike | None = None,
+        degree: int = 3,
+        gamma: float | str | None = None,
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        C: float | None = None,
+        epsilon: float | None = None,
+        shrinking: bool = True,
+        cache_size: float | None = None,
+        verbose: bool = False,
+        max_iter: int = -1,
+        n_jobs: int | None = None,
+        precision: str = "auto",
+        max_time: float | None = None,
+    ) -> None:
+        self.cell_size = cell_size
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.tol = tol
+        self.C = C
+        self.epsilon = epsilon
+        self.shrinking = shrinking
+        self.cache_size = cache_size
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+        self.precision = precision
+        self.max_time = max_time
