@@ -15,7 +15,7 @@ struct Formulation {
   double epsilon = 0.1;
   bool squared_loss = false;  // for c_svc and epsilon_svr
 
-  bool classifies() const { return task == Task::c_svc || task == Task::nu_svc; }
+  bool classifies() const;
 };
 
 // One decision function: f(x) = sum of coefficients[row] k(row, x) + intercept.
