@@ -1,8 +1,8 @@
 """The seam between the outer loop and the data, for implementations in Python.
 
 src/cpp/smo/problem.hpp states the programme, and src/cpp/smo/rows.hpp the seam. All arrays that
-cross it are NumPy's. Pairs come one after another. All calls come on the thread that called
-`solve`, but for `tile` where a backend has neighbourhoods and shares tiles.
+cross it are NumPy's. Subproblems come one after another. All calls come on the thread that
+called `solve`, but for `tile` where a backend has neighbourhoods and shares tiles.
 """
 
 from abc import abstractmethod
@@ -23,8 +23,8 @@ Around: TypeAlias = tuple[np.ndarray, int, int]  # anchors, rows near each, cand
 
 
 @dataclass(frozen=True, kw_only=True)
-class PairStart:
-    """One pair's programme and a feasible point. Variable v sits on row v % len(members)."""
+class SubproblemStart:
+    """One subproblem and a feasible point. Variable v sits on row v % len(members)."""
 
     members: np.ndarray  # by row, rising
     linear: np.ndarray  # by variable, like the next five
@@ -127,11 +127,11 @@ class Backend(Store):
     reused = 0
 
     @abstractmethod
-    def open(self, start: PairStart) -> Rows:
-        """The rows of the next pair. Those of the last one are no longer in use."""
+    def open(self, start: SubproblemStart) -> Rows:
+        """The rows of the next subproblem. Those of the last one are no longer in use."""
 
     def _open(self, fields: dict[str, Any]) -> Rows:
-        return self.open(PairStart(**fields))
+        return self.open(SubproblemStart(**fields))
 
     def solve(self, request: DualRequest, observer: Observer | None, threads: int) -> Solution:
         computed, reused = self.computed, self.reused

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .._engines.seam import Candidates, Levels, PairStart
+from .._engines.seam import Candidates, Levels, SubproblemStart
 
 _BY_VARIABLE = ("linear", "lower", "upper", "ridge", "group", "values")
 
@@ -33,7 +33,7 @@ class Features:
 class Opening:
     """A shard's part of the next problem. Its members are the shard's own."""
 
-    part: PairStart
+    part: SubproblemStart
     variables: np.ndarray  # their numbers in the whole problem
     tol: float
 
@@ -101,7 +101,7 @@ class Reply:
     seconds: float
 
 
-def part_of(start: PairStart, variables: np.ndarray) -> PairStart:
+def part_of(start: SubproblemStart, variables: np.ndarray) -> SubproblemStart:
     """`start` with only these variables. Its members are left to the caller."""
     arrays = {name: getattr(start, name) for name in _BY_VARIABLE}
     picked: dict[str, Any] = {name: a[variables] for name, a in arrays.items() if a is not None}

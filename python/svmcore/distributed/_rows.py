@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._base._progress import Observer
-from .._engines.seam import Around, Backend, Candidates, Levels, PairStart
+from .._engines.seam import Around, Backend, Candidates, Levels, SubproblemStart
 from .._engines.solution import Solution
 from .._engines.store import DualRequest
 from .._engines.training_set import TrainingSet
@@ -73,12 +73,12 @@ class ShardedBackend(Backend):
         threads = self.kernel.program.limit_threads(client_threads())
         return super().solve(request, observer, threads)
 
-    def open(self, start: PairStart) -> "ShardedRows":
+    def open(self, start: SubproblemStart) -> "ShardedRows":
         return ShardedRows(self, start)
 
 
 class ShardedRows:
-    def __init__(self, backend: ShardedBackend, start: PairStart) -> None:
+    def __init__(self, backend: ShardedBackend, start: SubproblemStart) -> None:
         self._backend = backend
         self._X = backend.X
         self._start = start

@@ -26,7 +26,7 @@ std::vector<T> field_of(const py::object& start, const char* name, Index length)
   return values;
 }
 
-// `start` has the fields of a Python PairStart.
+// `start` has the fields of a Python SubproblemStart.
 Problem problem_of(const py::object& start, Index rows) {
   const auto variables = static_cast<Index>(py::len(start.attr("values")));
   Problem problem{.rows = rows,

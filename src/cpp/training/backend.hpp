@@ -5,7 +5,7 @@
 namespace svmcore {
 
 // One function's problem, and the point from which to solve it.
-struct PairStart {
+struct SubproblemStart {
   const Problem& problem;
   const std::vector<Index>& members;  // the member on each row of the problem
   std::vector<double> values;         // feasible
@@ -42,7 +42,7 @@ class Backend {
   virtual Index band_of(Index /*index*/) const { return -1; }
 
   // Runs the outer loop on this backend's implementation of Rows.
-  virtual Solved solve_from(PairStart start, const SolverOptions& options, Monitor& monitor,
+  virtual Solved solve_from(SubproblemStart start, const SolverOptions& options, Monitor& monitor,
                             Team& team) = 0;
 };
 

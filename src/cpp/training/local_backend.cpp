@@ -10,7 +10,8 @@ constexpr double kConcurrentBytes = 32e6;
 
 }  // namespace
 
-// Pairs run side by side as far as their copies of the rows stay within about one of the data.
+// Subproblems run side by side as far as their copies of the rows stay within about one of the
+// data.
 Index LocalBackend::concurrent_problems(Index rows) const {
   const auto largest = static_cast<double>(rows);
   const double bytes = largest * (4 * store_.data().plan.elements_per_row() + 150);
@@ -30,8 +31,8 @@ RunningSums::Options sums_options(const Problem& problem, double tol, Precision 
           .final_rounding = problem.final_rounding()};
 }
 
-Solved LocalBackend::solve_from(PairStart start, const SolverOptions& options, Monitor& monitor,
-                                Team& team) {
+Solved LocalBackend::solve_from(SubproblemStart start, const SolverOptions& options,
+                                Monitor& monitor, Team& team) {
   const Problem& problem = start.problem;
   RunningSums::Options keeping = sums_options(problem, options.tol, start.precision);
   keeping.deadline = {&monitor, options.deadline};

@@ -19,7 +19,7 @@ class LocalBackend final : public Backend {
   void arrange(std::vector<Index>& members) const override { store_.arrange(members); }
   Index band_of(Index index) const override { return store_.band_of(index); }
   Index concurrent_problems(Index rows) const override;
-  Solved solve_from(PairStart start, const SolverOptions& options, Monitor& monitor,
+  Solved solve_from(SubproblemStart start, const SolverOptions& options, Monitor& monitor,
                     Team& team) override;
 
  private:

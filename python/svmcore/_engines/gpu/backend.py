@@ -9,7 +9,7 @@ from ..._device.device import Device
 from ..._device.gram import Gram
 from ..._spec.options import Options
 from ...kernels._program import Program
-from ..seam import Backend, HostKernel, PairStart
+from ..seam import Backend, HostKernel, SubproblemStart
 from ..store import Place
 from ..training_set import TrainingSet
 from .rows import DeviceRows
@@ -49,7 +49,7 @@ class DeviceBackend(Backend):
         self.fits_float32 = bool(magnitude < 25)
         self.suits_float32 = bool(magnitude < 12 and exponents.max() <= _STEEPEST_FLOAT32)
 
-    def open(self, start: PairStart) -> DeviceRows:
+    def open(self, start: SubproblemStart) -> DeviceRows:
         gram = self._gram
         sums = RunningSums(gram, start.members, start.precision, start.known, self._cache_bytes)
         return DeviceRows(gram.device, start, sums)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._device.device import Device
 from ..._device.formula import Array
-from ..seam import Candidates, Levels, PairStart
+from ..seam import Candidates, Levels, SubproblemStart
 from .sums import RunningSums
 
 # Compaction copies the rows that stay, so it waits until this share can leave. Counting them means
@@ -20,7 +20,7 @@ _ROUNDS_BETWEEN_COUNTS = 4
 
 
 class DeviceRows:
-    def __init__(self, device: Device, start: PairStart, sums: RunningSums) -> None:
+    def __init__(self, device: Device, start: SubproblemStart, sums: RunningSums) -> None:
         self._device, self._xp = device, device.xp
         self._start, self._sums = start, sums
         self._values = start.values
