@@ -246,8 +246,8 @@ class ShardedRows:
                 continue
             if shard.places not in by_places:
                 rows = held.rows.values[shard.places :]
-                news = Features(rows, held.features(rows))
-                by_places[shard.places] = dataclasses.replace(request, held=news)
+                missing = Features(rows, held.features(rows))
+                by_places[shard.places] = dataclasses.replace(request, held=missing)
             requests[shard], shard.places = by_places[shard.places], len(held)
             if opening is not None:
                 requests[shard] = dataclasses.replace(

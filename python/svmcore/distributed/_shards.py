@@ -67,7 +67,7 @@ async def _call(shard: Shard, message: bytes) -> bytes | None:
     return None
 
 
-def _heed(deadline: float) -> None:
+def _check_deadline(deadline: float) -> None:
     if time.perf_counter() >= deadline:
         raise OutOfTimeError
 
@@ -112,11 +112,11 @@ class Shards:
             set(np.flatnonzero(self._sizes).tolist())
             - {number for shard in self.all for number in shard.partitions}
         ):
-            _heed(deadline)
+            _check_deadline(deadline)
             new = self._submit(missing)
             alive = [shard for shard in new if self._await(shard, deadline)]
             replies = self.exchange({shard: self._members_of(shard) for shard in alive}, deadline)
-            _heed(deadline)
+            _check_deadline(deadline)
             for suits, fits, knows_neighbours in replies.values():
                 self.suits_float32 &= suits
                 self.fits_float32 &= fits
@@ -157,7 +157,7 @@ class Shards:
     def _await(self, shard: Shard, deadline: float) -> bool:
         """Whether its actor came to be. A task for a worker that has died would wait for ever."""
         while shard.worker in self._client.nthreads():
-            _heed(deadline)
+            _check_deadline(deadline)
             try:
                 shard.actor = shard.future.result(timeout=_POLL_SECONDS)
             except TimeoutError:

@@ -19,7 +19,7 @@ def _number_pattern(point: str, thousands: str) -> re.Pattern[str]:
 
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _ANY_NUMBER = re.compile("|".join(known.pattern for known in _NUMBER.values()), re.IGNORECASE)
-_DRESSED_NUMBER = re.compile(
+_NUMBER_WITH_UNIT = re.compile(
     r"[-+]?[$€£¥] ?[-\d.,]+|[-+]?\d[\d.,]*(?: ?[%$€£¥°]\w?|\s[^\d\s]{1,8}|-)|\([\d.,]+\)"
 )
 
@@ -37,9 +37,9 @@ def is_text(cell: str) -> bool:
     return not is_missing(cell) and not is_number(cell)
 
 
-def is_dressed_number(cell: str) -> bool:
+def is_number_with_unit(cell: str) -> bool:
     """A number with a unit, a currency or an accountant's minus."""
-    return _DRESSED_NUMBER.fullmatch(cell.strip()) is not None
+    return _NUMBER_WITH_UNIT.fullmatch(cell.strip()) is not None
 
 
 def decimal_evidence(cells: Sequence[str]) -> tuple[int, int, str | None]:

@@ -68,7 +68,7 @@ class Columns:
         if np.isinf(values).sum() <= np.isfinite(values).sum():
             return False
         distinct = set(cells)
-        amounts = sum(_cells.is_dressed_number(c) or _cells.is_number(c) for c in distinct)
+        amounts = sum(_cells.is_number_with_unit(c) or _cells.is_number(c) for c in distinct)
         return amounts <= max(len(distinct) / 2, min(_FEW_LEVELS, len(cells) / 2))
 
     def numbers(self, at: int, remedy: str = "") -> np.ndarray:

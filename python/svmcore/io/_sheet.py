@@ -149,14 +149,14 @@ class _Top:
             return self._count(cells, is_number) > 0 and not is_text(_trimmed(cells)[0])
         return self._count(cells, is_number) > 0 or not self._count(cells, is_text)
 
-    def _has_strange_words(self, at: int) -> bool:
+    def _has_unique_words(self, at: int) -> bool:
         """Whether the row has words of its own wherever the rows below repeat theirs."""
-        strange = []
+        unique = []
         for column in set(self._used) - set(self._numeric):
             below = [cells[column] for _, cells in self._all_rows[at + 1 :] if len(cells) > column]
             if min(Counter(below).values(), default=0) > 1:
-                strange.append(self._rows[at][1][column] not in below)
-        return bool(strange) and all(strange)
+                unique.append(self._rows[at][1][column] not in below)
+        return bool(unique) and all(unique)
 
     def _ambiguous(self, at: int, cause: str) -> ValueError:
         choice = self._source.option(
@@ -180,7 +180,7 @@ class _Top:
         first, cells = full[0], _trimmed(self._rows[full[0]][1])
         if len(cells) > 2 and cells == [str(number) for number in range(len(cells))]:
             return first  # a data frame's default names
-        if self._count(cells, is_text) or (self._numeric and self._has_strange_words(first)):
+        if self._count(cells, is_text) or (self._numeric and self._has_unique_words(first)):
             word = next(cell for cell in cells if is_text(cell))
             cause = f"with {word[:40]!r} among its numbers, this row may be the header or data"
             raise self._ambiguous(first, cause)

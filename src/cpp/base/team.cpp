@@ -224,16 +224,16 @@ void Team::serve() {
   while (!closing_.load()) {
     const std::uint64_t seen = loops_opened_.load();
     if (help(0)) continue;
-    const auto news = [&] { return loops_opened_.load() != seen || closing_.load(); };
+    const auto has_work = [&] { return loops_opened_.load() != seen || closing_.load(); };
     const auto give_up = Clock::now() + kSpinBeforeSleep;
     for (Index spins = 0;
-         !news() && !resting_.load() && (spins % 64 != 0 || Clock::now() < give_up); ++spins) {
+         !has_work() && !resting_.load() && (spins % 64 != 0 || Clock::now() < give_up); ++spins) {
       relax(spins);
     }
-    if (news()) continue;
+    if (has_work()) continue;
     std::unique_lock lock(mutex_);
     ++sleepers_;
-    wake_.wait(lock, news);
+    wake_.wait(lock, has_work);
     --sleepers_;
   }
 }

@@ -91,14 +91,14 @@ void round_together(const Problem& problem, Iterate& point, TimedTeam& team) {
   std::ranges::stable_sort(columns, std::greater{}, [&](Index j) { return sizes[j]; });
   columns.resize(std::min(kMostColumns, design.columns()));
 
-  // A change's effects on f through those columns, then a small price on each row's places.
+  // A change's effects on f through those columns, then a small penalty on each row's places.
   const Index width = std::ssize(columns);
   const auto effects = [&](Doubles change) {
     Vector vector(width + count, 0.0);
     for (Index k = 0; k < width; ++k) vector[k] = sizes[columns[k]] * change[columns[k]];
     return vector;
   };
-  const double price = sizes[0] * last_place(beta[rows.back()]) / kMostPlaces;
+  const double penalty = sizes[0] * last_place(beta[rows.back()]) / kMostPlaces;
   std::vector<Vector> basis;
   Vector change;
   for (Index k = 0; k < count; ++k) {
@@ -106,19 +106,20 @@ void round_together(const Problem& problem, Iterate& point, TimedTeam& team) {
     design.with_rows(
         [&](auto row_at) { row_at(rows[k]).add_to(last_place(beta[rows[k]]), change.data()); });
     basis.push_back(effects(change));
-    basis.back()[width + k] = price;
+    basis.back()[width + k] = penalty;
   }
   change.assign(design.columns(), 0.0);
   design.add_transposed(point.low, change, team);
   Vector left = effects(change);
   Lattice(std::move(basis), team).shorten(left, count);
 
-  if (!std::ranges::all_of(Doubles(left).last(count),
-                           [&](double paid) { return std::abs(paid / price) <= kMostPlaces; })) {
+  if (!std::ranges::all_of(Doubles(left).last(count), [&](double entry) {
+        return std::abs(entry / penalty) <= kMostPlaces;
+      })) {
     return;
   }
   for (Index k = 0; k < count; ++k) {
-    beta[rows[k]] -= std::round(left[width + k] / price) * last_place(beta[rows[k]]);
+    beta[rows[k]] -= std::round(left[width + k] / penalty) * last_place(beta[rows[k]]);
   }
 }
 

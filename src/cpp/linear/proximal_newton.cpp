@@ -10,7 +10,7 @@ namespace svmcore::linear {
 namespace {
 
 constexpr Index kLargestSet = 1500;
-constexpr Index kFewestNewcomers = 64;
+constexpr Index kFewestEntering = 64;
 constexpr int kMostRounds = 100;
 constexpr int kSweepsPerRound = 5;
 constexpr int kMostIdleSteps = 80;
@@ -104,10 +104,10 @@ class Lasso {
 // The bias, the columns in use and the worst violators; if those are too many, the worst of them.
 std::vector<Index> choose_columns(Doubles w, Doubles violations) {
   std::vector<Index> chosen;
-  std::vector<Index> newcomers;
+  std::vector<Index> entering;
   for (Index j = 1; j < std::ssize(w); ++j) {
     if (w[j] != 0) chosen.push_back(j);
-    if (w[j] == 0 && violations[j] > 0) newcomers.push_back(j);
+    if (w[j] == 0 && violations[j] > 0) entering.push_back(j);
   }
   const auto keep_worst = [&](std::vector<Index>& columns, Index most) {
     if (std::ssize(columns) <= most) return;
@@ -115,8 +115,8 @@ std::vector<Index> choose_columns(Doubles w, Doubles violations) {
                              [&](Index j) { return std::pair(violations[j], j); });
     columns.resize(most);
   };
-  keep_worst(newcomers, std::max(kFewestNewcomers, std::ssize(chosen)));
-  chosen.insert(chosen.end(), newcomers.begin(), newcomers.end());
+  keep_worst(entering, std::max(kFewestEntering, std::ssize(chosen)));
+  chosen.insert(chosen.end(), entering.begin(), entering.end());
   keep_worst(chosen, kLargestSet);
   chosen.push_back(0);
   std::ranges::sort(chosen);

@@ -102,7 +102,7 @@ void CachedProduct<T>::set_targets(Indices members, Team& team) {
 // Whole rows are worth their cost while the cache can keep them. Once it cannot, rows over the
 // targets alone are cheaper to make, and more of them fit.
 template <class T>
-void CachedProduct<T>::narrow_if_crowded(Team& team) {
+void CachedProduct<T>::narrow_if_cache_is_full(Team& team) {
   if (!shared_.cache().crowded() || 2 * std::ssize(targets_) >= covered()) return;
   parts_.clear();
   parts_.push_back(
@@ -120,14 +120,14 @@ void CachedProduct<T>::with_rows(const Segment<T>& segment, Indices sources, Tea
       shared_.cache().lease(segment.series, sources, once_ && narrowed_ ? 0 : row_bytes);
   const std::vector<Index> missing = missing_from(lease, count);
   const Panels<T> panels = segment.targets.sources(take(sources, missing), team);
-  const Index homeless = std::ranges::count_if(missing, [&](Index s) { return !lease.row(s); });
+  const Index uncached = std::ranges::count_if(missing, [&](Index s) { return !lease.row(s); });
 
   const auto reading =
       static_cast<Index>(static_cast<double>(count) / data_.plan.cycles_per_value());
   segment.targets.split(panels.size() + reading + 1, team, [&](Index begin, Index end) {
     const Index chunk =
-        homeless > 0 ? round_up(kChunkColumns, segment.targets.grain()) : end - begin;
-    Buffer<T> spare(homeless * chunk);
+        uncached > 0 ? round_up(kChunkColumns, segment.targets.grain()) : end - begin;
+    Buffer<T> spare(uncached * chunk);
     std::vector<T*> rows(count);
     for (Index first = begin; first < end; first += chunk) {
       const Index last = std::min(end, first + chunk);
@@ -167,7 +167,7 @@ void CachedProduct<T>::add_part(const Part& part, Indices sources, Doubles coeff
 template <class T>
 void CachedProduct<T>::add(const Terms& terms, double* sums, Team& team) {
   terms.for_each_batch([&](Indices batch, Doubles factors) {
-    narrow_if_crowded(team);
+    narrow_if_cache_is_full(team);
     for (const Part& part : parts_) add_part(part, batch, factors, sums, team);
   });
 }

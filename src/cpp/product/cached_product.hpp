@@ -71,7 +71,7 @@ class CachedProduct final : public Product {
   using UseRows = std::function<void(Index begin, Index end, const T* const* rows)>;
 
   Index covered() const;
-  void narrow_if_crowded(Team& team);
+  void narrow_if_cache_is_full(Team& team);
   void with_rows(const Segment<T>& segment, Indices sources, Team& team, const UseRows& use);
   void add_part(const Part& part, Indices sources, Doubles coefficients, double* sums, Team& team);
 

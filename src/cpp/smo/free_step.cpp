@@ -36,7 +36,7 @@ class Factor {
   bool keeps(Index k) const { return kept_[k]; }
 
   // Rotates the variable's row into the rows below it.
-  void strike_out(Index variable) {
+  void remove(Index variable) {
     kept_[variable] = false;
     double* rest = row(variable);
     for (Index k = variable + 1; k < size_; ++k) {
@@ -204,7 +204,7 @@ class Descent {
                               : std::clamp(free_.values[k] + length * direction[k], free_.lower[k],
                                            free_.upper[k]);
       free_.gradients[k] += length * change[k];
-      if (meets) factor_.strike_out(k);
+      if (meets) factor_.remove(k);
       met = met || meets;
     }
     return met;

@@ -30,7 +30,7 @@ void Neighbourhoods::distribute_violators(std::vector<WorkingSet>& sets, Picker&
     for (Index other = 1; other < violator; ++other) {
       if (similarity(violator, other) > similarity(violator, closest)) closest = other;
     }
-    // In twos, since risers and fallers take turns.
+    // In twos, since violators that can rise and that can fall take turns.
     set_of.push_back(similarity(violator, closest) > kTuning.neighbourhoods.interacting
                          ? set_of[closest]
                          : unrelated++ / 2 % count);
