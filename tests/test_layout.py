@@ -35,6 +35,7 @@ PYTHON_LAYERS = [
     {"_model"},
     {"_engines"},
     {"_train"},
+    {"_learning"},
     {"_estimators"},
     {"model_selection", "diagnostics", "io"},
     {"plot", "distributed", "cli"},

@@ -191,6 +191,19 @@ def test_arrhythmia(command, shared_data):
     assert as_json(command, "predict m", path)["score"]["accuracy"] > 0.8
 
 
+def test_tune_learns_scales_and_weights(command):
+    write_table("data.csv", PRICE)
+    line = "tune data.csv --cv 2 -C 10 --epsilon 1000 -o model"
+    facts = as_json(command, line, "--learn-scales", "--gamma", 0.5)
+    assert list(facts["feature_importances"])[3:] == ["b"]
+    assert facts["feature_importances"]["b"] < 0.05 < facts["feature_importances"]["town"]
+    assert sum(facts["feature_importances"].values()) == pytest.approx(1)
+    assert as_json(command, "predict model data.csv")["score"]["r2"] > 0.99
+    kernel = "RBF(1).on('b') + Linear().on(['a', 'c', 'town'])"
+    assert as_json(command, line, "--learn-weights", "--kernel", kernel)["kernel_weights"] == [0, 1]
+    assert "a sum of kernels" in command(line, "--learn-weights", status=1).err
+
+
 def test_tune_scores_a_regression_in_the_unit_of_its_target(command, tmp_path):
     x, scores = np.linspace(0, 6, 40), []
     for unit in (1, 1024):

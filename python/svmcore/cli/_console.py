@@ -67,7 +67,7 @@ def write_json(facts: Mapping[str, object], file: str = "-") -> None:
 
 def _shown(value: object) -> str:
     if isinstance(value, dict):
-        return ", ".join(f"{key}={_shown(item)}" for key, item in value.items())
+        return _shown([f"{key}={_shown(item)}" for key, item in value.items()])
     if isinstance(value, list):
         rest = f" ... ({len(value)} in all)" if len(value) > 30 else ""
         return ", ".join(map(_shown, value[:30])) + rest

@@ -98,6 +98,8 @@ def describe_tune(parser: argparse.ArgumentParser) -> None:
     add("--cv", type=int, default=5, metavar="FOLDS", help="rows are shuffled (5)")
     add("--scoring", help="the name of a scikit-learn scorer (accuracy, or r2)")
     add("--halving", action="store_true", help="drop poor candidates on subsamples first")
+    add("--learn-scales", action="store_true", help="learn a scale for each column, and show them")
+    add("--learn-weights", action="store_true", help="learn the weights of a sum of kernels")
     _add_shared_options(parser, model)
 
 
@@ -199,6 +201,8 @@ def run_tune(arguments: argparse.Namespace) -> None:
         gammas=arguments.gamma,
         kernel=kernels if len(kernels) > 1 else kernels[0],
         halving=arguments.halving,
+        learn_scales=arguments.learn_scales,
+        learn_weights=arguments.learn_weights,
         **options,
     )
     best = dict(search.best_params_)
@@ -211,4 +215,4 @@ def run_tune(arguments: argparse.Namespace) -> None:
         "candidates": len(search.cv_results_["params"]),
         "rows": data.X.shape[0],
     }
-    _finish(arguments, data.restore(search.model_), facts)
+    _finish(arguments, data.restore(search.model_), facts | _tuning.what_was_learnt(search, data))

@@ -46,3 +46,18 @@ def search(task: Task, data: Prepared, *, folds: int, scoring: str | None, **opt
     # A model that was chosen for its probabilities is written with them.
     estimator.model_ = vars(estimator).get("_calibrated", estimator.model_)
     return estimator
+
+
+def what_was_learnt(estimator: Any, data: Prepared) -> dict[str, Any]:
+    """A column of text has the importance of all its indicators. The most important comes first."""
+    facts = {}
+    if (shares := getattr(estimator, "feature_importances_", None)) is not None:
+        table = data.preparation
+        sizes = [len(levels or [None]) for levels in table.levels or [None] * table.width]
+        by_column = np.add.reduceat(shares, np.cumsum(sizes) - sizes)
+        names = table.names or [str(at) for at in range(table.width)]
+        order = np.argsort(-by_column, kind="stable")
+        facts["feature_importances"] = {names[at]: float(by_column[at]) for at in order}
+    if hasattr(estimator, "kernel_weights_"):
+        facts["kernel_weights"] = estimator.kernel_weights_
+    return facts

@@ -126,6 +126,8 @@ class SVCCV(_TunerOnCluster, local.SVCCV):
     ----------
     Cs, gammas, kernel, cv, scoring, kernel_params, degree, coef0, refit, halving
         As in `svmcore.SVCCV`.
+    learn_scales, learn_weights
+        As in `svmcore.SVCCV`. The client learns them.
     return_train_score, loss, probability, class_weight, decision_function_shape, tol, max_iter
         As in `svmcore.SVCCV`.
     max_time, shrinking, precision, cache_size, n_jobs, verbose, random_state
@@ -151,6 +153,8 @@ class SVRCV(_TunerOnCluster, local.SVRCV):
     ----------
     Cs, gammas, kernel, cv, scoring, epsilons, kernel_params, degree, coef0, refit, halving
         As in `svmcore.SVRCV`.
+    learn_scales, learn_weights
+        As in `svmcore.SVRCV`. The client learns them.
     return_train_score, tol, max_iter, max_time, shrinking, precision, cache_size, n_jobs
         As in `svmcore.SVRCV`.
     verbose, random_state

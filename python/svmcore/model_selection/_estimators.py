@@ -55,6 +55,11 @@ class SVCCV(Tuner, KernelClassifier):
     halving : bool, default=False
         Try candidates on subsamples first, and go on with the best third on thrice the rows.
         It has no effect below 3,000 rows.
+    learn_scales : bool, default=False
+        Learn a scale for each feature, in each fold from its training rows alone. The kernel is
+        tried with them and without, and if the columns are in different units also standardised.
+    learn_weights : bool, default=False
+        Learn the weights of a `kernel` that is a sum, in the same way. Any that it has are ignored.
     return_train_score : bool, default=False
         Score the training rows too.
     loss : {"hinge", "squared_hinge"}, default='hinge'
@@ -85,8 +90,8 @@ class SVCCV(Tuner, KernelClassifier):
     verbose : bool or int, default=False
         Show a progress bar.
     random_state : int, NumPy generator or None, default=None
-        Chooses the subsamples for `halving` and the folds for probabilities. None gives the same
-        ones each time.
+        Chooses the subsamples for `halving` and for learning, and the folds for probabilities. None
+        gives the same ones each time.
 
     Attributes
     ----------
@@ -138,6 +143,8 @@ class SVCCV(Tuner, KernelClassifier):
         coef0: float = 0.0,
         refit: bool | str = True,
         halving: bool = False,
+        learn_scales: bool = False,
+        learn_weights: bool = False,
         return_train_score: bool = False,
         loss: str = "hinge",
         probability: bool = False,
@@ -163,6 +170,8 @@ class SVCCV(Tuner, KernelClassifier):
         self.coef0 = coef0
         self.refit = refit
         self.halving = halving
+        self.learn_scales = learn_scales
+        self.learn_weights = learn_weights
         self.return_train_score = return_train_score
         self.loss = loss
         self.probability = probability
@@ -269,6 +278,11 @@ class SVRCV(Tuner, KernelRegressor):
     halving : bool, default=False
         Try candidates on subsamples first, and go on with the best third on thrice the rows.
         It has no effect below 3,000 rows.
+    learn_scales : bool, default=False
+        Learn a scale for each feature, in each fold from its training rows alone. The kernel is
+        tried with them and without, and if the columns are in different units also standardised.
+    learn_weights : bool, default=False
+        Learn the weights of a `kernel` that is a sum, in the same way. Any that it has are ignored.
     return_train_score : bool, default=False
         Score the training rows too.
     tol : float, default=0.001
@@ -291,8 +305,8 @@ class SVRCV(Tuner, KernelRegressor):
     verbose : bool or int, default=False
         Show a progress bar.
     random_state : int, NumPy generator or None, default=None
-        Chooses the subsamples for `halving` and the folds for probabilities. None gives the same
-        ones each time.
+        Chooses the subsamples for `halving` and for learning, and the folds for probabilities. None
+        gives the same ones each time.
 
     Attributes
     ----------
@@ -342,6 +356,8 @@ class SVRCV(Tuner, KernelRegressor):
         coef0: float = 0.0,
         refit: bool | str = True,
         halving: bool = False,
+        learn_scales: bool = False,
+        learn_weights: bool = False,
         return_train_score: bool = False,
         tol: float = 1e-3,
         max_iter: int = -1,
@@ -364,6 +380,8 @@ class SVRCV(Tuner, KernelRegressor):
         self.coef0 = coef0
         self.refit = refit
         self.halving = halving
+        self.learn_scales = learn_scales
+        self.learn_weights = learn_weights
         self.return_train_score = return_train_score
         self.tol = tol
         self.max_iter = max_iter

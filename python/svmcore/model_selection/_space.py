@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._base import _checks
-from .._base._types import Column
+from .._base._types import Column, Floats
 from .._engines.training_set import TrainingSet
 from ..kernels import Kernel, Polynomial
 from ..kernels._names import as_kernel
@@ -63,6 +63,8 @@ class KernelChoice:
     given: Any
     kernel: Kernel
     grid: dict[str, list[Any] | None]
+    by_fold: tuple[Kernel, ...] = ()  # if it was learnt: what each fold learnt in its place
+    shares: Floats | None = None  # of the parts of a sum, if their weights were learnt
 
     @property
     def prefix(self) -> str:
@@ -179,7 +181,7 @@ class Lattice:
         one_of_several: bool,
         threads: int,
     ) -> None:
-        self._choice = choice
+        self.choice = choice
         self._own = {"kernel": choice.given} if one_of_several else {}
         automatic = None in (*choice.grid.values(), *costs.values())
         typical = data.resolve(choice.kernel, threads) if automatic else choice.kernel
@@ -212,12 +214,14 @@ class Lattice:
     def kernel_position(self, position: Position) -> Position:
         return tuple(position[k] for k in self._of_kernel)
 
-    def kernel(self, position: Position) -> Kernel:
+    def kernels(self, position: Position) -> tuple[Kernel, ...]:
+        """One for each fold, or one for all."""
         changes = {
-            self.axes[k].name.removeprefix(self._choice.prefix): self.axes[k].value(position[k])
+            self.axes[k].name.removeprefix(self.choice.prefix): self.axes[k].value(position[k])
             for k in self._of_kernel
         }
-        return self._choice.kernel.replace(**changes) if changes else self._choice.kernel
+        kernels = self.choice.by_fold or (self.choice.kernel,)
+        return tuple(kernel.replace(**changes) if changes else kernel for kernel in kernels)
 
     def first_look(self) -> Iterator[Position]:
         """All listed values, and coarse steps along one automatic kernel axis at a time."""

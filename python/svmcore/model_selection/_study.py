@@ -52,7 +52,7 @@ class Study:
 class Sweep:
     """The unit of work: one kernel, and the (C, epsilon) to try with it, in this order."""
 
-    kernel: Kernel
+    kernels: tuple[Kernel, ...]  # one for all folds, or one for each if they learnt their own
     points: tuple[tuple[float, float], ...]
 
 

@@ -2,7 +2,8 @@
 
 A step is one point of one sweep on one fold. A sweep's first step starts from nothing, the other
 folds of its first point start from that, and every later step from the same fold's point before.
-So what a step starts from, and with it every result, is the same on any number of threads.
+So what a step starts from, and with it every result, is the same on any number of threads. Folds
+that have kernels of their own share neither a store nor a start.
 """
 
 import heapq
@@ -46,10 +47,10 @@ class _StopSignal:
 
 
 class _OpenSweep:
-    """A sweep in progress: its kernel store, and where each fold has got to."""
+    """A sweep in progress: its kernel stores, and where each fold has got to."""
 
-    def __init__(self, engine: Engine, sweep: Sweep, study: Study) -> None:
-        self.engine = engine
+    def __init__(self, sweep: Sweep, study: Study) -> None:
+        self.engines: dict[int, Engine] = {}  # by the position of their kernel
         self.sweep = sweep
         count = len(study.folds)
         self.last: list[WarmStart | None] = [None] * count
@@ -71,12 +72,13 @@ class _Run:
         self._deadline = time.perf_counter() + seconds
         self._at_least_one = at_least_one
         rows, folds = len(study.data), len(study.folds)
-        if any(isinstance(leaf, Function) for s in sweeps for leaf in s.kernel._leaves()):
+        if any(isinstance(leaf, Function) for s in sweeps for leaf in s.kernels[0]._leaves()):
             threads = 1  # a Python function need not be thread-safe
         budget = _resources.cache_bytes(cache_size, rows)
         # A second store lets one sweep begin while another ends, if both caches can be whole.
         wanted = min(threads, math.ceil(threads / folds) + 1, len(sweeps))
-        self._most_open = max(1, min(wanted, budget // (4 * rows * rows)))
+        stores = max((len(sweep.kernels) for sweep in sweeps), default=1)
+        self._most_open = max(1, min(wanted, budget // (4 * rows * rows * stores)))
         self._cache_size = budget / self._most_open / _resources.MEGABYTE
         self.lanes = min(max(1, threads // (1 + rows // _ROWS_PER_THREAD)), self._most_open * folds)
         self._threads = threads // self.lanes
@@ -149,22 +151,25 @@ class _Run:
         study, sweep = self._study, self._sweeps[number]
         began = time.perf_counter()
         if (point, fold) == (0, 0):
-            engine = study.engine(sweep.kernel, self._threads, self._cache_size)
-            self._open[number] = _OpenSweep(engine, sweep, study)
-        state = self._open[number]
+            self._open[number] = _OpenSweep(sweep, study)
+        state, stores = self._open[number], len(sweep.kernels)
+        if (own := fold % stores) not in state.engines:
+            cache_size = self._cache_size / stores
+            state.engines[own] = study.engine(sweep.kernels[own], self._threads, cache_size)
         data = study.fold_data(study.folds[fold])
         new_epsilon = point == 0 or sweep.points[point][1] != sweep.points[point - 1][1]
         earlier = (state.lowest_C if new_epsilon else state.last)[fold]
         limits = self._limits(step)
         options = self._options(step, earlier, limits)
         start, growth = earlier.towards(options.C, data) if earlier else (None, 1.0)
-        engine = state.engine.on(data)
+        engine = state.engines[own].on(data)
         solution = engine.solve(options, start=start, keep_kernel_sums=True, observer=self._stop)
         if self._stop.raised or (solution.reports.has(Status.MAX_TIME) and not limits.must_answer):
             return None
         state.last[fold] = WarmStart(solution, options, growth)
         if new_epsilon:
-            for follower in range(len(study.folds)) if (point, fold) == (0, 0) else [fold]:
+            leads = (point, fold, stores) == (0, 0, 1)
+            for follower in range(len(study.folds)) if leads else [fold]:
                 state.lowest_C[follower] = state.last[fold]
         fit = FoldFit(engine, options, solution, self._threads, limits=limits)
         try:

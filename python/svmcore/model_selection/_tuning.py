@@ -5,23 +5,28 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
+from itertools import cycle
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from .._base import _checks, _data
 from .._base._advice import Advice
 from .._base._progress import progress_bar
 from .._base._resources import Threads
-from .._base._types import Column, Samples, Seed
+from .._base._types import Column, Floats, Samples, Seed
 from .._engines.training_set import TrainingSet
+from .._estimators.importances import WithImportances
 from .._estimators.kernel_base import KernelEstimator
+from .._learning.workers import working
 from .._model import Model
 from .._spec.options import Options
 from ..kernels import Kernel
 from ..kernels._external import Precomputed
 from ._fold_fit import FoldFit, Limits
 from ._folds import Folds, make_folds
+from ._learnt import check_sums, with_scales, with_weights
 from ._metrics import SINGLE, Metrics, deciding_metric, score_with, scorers_of
 from ._results import results_table
 from ._routing import Routed, route_fit, route_score, router_of
@@ -32,9 +37,10 @@ from ._study import Study, Sweep, Trial
 from ._sweeps import run_sweeps
 
 _SEARCH_SHARE = 0.8  # of max_time; the rest is for the refit
+_LEARNING_SHARE = 0.4  # of max_time; the part of that share that the kernels may be learnt in
 
 
-class Tuner(KernelEstimator):
+class Tuner(WithImportances, KernelEstimator):
     """The base of the estimators that search."""
 
     _plain: ClassVar[Any]  # the estimator whose parameters are chosen
@@ -46,6 +52,8 @@ class Tuner(KernelEstimator):
     scoring: Metrics
     refit: bool | str
     halving: bool
+    learn_scales: bool
+    learn_weights: bool
     return_train_score: bool
     random_state: Seed
     cache_size: float | None
@@ -113,18 +121,26 @@ class Tuner(KernelEstimator):
         choices = kernel_choices(
             self.kernel, self.gammas, self.kernel_params, self.degree, self.coef0
         )
+        learns = _checks.flag("learn_scales", self.learn_scales)
+        if _checks.flag("learn_weights", self.learn_weights):
+            check_sums(choices, self.kernel)
+            learns = True
+        self._keep_importances(None, X)
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
         self.__dict__.pop("_calibrated", None)
 
         with Threads(self.n_jobs) as threads:
             study = self._study(X, y, routed, options, choices, threads)
-            several = isinstance(self.kernel, list | tuple)
+            rungs = halving_rungs(study, choices[0].kernel, seed, threads) if halving else [study]
+            if learns:
+                until = began + options.max_time * _LEARNING_SHARE
+                choices = self._learn(choices, study, until, threads)
+            several = learns or isinstance(self.kernel, list | tuple)
             lattices = [
                 Lattice(choice, study.data, costs, one_of_several=several, threads=threads)
                 for choice in choices
             ]
-            rungs = halving_rungs(study, choices[0].kernel, seed, threads) if halving else [study]
             deadline = began + options.max_time * (_SEARCH_SHARE if self.refit else 1)
             search = self._search(lattices, rungs, deadline, threads)
             winner = best_of(search.entries)
@@ -175,6 +191,21 @@ class Tuner(KernelEstimator):
             train_scores=_checks.flag("return_train_score", self.return_train_score),
         )
 
+    def _learn(
+        self, choices: list[KernelChoice], study: Study, deadline: float, threads: int
+    ) -> list[KernelChoice]:
+        with working(threads, deadline) as workers:
+            if self.learn_scales:
+                share = workers.with_share(0.5 if self.learn_weights else 1)
+                choices, importances = with_scales(choices, study, share)
+                self._keep_importances(importances, study.X)
+            if self.learn_weights:
+                choices = with_weights(choices, study, workers)
+        if workers.cut_short:
+            message = "max_time cut the learning of the kernel short. Raise max_time."
+            Advice(message, about_convergence=True).warn()
+        return choices
+
     def _search(
         self, lattices: list[Lattice], rungs: list[Study], deadline: float, threads: int
     ) -> Search:
@@ -214,6 +245,7 @@ class Tuner(KernelEstimator):
         self.best_params_ = winner.params
         self.best_score_ = winner.trial.score
         self.n_splits_ = len(study.folds)
+        self._shares = winner.lattice.choice.shares
         # Names, not scorers: a pickle of those would name scikit-learn's private classes.
         self._metrics = study.scoring.metrics
 
@@ -224,6 +256,18 @@ class Tuner(KernelEstimator):
             raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet.")
         scorers = scorers_of(self._metrics)
         return scorers[SINGLE] if list(scorers) == [SINGLE] else scorers
+
+    @property
+    def kernel_weights_(self) -> Floats:
+        """Shape (n_parts,): with `learn_weights`, each part's share of the winning sum.
+
+        They add up to 1, whatever the parts' sizes. `best_params_["kernel"]` has the factors.
+        """
+        if "cv_results_" not in vars(self) or vars(self).get("_shares") is None:
+            raise NotFittedError(
+                f"This {type(self).__name__} has no kernel_weights_: no learnt sum has won."
+            )
+        return np.array(self._shares)
 
     def _refit(
         self,
@@ -290,12 +334,11 @@ class Tuner(KernelEstimator):
 
 
 def _fits_of(winner: Entry, study: Study, threads: int, limits: Limits) -> list[FoldFit]:
-    kernel = winner.lattice.kernel(winner.position)
-    engine = study.engine(kernel, threads)
+    engines = [study.engine(kernel, threads) for kernel in winner.lattice.kernels(winner.position)]
     assert winner.trial.solutions is not None
     return [
         FoldFit(engine.on(study.fold_data(fold)), study.options, solution, threads, limits=limits)
-        for fold, solution in zip(study.folds, winner.trial.solutions, strict=True)
+        for fold, solution, engine in zip(study.folds, winner.trial.solutions, cycle(engines))
     ]
 
 
