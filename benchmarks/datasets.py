@@ -142,6 +142,14 @@ def w8a(folder: Path) -> Split:
     return Split(X, y, X[:10_000], y[:10_000])
 
 
+def hiv(folder: Path) -> Split:
+    """Fingerprints of 2,048 bits, as sparse rows."""
+    import scipy.sparse as sp
+
+    with np.load(folder / "hiv_ecfp4.npz") as file:
+        return sample(sp.csr_array(file["X"]).astype(np.float64), file["y"], 32_000)
+
+
 def usps(folder: Path) -> Split:
     train, test = (csv_file(folder / f"usps_{part}.csv.xz", label=0) for part in ("train", "test"))
     return Split(*train, *test)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from sklearn import svm
+from sklearn.metrics import roc_auc_score
 from sklearn.metrics.pairwise import laplacian_kernel
 from sklearn.model_selection import LeaveOneOut, StratifiedKFold, cross_validate
 
@@ -90,6 +91,24 @@ def laplacian(folder: Path) -> Table:
         yield library, f"{seconds:.2f}", f"{peak:,.0f}", f"{gap:.1e}", f"{score:.4f}"
 
 
+def fingerprints(folder: Path) -> Table:
+    """The least of three runs, taken in turns."""
+    yield "Kernel on hiv, C = 1", "Fit, s", "`decision_function`, s", "Support vectors", "ROC AUC"
+    data = datasets.hiv(folder)
+    kernels = [k.RBF(), k.Tanimoto(), k.Tanimoto(counts="minmax")]
+    runs = []
+    for kernel in kernels * 3:
+        model = svmcore.train(data.X, data.y, kernel=kernel)
+        start = time.perf_counter()
+        values = model.decision_function(data.X_test)
+        seconds = time.perf_counter() - start
+        area = roc_auc_score(data.y_test, values)
+        runs.append([model.report.seconds, seconds, len(model.support), area])
+    least = np.reshape(runs, (3, len(kernels), -1)).min(axis=0)
+    for kernel, (fit, decide, vectors, area) in zip(kernels, least, strict=True):
+        yield f"`{kernel!r}`", f"{fit:.2f}", f"{decide:.2f}", f"{vectors:,.0f}", f"{area:.4f}"
+
+
 def splice(folder: Path) -> Table:
     yield "Kernel on splice, C = 1", "Five-fold accuracy", "Without repeats", "Fit of a fold, s"
     with lzma.open(folder / "splice.tsv.xz", "rt") as stream:
@@ -128,7 +147,13 @@ def bounds(folder: Path) -> Table:
         )
 
 
-PARTS = {"values": cost_of_a_value, "laplacian": laplacian, "splice": splice, "bounds": bounds}
+PARTS = {
+    "values": cost_of_a_value,
+    "laplacian": laplacian,
+    "fingerprints": fingerprints,
+    "splice": splice,
+    "bounds": bounds,
+}
 
 
 def main() -> None:

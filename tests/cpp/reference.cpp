@@ -36,6 +36,10 @@ double intersection(RowRef x, RowRef z) {
 double chi_squared(RowRef x, RowRef z) {
   return sum_terms(x, z, [](double a, double b) { return (a - b) * (a - b) / (a + b); });
 }
+double min_over_max(RowRef x, RowRef z) {
+  const double either = sum_terms(x, z, [](double a, double b) { return std::max(a, b); });
+  return either == 0 ? 0 : intersection(x, z) / either;
+}
 double cosine(RowRef x, RowRef z) {
   return x.empty() || z.empty() ? 0 : dot(x, z) / std::sqrt(dot(x, x) * dot(z, z));
 }
@@ -127,6 +131,10 @@ std::vector<KernelCase> all_kernels() {
   enrol("laplacian", over(Kind::minimum, {{gaussian, 0, 0.3}}),
         [](RowRef x, RowRef z) { return std::exp(-0.3 * l1_distance(x, z)); });
   enrol("intersection", over(Kind::minimum, {{similarity}}), intersection, true);
+  enrol("tanimoto of products", over(Kind::product, {{tanimoto}}), [](RowRef x, RowRef z) {
+    return x.empty() ? 0 : dot(x, z) / (dot(x, x) + dot(z, z) - dot(x, z));
+  });
+  enrol("tanimoto of minima", over(Kind::minimum, {{tanimoto}}), min_over_max, true);
   enrol(
       "chi-squared", over(Kind::harmonic, {{gaussian, 0, 0.4}}),
       [](RowRef x, RowRef z) { return std::exp(-0.4 * chi_squared(x, z)); }, true);

@@ -95,7 +95,7 @@ TEST(value_bounds_hold_and_are_narrow) {
       check_value_bounds<double>(kernel, table);
     }
   }
-  CHECK(narrow_in_float32 >= 4);
+  CHECK(narrow_in_float32 >= 7);
   CHECK(narrow_in_float64 >= std::ssize(all_kernels()) - 1);  // a negative power has no bound
 }
 
@@ -109,6 +109,24 @@ TEST(value_bounds_hold_on_wide_rows_of_equal_entries) {
     }
   }
   CHECK(check_value_bounds<float>(polynomial(), Table(rows, 4000, Form::dense64)) < kInfinity);
+}
+
+// A ratio is as large for rows whose entries underflow as for any others.
+TEST(tanimotos_bounds_hold_on_rows_of_any_length) {
+  for (const Index columns : {12, 3000}) {
+    std::vector<Row> rows = random_rows(kRows, columns, 9, 1, true);
+    const std::array lengths{0.0, 1e-200, 1e-60, 1e-44, 1e-22, 1e-11, 1.0, 1e9};
+    for (Index r = 0; r < kRows; ++r) {
+      for (Entry& entry : rows[r]) entry.value *= lengths[r % lengths.size()];
+    }
+    const Table table(rows, columns, Form::dense64);
+    for (const KernelCase& kernel : all_kernels()) {
+      if (kernel.expression.nodes[0].op != Node::Op::tanimoto) continue;
+      describe_case(kernel.name);
+      CHECK(check_value_bounds<float>(kernel, table) < 1e-5);
+      CHECK(check_value_bounds<double>(kernel, table) < 1e-13);
+    }
+  }
 }
 
 TEST(sum_bounds_hold_for_every_strategy) {

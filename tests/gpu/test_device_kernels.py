@@ -24,6 +24,8 @@ KERNELS = {
     "power": kernels.Power(1.3),
     "chi-squared": kernels.ChiSquared(0.3),
     "intersection": kernels.Intersection(),
+    "tanimoto": kernels.Tanimoto(),
+    "tanimoto-minmax": kernels.Tanimoto(counts="minmax"),
 }
 EVERYTHING = sum(KERNELS.values()) + (
     (RBF(2.0).on([0, 2]) * (Linear() + 1).normalized() ** 2 + 0.5 * Linear().on([1])).normalized()

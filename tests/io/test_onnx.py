@@ -45,7 +45,8 @@ def assert_same(model, raw=X_NEW, inputs=None, dtype="float64"):
     "kernel",
     [
         *(kind() for kind in (k.Linear, k.RBF, k.Laplacian, k.Exponential, k.ChiSquared)),
-        *(kind() for kind in (k.Intersection, k.Cosine, k.Power)),
+        *(kind() for kind in (k.Intersection, k.Cosine, k.Power, k.Tanimoto)),
+        (k.Tanimoto(counts="minmax") + k.Tanimoto().on([1, 2])).normalized(),
         k.Polynomial(3, 1.0, -0.5),
         k.Sigmoid(0.3, -1.0),
         k.RBF() * k.Cosine().on([0, 3]) + 0.1 * (k.Linear() + 1) ** 2,

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from scipy.spatial.distance import cdist
 from sklearn import svm
 from sklearn.model_selection import GridSearchCV
 
@@ -23,6 +24,7 @@ from svmcore.kernels import (
     Polynomial,
     Power,
     Sigmoid,
+    Tanimoto,
 )
 
 
@@ -43,14 +45,19 @@ def chi2(A, B):
     return ((A[:, None] - B) ** 2 / np.where(total > 0, total, 1)).sum(axis=2)
 
 
+def ratio(above, below):
+    return above / np.where(below > 0, below, np.inf)
+
+
 def normalized(formula):
     def values(A, B):
         norms = np.sqrt(np.outer(np.diag(formula(A, A)), np.diag(formula(B, B))))
-        return formula(A, B) / np.where(norms > 0, norms, np.inf)
+        return ratio(formula(A, B), norms)
 
     return values
 
 
+MINMAX = Tanimoto(counts="minmax")
 FORMULAS = {
     Linear(): dot,
     Polynomial(3, 0.5, 1.0): lambda A, B: (0.5 * dot(A, B) + 1) ** 3,
@@ -63,6 +70,8 @@ FORMULAS = {
     ChiSquared(0.4): lambda A, B: np.exp(-0.4 * chi2(A, B)),
     Intersection(): lambda A, B: np.minimum(A[:, None], B).sum(axis=2),
     Cosine(): normalized(dot),
+    MINMAX: lambda A, B: ratio(*(f(A[:, None], B).sum(2) for f in (np.minimum, np.maximum))),
+    Tanimoto(): lambda A, B: ratio(dot(A, B), dot(A, B) + lp(A, B, 2)),
     Power(): lambda A, B: -np.sqrt(lp(A, B, 2)),
     Power(1.5): lambda A, B: -(lp(A, B, 2) ** 0.75),
     RBF(0.3) + 0.1 * Linear() + Power(): lambda A, B: (
@@ -86,7 +95,7 @@ def samples(kernel, rows, columns=8, density=0.7, seed=0):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(rows, columns)) * (rng.random((rows, columns)) < density)
     X[0] = 0
-    return np.abs(X) if isinstance(kernel, ChiSquared | Intersection) else X
+    return np.abs(X) if isinstance(kernel, ChiSquared | Intersection) or kernel == MINMAX else X
 
 
 @pytest.mark.parametrize("kernel", FORMULAS, ids=repr)
@@ -125,6 +134,20 @@ def test_every_estimator_takes_a_combination(name):
     method = "predict" if name.endswith("SVR") else "decision_function"
     expected = getattr(peer, method)(kernel(X))
     np.testing.assert_allclose(getattr(ours, method)(X), expected, atol=2e-3)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_tanimoto_on_bits_is_jaccards_index(form):
+    bits = np.random.default_rng(0).random((700, 2048)) < 0.015
+    y = bits[:, :100].sum(axis=1) > bits[:, 100:200].sum(axis=1)
+    jaccard = 1 - cdist(bits[:60], bits, "jaccard")
+    for kernel in (Tanimoto(), MINMAX):
+        np.testing.assert_allclose(kernel(form(bits[:60]), form(bits)), jaccard, atol=1e-15)
+    ours = svmcore.SVC(kernel="tanimoto").fit(form(bits), y)
+    peer = svm.SVC(kernel="precomputed", tol=1e-6).fit(Tanimoto()(bits), y)
+    assert ours.model_.report.status == "optimal"
+    values = ours.decision_function(form(bits[:60]))
+    np.testing.assert_allclose(values, peer.decision_function(jaccard), atol=2e-3)
 
 
 def test_quadratic_kernel_is_the_linear_one_on_the_explicit_map():
@@ -217,6 +240,7 @@ def test_columns_by_name_and_by_mask():
         (lambda: Power() * RBF(), "conditionally positive"),
         (lambda: (Power() + RBF()) ** 2, "conditionally positive"),
         (lambda: Power().on([0]).normalized(), "conditionally positive"),
+        (lambda: Tanimoto(counts="dice"), "'dot', 'minmax'"),
         (lambda: Power(2.5), "at most 2"),
         (lambda: RBF(1.0, sigma=1.0), "not both"),
         (lambda: RBF(sigma=0), "above 0"),
@@ -232,7 +256,7 @@ def test_invalid_kernels_are_refused(make, reason):
 
 
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
-@pytest.mark.parametrize("kernel", [ChiSquared(), Intersection() + RBF()], ids=repr)
+@pytest.mark.parametrize("kernel", [ChiSquared(), MINMAX, Intersection() + RBF()], ids=repr)
 def test_a_negative_bin_is_named(kernel, form):
     X = samples(Intersection(), 10)
     model = svmcore.train(form(X), np.arange(10) % 2, kernel=kernel)

@@ -95,8 +95,11 @@ class Device:
         """
         xp = self.xp
 
+        def both_selves(row: int) -> Array:
+            return source_extras[row, :][:, None] + target_extras[row, :]
+
         def distance(row: int, products: Array) -> Array:
-            value = source_extras[row, :][:, None] + target_extras[row, :] - 2 * products
+            value = both_selves(row) - 2 * products
             return xp.where(value < 0, xp.zeros_like(value), value)
 
         def normalize(row: int, top: Array) -> Array:
@@ -105,7 +108,7 @@ class Device:
         quantities = [
             distance(q, block) if expanded[q] else block for q, block in enumerate(blocks)
         ]
-        return formula.run(xp, quantities, normalize)
+        return formula.run(xp, quantities, both_selves, normalize)
 
     def add_rows(self, sums: Array, block: Array, rows: np.ndarray, amounts: np.ndarray) -> None:
         """sums += amounts @ block[rows], in float64."""

@@ -8,10 +8,12 @@ from typing import Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels._program import Arithmetic, Program, Step
+from ..kernels._program import LEAST_UNION, Arithmetic, Program, Step
 
 # Numbers on a device. CuPy has no types of its own, and its arrays have the interface of NumPy's.
 Array: TypeAlias = NDArray[np.floating]
+
+LEAST_FLOAT32_UNION = 1e-30  # stands in for LEAST_UNION, which float32 cannot hold
 
 
 class Namespace(Protocol):
@@ -68,9 +70,9 @@ class Formula:
         # The most by which the kernel multiplies an error in a distance. A root has no such bound.
         self.steepness: list[float] = []
         for op, measure, a, _ in program.nodes:
-            if op not in ("similarity", "distance", "gaussian"):
+            if op not in ("similarity", "distance", "gaussian", "tanimoto"):
                 continue
-            quantity = Quantity(measure, self._kinds[measure], op != "similarity")
+            quantity = Quantity(measure, self._kinds[measure], op in ("distance", "gaussian"))
             if quantity not in self.quantities:
                 self.quantities.append(quantity)
                 self.steepness.append(0.0)
@@ -88,9 +90,14 @@ class Formula:
         return len(self.quantities) + before
 
     def run(
-        self, xp: Namespace, quantities: Sequence[Array], normalize: Callable[[int, Array], Array]
+        self,
+        xp: Namespace,
+        quantities: Sequence[Array],
+        both_selves: Callable[[int], Array],
+        normalize: Callable[[int, Array], Array],
     ) -> Array:
-        return _OnArrays(self, xp, quantities, normalize).run(self.steps)
+        """`both_selves` gives s(x, x) + s(z, z) for a quantity."""
+        return _OnArrays(self, xp, quantities, both_selves, normalize).run(self.steps)
 
     def diagonal(self, xp: Namespace, selves: Sequence[Array]) -> tuple[Array, Array]:
         """k(x, x) and the extras, given s(x, x) for each quantity."""
@@ -106,7 +113,8 @@ class Formula:
             xp.zeros_like(own) if quantity.is_distance else own
             for quantity, own in zip(self.quantities, selves, strict=True)
         ]
-        return self.run(xp, at_itself, normalize), xp.stack([*selves, *factors])
+        diagonal = self.run(xp, at_itself, lambda q: 2 * selves[q], normalize)
+        return diagonal, xp.stack([*selves, *factors])
 
 
 @dataclass(frozen=True)
@@ -114,10 +122,16 @@ class _OnArrays(Arithmetic[Array]):
     formula: Formula
     xp: Namespace
     quantities: Sequence[Array]
+    both_selves: Callable[[int], Array]
     times_factors: Callable[[int, Array], Array]
 
     def measure(self, step: Step) -> Array:
         return self.quantities[self.formula.quantity_of(step)]
+
+    def tanimoto(self, step: Step, top: Array) -> Array:
+        xp, union = self.xp, self.both_selves(self.formula.quantity_of(step)) - top
+        least = LEAST_FLOAT32_UNION if top.dtype == xp.float32 else LEAST_UNION
+        return top / xp.where(union < least, xp.full_like(union, least), union)
 
     def exp(self, step: Step, top: Array) -> Array:
         return self.xp.exp(step.a * top)

@@ -4,8 +4,8 @@ No thread reads what another writes, so results do not depend on the schedule. T
 formula are arguments: a search over gamma compiles once.
 """
 
-from ..kernels._program import Arithmetic, Step
-from .formula import Formula, Term
+from ..kernels._program import LEAST_UNION, Arithmetic, Step
+from .formula import LEAST_FLOAT32_UNION, Formula, Term
 
 THREADS = 128
 # A thread of `sum_terms` keeps this many sums in registers, to use each load several times.
@@ -103,6 +103,11 @@ class _AsSource(Arithmetic[str]):
 
     def measure(self, step: Step) -> str:
         return f"q{self._formula.quantity_of(step)}"
+
+    def tanimoto(self, step: Step, top: str) -> str:
+        union = self._named(f"{_extras(self._formula.quantity_of(step), '+')} - {top}")
+        least = self._named(f"sizeof(T) == 4 ? {LEAST_FLOAT32_UNION} : {LEAST_UNION}")
+        return self._named(f"{top} / ({union} < {least} ? {least} : {union})")
 
     def exp(self, step: Step, top: str) -> str:
         return self._named(f"exp(numbers[{2 * step.position}] * {top})")

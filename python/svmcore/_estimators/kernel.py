@@ -19,9 +19,9 @@ class SVC(KernelClassifier):
         The factor of the summed loss beside ½‖w‖². A greater C fits the training data more
         closely, and `inf` is the hard margin.
     kernel : str, Kernel or function, default='rbf'
-        "linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine" or "precomputed"; an
-        object from `svmcore.kernels`; or a function that takes two blocks of samples and returns
-        their kernel values.
+        "linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine", "tanimoto" or
+        "precomputed"; an object from `svmcore.kernels`; or a function that takes two blocks of
+        samples and returns their kernel values.
     degree : int, default=3
         The degree of `kernel="poly"`.
     gamma : float, "scale" or "auto", default='scale'
@@ -140,9 +140,9 @@ class NuSVC(KernelClassifier):
         At most this share of the rows are margin errors, and at least this share are support
         vectors. It lies in (0, 1].
     kernel : str, Kernel or function, default='rbf'
-        "linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine" or "precomputed"; an
-        object from `svmcore.kernels`; or a function that takes two blocks of samples and returns
-        their kernel values.
+        "linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine", "tanimoto" or
+        "precomputed"; an object from `svmcore.kernels`; or a function that takes two blocks of
+        samples and returns their kernel values.
     degree : int, default=3
         The degree of `kernel="poly"`.
     gamma : float, "scale" or "auto", default='scale'
@@ -254,9 +254,9 @@ class SVR(KernelRegressor):
     Parameters
     ----------
     kernel : str, Kernel or function, default='rbf'
-        "linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine" or "precomputed"; an
-        object from `svmcore.kernels`; or a function that takes two blocks of samples and returns
-        their kernel values.
+        "linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine", "tanimoto" or
+        "precomputed"; an object from `svmcore.kernels`; or a function that takes two blocks of
+        samples and returns their kernel values.
     degree : int, default=3
         The degree of `kernel="poly"`.
     gamma : float, "scale" or "auto", default='scale'
@@ -357,9 +357,9 @@ class NuSVR(KernelRegressor):
     C : float, default=1.0
         The factor of the summed loss beside ½‖w‖². A greater C fits the training data more closely.
     kernel : str, Kernel or function, default='rbf'
-        "linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine" or "precomputed"; an
-        object from `svmcore.kernels`; or a function that takes two blocks of samples and returns
-        their kernel values.
+        "linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine", "tanimoto" or
+        "precomputed"; an object from `svmcore.kernels`; or a function that takes two blocks of
+        samples and returns their kernel values.
     degree : int, default=3
         The degree of `kernel="poly"`.
     gamma : float, "scale" or "auto", default='scale'
@@ -451,9 +451,9 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
     Parameters
     ----------
     kernel : str, Kernel or function, default='rbf'
-        "linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine" or "precomputed"; an
-        object from `svmcore.kernels`; or a function that takes two blocks of samples and returns
-        their kernel values.
+        "linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine", "tanimoto" or
+        "precomputed"; an object from `svmcore.kernels`; or a function that takes two blocks of
+        samples and returns their kernel values.
     degree : int, default=3
         The degree of `kernel="poly"`.
     gamma : float, "scale" or "auto", default='scale'

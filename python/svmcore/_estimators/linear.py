@@ -198,9 +198,9 @@ class LogisticRegression(LossClassifier, WithProbabilities, KernelAttributes):
     C : float, default=1.0
         The factor of the summed loss beside ½‖w‖². A greater C fits the training data more closely.
     kernel : str, Kernel or function, default='linear'
-        "linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine" or "precomputed"; an
-        object from `svmcore.kernels`; or a function that takes two blocks of samples and returns
-        their kernel values.
+        "linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine", "tanimoto" or
+        "precomputed"; an object from `svmcore.kernels`; or a function that takes two blocks of
+        samples and returns their kernel values.
     degree : int, default=3
         The degree of `kernel="poly"`.
     gamma : float, "scale" or "auto", default='scale'
@@ -316,9 +316,9 @@ class Ridge(SquaredErrorRegressor, KernelAttributes):
     C : float, default=1.0
         The factor of the summed loss beside ½‖w‖². A greater C fits the training data more closely.
     kernel : str, Kernel or function, default='linear'
-        "linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine" or "precomputed"; an
-        object from `svmcore.kernels`; or a function that takes two blocks of samples and returns
-        their kernel values.
+        "linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine", "tanimoto" or
+        "precomputed"; an object from `svmcore.kernels`; or a function that takes two blocks of
+        samples and returns their kernel values.
     degree : int, default=3
         The degree of `kernel="poly"`.
     gamma : float, "scale" or "auto", default='scale'

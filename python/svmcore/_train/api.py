@@ -60,9 +60,10 @@ def train(
         and "least_squares" are the models of `LinearSVC`, `LinearSVR`, `LogisticRegression`,
         `Ridge` and `LeastSquares`.
     kernel : str, Kernel or function, optional
-        "linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine" or "precomputed"; an
-        object from `svmcore.kernels`; or a function that takes two blocks of samples and returns
-        their kernel values. By default "rbf" for the kernel machines and "linear" for the rest.
+        "linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine", "tanimoto" or
+        "precomputed"; an object from `svmcore.kernels`; or a function that takes two blocks of
+        samples and returns their kernel values. By default "rbf" for the kernel machines and
+        "linear" for the rest.
     loss : str, optional
         "hinge" or "squared_hinge" for "svc" and "linear_svc"; "epsilon_insensitive" or
         "squared_epsilon_insensitive" for "svr" and "linear_svr". Only "linear_svc" is squared by

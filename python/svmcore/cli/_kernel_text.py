@@ -20,6 +20,7 @@ VECTOR_KERNELS: dict[str, type[Kernel]] = {
     "chi_squared": kernels.ChiSquared,
     "intersection": kernels.Intersection,
     "cosine": kernels.Cosine,
+    "tanimoto": kernels.Tanimoto,
     "power": kernels.Power,
 }
 _CLASSES: dict[str, type[Kernel]] = {

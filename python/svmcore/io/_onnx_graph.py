@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from .._base import _data
 from .._base._types import Features, Sparse
 from ..kernels import Kernel
-from ..kernels._program import Arithmetic, Columns, Rescaled, Step, View
+from ..kernels._program import LEAST_UNION, Arithmetic, Columns, Rescaled, Step, View
 
 OPSET = 19  # the first that compares strings
 _IR_VERSION = 9
@@ -175,6 +175,12 @@ class _AsNodes(Arithmetic[list[str]]):
             own_x, own_z = measure.own() if step.op == "similarity" else (None, 0.0)
             top += [own_x or g.constant(0.0), g.constant(own_z)]
         return top
+
+    def tanimoto(self, step: Step, top: list[str]) -> list[str]:
+        g, (shared, *diagonals) = self._g, top
+        union = g("Sub", g("Add", *self._measures[step.measure].own()), shared)
+        ratios = [(shared, union), *zip(diagonals, diagonals, strict=True)]
+        return [g("Div", above, g("Max", below, LEAST_UNION)) for above, below in ratios]
 
     def exp(self, step: Step, top: list[str]) -> list[str]:
         return [self._g("Exp", self._g("Mul", value, step.a)) for value in top]

@@ -7,7 +7,7 @@ from ._distance import RBF, ChiSquared, Exponential, Laplacian, Power
 from ._external import Function
 from ._fisher import Fisher
 from ._strings import Mismatch, Spectrum, WeightedDegree
-from ._vector import Cosine, Intersection, Linear, Polynomial, Sigmoid
+from ._vector import Cosine, Intersection, Linear, Polynomial, Sigmoid, Tanimoto
 
 __all__ = [
     "RBF",
@@ -25,6 +25,7 @@ __all__ = [
     "Power",
     "Sigmoid",
     "Spectrum",
+    "Tanimoto",
     "WeightedDegree",
 ]
 publish(globals())

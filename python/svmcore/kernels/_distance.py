@@ -152,7 +152,7 @@ class ChiSquared(_Decaying):
     """
 
     def _check(self, X: Checked, name: str, names: Names) -> None:  # noqa: ARG002
-        check_not_negative(X, name, "ChiSquared")
+        check_not_negative(X, name, "ChiSquared is for histograms, whose bins")
 
     def _scale(self, data: WeightedRows) -> float:
         return _spread(data, "harmonic")

@@ -7,14 +7,14 @@ from .._base import _checks
 from ._base import Kernel
 from ._distance import RBF, ChiSquared, Laplacian
 from ._external import Function, Precomputed
-from ._vector import Cosine, Linear, Polynomial, Sigmoid, check_gamma
+from ._vector import Cosine, Linear, Polynomial, Sigmoid, Tanimoto, check_gamma
 
 KernelLike: TypeAlias = str | Kernel | Callable[..., object]
 
 _DEFAULTS = {"gamma": "scale", "degree": 3, "coef0": 0.0}
 _NAMES = (
-    "'linear', 'poly', 'rbf', 'sigmoid', 'laplacian', 'chi2', 'cosine', 'precomputed', a kernel "
-    "object or a function"
+    "'linear', 'poly', 'rbf', 'sigmoid', 'laplacian', 'chi2', 'cosine', 'tanimoto', "
+    "'precomputed', a kernel object or a function"
 )
 
 
@@ -46,6 +46,8 @@ def as_kernel(
             return ChiSquared(gamma)
         case "cosine":
             return Cosine()
+        case "tanimoto":
+            return Tanimoto()
         case "precomputed":
             return Precomputed()
     raise _checks.refuse("kernel", _NAMES, kernel)

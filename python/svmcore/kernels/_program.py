@@ -17,6 +17,7 @@ from .._base._types import Checked, Floats
 from ._samples import kept_columns, scale_columns, take_columns
 
 _DIAGONAL_BLOCK = 32
+LEAST_UNION = 1e-250  # kLeastUnion in expression.hpp
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,10 @@ class Rescaled(View):
 
 
 class Step(NamedTuple):
-    """A node of a program, in which each gaussian is spelt out as a distance and an exp."""
+    """A node of a program, in which only similarities and distances push.
+
+    A gaussian is a distance and an exp, and a tanimoto takes its measure's similarity from the top.
+    """
 
     position: int
     op: str
@@ -104,6 +108,7 @@ class Arithmetic(ABC, Generic[Value]):
 
     def run(self, steps: Sequence[Step]) -> Value:
         unary = {
+            "tanimoto": self.tanimoto,
             "exp": self.exp,
             "affine": self.affine,
             "power": self.power,
@@ -126,6 +131,9 @@ class Arithmetic(ABC, Generic[Value]):
 
     @abstractmethod
     def measure(self, step: Step, /) -> Value: ...
+
+    @abstractmethod
+    def tanimoto(self, step: Step, top: Value, /) -> Value: ...
 
     @abstractmethod
     def exp(self, step: Step, top: Value, /) -> Value: ...
@@ -157,7 +165,7 @@ class Program:
     calls_back: bool = False
 
     def push(self, op: str, view: View, kind: str, a: float = 0.0) -> None:
-        """Push a similarity, a distance or a gaussian. Equal measures are computed once."""
+        """Push a value of a measure, such as its distance. Equal measures are computed once."""
         if view not in self.views:
             self.views.append(view)
         measure = (self.views.index(view), kind)
@@ -179,6 +187,9 @@ class Program:
             if op == "gaussian":
                 steps.append(Step(len(steps), "distance", measure, 0.0, 0.0))
                 steps.append(Step(len(steps), "exp", 0, -float(a), 0.0))
+            elif op == "tanimoto":
+                steps.append(Step(len(steps), "similarity", measure, 0.0, 0.0))
+                steps.append(Step(len(steps), op, measure, 0.0, 0.0))
             else:
                 steps.append(Step(len(steps), op, measure, float(a), float(b)))
         return steps

@@ -115,7 +115,7 @@ def kept_columns(scales: Floats) -> np.ndarray:
     return np.flatnonzero(scales) if scales.any() else np.zeros(1, np.int64)
 
 
-def check_not_negative(X: Checked, name: str, kernel: str) -> None:
+def check_not_negative(X: Checked, name: str, subject: str) -> None:
     values = X.data[: X.indptr[-1]] if _data.is_sparse(X) else np.asarray(X)
     if values.size == 0 or values.min() >= 0:
         return
@@ -125,6 +125,6 @@ def check_not_negative(X: Checked, name: str, kernel: str) -> None:
     else:
         row, column = divmod(at, values.shape[1])
     raise ValueError(
-        f"Negative values in data: {kernel} is for histograms, whose bins must be at least 0, but "
+        f"Negative values in data: {subject} must be at least 0, but "
         f"row {row}, column {column} of {name} is {values.flat[at]:g}."
     )

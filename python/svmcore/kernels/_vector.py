@@ -118,7 +118,33 @@ class Intersection(Kernel):
     """Σ min(xᵢ, zᵢ), for histograms: no bin may be negative."""
 
     def _check(self, X: Checked, name: str, names: Names) -> None:  # noqa: ARG002
-        check_not_negative(X, name, "Intersection")
+        check_not_negative(X, name, "Intersection is for histograms, whose bins")
 
     def _emit(self, program: Program, view: View) -> None:
         program.push("similarity", view, "minimum")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tanimoto(Kernel):
+    """Tanimoto's coefficient, for fingerprints. It is 0 if either vector is zero.
+
+    On bits, it is the number that both vectors have over the number that either has.
+
+    Parameters
+    ----------
+    counts : {"dot", "minmax"}
+        How it extends to other values. "dot" is x·z / (‖x‖² + ‖z‖² - x·z), for any vectors.
+        "minmax" is Σ min(xᵢ, zᵢ) / Σ max(xᵢ, zᵢ), as in RDKit, and no entry may be negative.
+    """
+
+    counts: str = "dot"
+
+    def __post_init__(self) -> None:
+        self._set(counts=str(_checks.choice("counts", self.counts, ("dot", "minmax"))))
+
+    def _check(self, X: Checked, name: str, names: Names) -> None:  # noqa: ARG002
+        if self.counts == "minmax":
+            check_not_negative(X, name, "Tanimoto is for fingerprints, whose counts")
+
+    def _emit(self, program: Program, view: View) -> None:
+        program.push("tanimoto", view, "minimum" if self.counts == "minmax" else "product")

@@ -28,6 +28,11 @@ struct Ball {
                    kUnit);
   }
 
+  Ball reciprocal() const {
+    if (radius >= size() / 2) return {0.0, kInfinity};
+    return rounded(Number{1.0} / centre, 2 * radius / size() / size(), 2 * kUnit);
+  }
+
   Ball exponential() const {
     using std::exp;
     if (radius > 0.5) return {0.0, std::exp(static_cast<double>(centre) + radius)};

@@ -122,8 +122,8 @@ Expression expression_of(const py::tuple& program) {
   for (const py::handle item : program[1]) {
     const auto [op, measure, a, b] = item.cast<std::tuple<std::string, Index, double, double>>();
     expression.nodes.push_back(
-        {enum_named<Node::Op>(op, {"similarity", "distance", "gaussian", "exp", "affine", "power",
-                                   "tanh", "normalize", "add", "multiply"}),
+        {enum_named<Node::Op>(op, {"similarity", "distance", "gaussian", "tanimoto", "exp",
+                                   "affine", "power", "tanh", "normalize", "add", "multiply"}),
          measure, a, b});
   }
   return expression;

@@ -10,6 +10,9 @@ struct Diagonal {
   double similarity(Index measure) const { return self[measure]; }
   static double distance(Index /*measure*/) { return 0; }
   static double gaussian(Index /*measure*/, double /*gamma*/) { return 1; }
+  double tanimoto(Index measure) const {
+    return self[measure] / std::max(self[measure], kLeastUnion);
+  }
   static double exp(double x, double factor) { return std::exp(factor * x); }
   static double affine(double x, double factor, double offset) { return factor * x + offset; }
   static double power(double x, double exponent) { return std::pow(x, exponent); }

@@ -43,12 +43,16 @@ struct Measure {
   bool external() const { return kind == Kind::lookup || kind == Kind::callback; }
 };
 
-// One step of a stack machine. The first three push; add and multiply pop two; the rest pop one.
+// Tanimoto's coefficient divides by no less than this, which makes it 0 for two rows of zeros.
+inline constexpr double kLeastUnion = 1e-250;
+
+// One step of a stack machine. The first four push; add and multiply pop two; the rest pop one.
 struct Node {
   enum class Op : std::uint8_t {
     similarity,  // s(x, z)
     distance,    // the measure's distance
     gaussian,    // exp(-a distance)
+    tanimoto,    // s(x, z) / (s(x, x) + s(z, z) - s(x, z)); the divisor is called the union
     exp,         // exp(a top)
     affine,      // a top + b
     power,       // top ^ a
@@ -62,7 +66,7 @@ struct Node {
   double a = 0;
   double b = 0;
 
-  int operands() const { return op <= Op::gaussian ? 0 : (op < Op::add ? 1 : 2); }
+  int operands() const { return op < Op::exp ? 0 : (op < Op::add ? 1 : 2); }
 };
 
 // A kernel: nodes in postfix order, over measures.
@@ -94,6 +98,7 @@ Value Expression::evaluate(Algebra& algebra, Value* stack) const {
       case similarity: top = algebra.similarity(node.measure); continue;
       case distance: top = algebra.distance(node.measure); continue;
       case gaussian: top = algebra.gaussian(node.measure, node.a); continue;
+      case tanimoto: top = algebra.tanimoto(node.measure); continue;
       case exp: top = algebra.exp(top, node.a); continue;
       case affine: top = algebra.affine(top, node.a, node.b); continue;
       case power: top = algebra.power(top, node.a); continue;

@@ -13,6 +13,8 @@ constexpr Index kCallbackRows = 40 * kBlockRows;
 constexpr Index kRowGrain = 48;          // whole row groups, and whole padded vectors
 constexpr double kWorthMirroring = 3.5;  // cycles; a transposed copy is not free
 constexpr double kCheckpointCycles = 2e6;
+// Unless one of two rows has an s(x, x) of this size, underflow in float32 could spoil their ratio.
+constexpr float kLeastFloat32Union = 1e-20F;
 
 // Runs an expression on one block. Its values are blocks in the evaluator's own memory.
 template <class T>
@@ -24,6 +26,7 @@ class Evaluator {
         columns_(panels.points),
         capacity_(capacity),
         memory_((std::ssize(plan.frames()) + plan.stack_depth()) * capacity),
+        cancelled_(round_up(panels.group_width, simd::kPadding)),
         stack_(plan.stack_depth()) {}
 
   T* measure(Index m) { return memory_.data() + m * capacity_; }
@@ -40,6 +43,23 @@ class Evaluator {
   }
   const T* distance(Index m) { return from_distance(m, std::nullopt); }
   const T* gaussian(Index m, double gamma) { return from_distance(m, gamma); }
+  const T* tanimoto(Index m) {
+    constexpr bool kNarrow = std::is_same_v<T, float>;
+    constexpr auto kLeast = static_cast<T>(kNarrow ? kLeastFloat32Union : kLeastUnion);
+    ++depth_;
+    T* out = top();
+    const auto [row_self, column_self] = selves(m);
+    simd_.tanimoto(measure(m), row_self, column_self, kLeast, block_.shape, out);
+    const auto is_tiny = [](T self) { return kNarrow && self > 0 && self < kLeast; };
+    for (Index r = 0; r < block_.shape.rows; ++r) {
+      if (!is_tiny(row_self[r])) continue;
+      for (Index c = 0; c < block_.columns; ++c) {
+        if (!is_tiny(column_self[c])) continue;
+        out[r * block_.shape.stride + c] = static_cast<T>(pair_at(m, r, c).tanimoto());
+      }
+    }
+    return out;
+  }
   const T* exp(const T* in, double factor) {
     simd_.exp(in, static_cast<T>(factor), block_.shape, top());
     return top();
@@ -86,31 +106,40 @@ class Evaluator {
  private:
   T* top() { return measure(std::ssize(plan_.frames()) + depth_ - 1); }
 
+  // s(x, x) of the block's rows and of its columns.
+  std::pair<const T*, const T*> selves(Index m) const {
+    return {rows_.measures[m].self.data() + block_.first_row,
+            columns_.measures[m].self.data() + block_.first_column};
+  }
+
+  RowPair pair_at(Index m, Index r, Index c) const {
+    const Measure& source = plan_.frames()[m].measure;
+    return {source.kind, &(*rows_.inputs)[source.input].matrix, rows_.rows[block_.first_row + r],
+            &(*columns_.inputs)[source.input].matrix, columns_.rows[block_.first_column + c]};
+  }
+
   // The distance itself, or with `gamma` its gaussian.
   const T* from_distance(Index m, std::optional<double> gamma) {
     ++depth_;
     const Block<T>& block = block_;
     const T* in = measure(m);
     T* out = top();
-    const T* row_self = rows_.measures[m].self.data() + block.first_row;
-    const T* column_self = columns_.measures[m].self.data() + block.first_column;
+    const auto [row_self, column_self] = selves(m);
     if (gamma) {
       simd_.gaussian(in, row_self, column_self, static_cast<T>(*gamma), block.shape, out);
     } else {
       simd_.distance(in, row_self, column_self, block.shape, out);
     }
 
-    const Measure& source = plan_.frames()[m].measure;
     for (Index r = 0; r < block.shape.rows; ++r) {
       if (gamma && *gamma * std::abs(row_self[r]) <= kHarmlessExponent<T>) continue;
-      for (Index c = 0; c < block.columns; ++c) {
-        const Index at = r * block.shape.stride + c;
-        const T operands = std::abs(row_self[r]) + std::abs(column_self[c]);
-        if (row_self[r] + column_self[c] - 2 * in[at] >= T{kCancelledShare} * operands) continue;
-        const double distance = direct_distance(
-            source.kind, (*rows_.inputs)[source.input].matrix, rows_.rows[block.first_row + r],
-            (*columns_.inputs)[source.input].matrix, columns_.rows[block.first_column + c]);
-        out[at] = static_cast<T>(gamma ? std::exp(-*gamma * distance) : distance);
+      const Index first = r * block.shape.stride;
+      const Index count = simd_.cancelled(in + first, row_self[r], column_self, T{kCancelledShare},
+                                          block.shape.vectors, cancelled_.data());
+      for (const Index c : std::span(cancelled_.data(), count)) {
+        if (c >= block.columns) break;
+        const double distance = pair_at(m, r, c).distance();
+        out[first + c] = static_cast<T>(gamma ? std::exp(-*gamma * distance) : distance);
       }
     }
     return out;
@@ -122,6 +151,7 @@ class Evaluator {
   const Points<T>& columns_;
   Index capacity_;
   Buffer<T> memory_;
+  Buffer<std::int32_t> cancelled_;
   std::vector<const T*> stack_;
   Block<T> block_{};
   Index depth_ = 0;

@@ -44,6 +44,7 @@ double measure_cycles(const Frame& frame) {
 double node_cycles(const Node& node) {
   switch (node.op) {
     case Node::Op::gaussian:
+    case Node::Op::tanimoto:
     case Node::Op::exp: return 0.8;
     case Node::Op::tanh: return 2;
     case Node::Op::power: return node.a == std::floor(node.a) || node.a == 0.5 ? 0.4 : 40;
@@ -72,10 +73,10 @@ Frame choose_frame(const Expression& expression, Index index, const Matrix& matr
   Frame frame{.measure = expression.measures[index], .columns = matrix.columns};
   if (frame.measure.external()) return frame;
 
-  bool only_distances = frame.measure.kind != Measure::Kind::harmonic;
   for (const Node& node : expression.nodes) {
     if (node.operands() > 0 || node.measure != index) continue;
-    if (node.op == Node::Op::similarity) only_distances = false;
+    if (node.op == Node::Op::tanimoto) frame.has_tanimoto = true;
+    if (node.op == Node::Op::similarity || frame.has_tanimoto) frame.only_distances = false;
     if (node.op == Node::Op::gaussian) frame.steepness = std::max(frame.steepness, node.a);
     if (node.op == Node::Op::distance) frame.steepness = kInfinity;
   }
@@ -90,7 +91,8 @@ Frame choose_frame(const Expression& expression, Index index, const Matrix& matr
     frame.width = frame.columns;
     frame.cycles = dense_cycles(frame);
     frame.centre.assign(frame.columns, 0.0);
-    if (only_distances) find_centre(frame, matrix, sample);
+    const bool movable = frame.only_distances && frame.measure.kind != Measure::Kind::harmonic;
+    if (movable) find_centre(frame, matrix, sample);
     return frame;
   }
   if (frame.columns >= kWidestPlainTable) find_vocabulary(frame, matrix, rows);

@@ -20,6 +20,8 @@ struct Frame {
   bool renumbered = false;
   // How fast the kernel falls with this measure's distance. Infinite under a root.
   double steepness = 0;
+  bool only_distances = true;
+  bool has_tanimoto = false;
 
   // Too wide for panels that have room for every feature: it gets an inverted index.
   bool wide_sparse() const { return !dense && width > 1024; }
@@ -27,8 +29,11 @@ struct Frame {
   simd::Term term() const { return static_cast<simd::Term>(measure.kind); }
 
   // min(x, z) is zero for a missing entry only if the other is not negative, so the negative
-  // entries of a sparse table get columns of their own. That keeps the L1 distance.
-  bool splits_signs() const { return !dense && measure.kind == Measure::Kind::minimum; }
+  // entries of a sparse table get columns of their own. That keeps the L1 distance. The
+  // similarity itself is defined only for rows without them.
+  bool splits_signs() const {
+    return !dense && only_distances && measure.kind == Measure::Kind::minimum;
+  }
 };
 
 // A kernel, with the encodings that suit a given set of rows.

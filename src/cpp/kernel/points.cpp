@@ -69,7 +69,7 @@ void encode_sparse_view(const Frame& frame, const View& view, double row_cycles,
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
   encoded.values = Buffer<T>(starts.back());
   encoded.columns = Buffer<std::uint32_t>(starts.back());
-  const bool plain = !frame.renumbered && frame.term() == simd::Term::product;
+  const bool plain = !frame.renumbered && !frame.splits_signs();
   team.split(count, row_cycles, 1, [&](Index begin, Index end) {
     for (Index k = begin; k < end; ++k) {
       if (k + kAhead < end) view.prefetch(rows[k + kAhead]);
@@ -120,6 +120,54 @@ void for_each_diagonal(const KernelPlan& plan, const Points<T>& points, Visit vi
   }
 }
 
+// Gram tells a row of zeros by its s(x, x), so that of any other must not underflow to zero.
+void keep_above_zero(const Matrix& matrix, Indices rows, float* self) {
+  for (Index k = 0; k < std::ssize(rows); ++k) {
+    if (self[k] == 0 && matrix.count_nonzeros(rows[k]) > 0) {
+      self[k] = std::numeric_limits<float>::min();
+    }
+  }
+}
+
+// The sum of term(x, z) over the columns of two rows, where term(0, 0) is 0.
+template <class Term>
+double sum_over(const RowPair& pair, Term term) {
+  double sum = 0;
+  const auto* dense_left = std::get_if<DenseView<double>>(&pair.left->view);
+  const auto* dense_right = std::get_if<DenseView<double>>(&pair.right->view);
+  if (dense_left != nullptr && dense_right != nullptr) {
+    for (Index k = 0; k < dense_left->columns; ++k) {
+      sum += term(dense_left->at(pair.left_row, k), dense_right->at(pair.right_row, k));
+    }
+    return sum;
+  }
+  // Merges the left row with the right one's stored `values`, whose columns `column_of` gives.
+  const auto merge = [&](const auto* values, Index count, auto column_of) {
+    Index next = 0;
+    const auto add_those_before = [&](Index column) {
+      for (; next < count && column_of(next) < column; ++next) {
+        if (values[next] != 0) sum += term(0, values[next]);
+      }
+    };
+    pair.left->for_each_nonzero(pair.left_row, [&](Index column, double x) {
+      add_those_before(column);
+      const bool shared = next < count && column_of(next) == column;
+      sum += term(x, shared ? values[next++] : 0);
+    });
+    add_those_before(pair.right->columns);
+  };
+  pair.right->with_view([&]<class View>(const View& view) {
+    if constexpr (View::kDense) {
+      merge(view.row(pair.right_row), view.columns, [](Index entry) { return entry; });
+    } else {
+      const Index first = view.starts[pair.right_row];
+      merge(view.values + first, view.count_entries(pair.right_row),
+            [&](Index entry) { return view.indices[first + entry]; });
+    }
+  });
+  return sum;
+}
+
 }  // namespace
 
 template <class T>
@@ -146,7 +194,11 @@ Points<T> gather(const KernelPlan& plan, const Inputs& inputs, std::vector<Index
     encoded.self = padded_zeros<T>(points.size());
     if (frame.measure.external()) continue;
     const auto encode = frame.dense ? encode_dense<T> : encode_sparse<T>;
-    encode(frame, inputs[frame.measure.input].matrix, points.rows, encoded, team);
+    const Matrix& matrix = inputs[frame.measure.input].matrix;
+    encode(frame, matrix, points.rows, encoded, team);
+    if constexpr (std::is_same_v<T, float>) {
+      if (frame.has_tanimoto) keep_above_zero(matrix, points.rows, encoded.self.data());
+    }
   }
   if (plan.normalizations() == 0) return points;
   for (Index s = 0; s < plan.normalizations(); ++s) {
@@ -164,38 +216,23 @@ std::vector<double> diagonal_of(const KernelPlan& plan, const Points<double>& po
   return diagonal;
 }
 
-double direct_distance(Measure::Kind kind, const Matrix& left, Index left_row, const Matrix& right,
-                       Index right_row) {
-  const auto term = [kind](double x, double z) {
-    if (kind == Measure::Kind::minimum) return std::abs(x - z);
-    return kind == Measure::Kind::product ? (x - z) * (x - z) : (x - z) * (x - z) / (x + z);
-  };
-  double sum = 0;
-  // Merges the left row with the right one's stored `values`, whose columns `column_of` gives.
-  const auto merge = [&](const auto* values, Index count, auto column_of) {
-    Index next = 0;
-    const auto add_those_before = [&](Index column) {
-      for (; next < count && column_of(next) < column; ++next) {
-        if (values[next] != 0) sum += term(0, values[next]);
-      }
-    };
-    left.for_each_nonzero(left_row, [&](Index column, double x) {
-      add_those_before(column);
-      const bool shared = next < count && column_of(next) == column;
-      sum += term(x, shared ? values[next++] : 0);
-    });
-    add_those_before(right.columns);
-  };
-  right.with_view([&]<class View>(const View& view) {
-    if constexpr (View::kDense) {
-      merge(view.row(right_row), view.columns, [](Index entry) { return entry; });
-    } else {
-      const Index first = view.starts[right_row];
-      merge(view.values + first, view.count_entries(right_row),
-            [&](Index entry) { return view.indices[first + entry]; });
-    }
+double RowPair::distance() const {
+  if (kind == Measure::Kind::product) {
+    return sum_over(*this, [](double x, double z) { return (x - z) * (x - z); });
+  }
+  if (kind == Measure::Kind::minimum) {
+    return sum_over(*this, [](double x, double z) { return std::abs(x - z); });
+  }
+  return sum_over(*this,
+                  [](double x, double z) { return x == z ? 0 : (x - z) * (x - z) / (x + z); });
+}
+
+double RowPair::tanimoto() const {
+  const double shared = sum_over(*this, [this](double x, double z) {
+    if (kind == Measure::Kind::product) return x * z;
+    return kind == Measure::Kind::minimum || x == z ? std::min(x, z) : 2 * x * z / (x + z);
   });
-  return sum;
+  return shared / std::max(shared + distance(), kLeastUnion);
 }
 
 template double centre_row(const Matrix&, Index, const double*, double, float*);

@@ -36,8 +36,17 @@ double centre_row(const Matrix& matrix, Index row, const double* centre, double 
 // k(x, x) of each point. A precomputed or callable part counts as zero.
 std::vector<double> diagonal_of(const KernelPlan& plan, const Points<double>& points);
 
-// A measure's distance between two of the caller's rows, from their differences.
-double direct_distance(Measure::Kind kind, const Matrix& left, Index left_row, const Matrix& right,
-                       Index right_row);
+// Two of the caller's rows under one measure. Its values are worked out in float64.
+struct RowPair {
+  Measure::Kind kind;
+  const Matrix* left;
+  Index left_row;
+  const Matrix* right;
+  Index right_row;
+
+  // From the rows' differences.
+  double distance() const;
+  double tanimoto() const;
+};
 
 }  // namespace svmcore

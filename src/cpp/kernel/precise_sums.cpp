@@ -80,6 +80,12 @@ class PairAlgebra {
   }
 
   Value gaussian(Index m, double gamma) const { return exp(distance(m), -gamma); }
+  Value tanimoto(Index m) const {
+    const Value shared = similarity(m);
+    Value either = shared + distance(m);
+    if (static_cast<double>(either.centre) < kLeastUnion) either.centre = kLeastUnion;
+    return shared * either.reciprocal();
+  }
   static Value exp(const Value& x, double factor) { return (x * Value{factor}).exponential(); }
   static Value affine(const Value& x, double factor, double offset) {
     return x * Value{factor} + Value{offset};

@@ -42,7 +42,7 @@ class ErrorAlgebra {
     if (frames_[m].measure.external()) return rounded({-mean, mean, 0}, 1);
     if (narrow_ && !is_product(m)) return kUnknown;
     // The other measures are similarities only of rows without negative entries.
-    const double size = frames_[m].measure.kind == Measure::Kind::harmonic ? 2 * mean : mean;
+    const double size = is_harmonic(m) ? 2 * mean : mean;
     return rounded({-size, size, terms(m) * underflow_, 0}, terms(m) + 4);
   }
 
@@ -57,7 +57,7 @@ class ErrorAlgebra {
     const double left = left_[m].size;
     const double right = right_[m].size;
     const bool in_range = gamma > 1e-12 && gamma < 1e12 && gamma * (left + right) < 1e9;
-    if (narrow_ && !(is_product(m) && in_range)) return kUnknown;
+    if (narrow_ && (is_harmonic(m) || !in_range)) return kUnknown;
     // Against a much longer row, the value is below kLeastGaussian.
     const auto reach = [&](double size) {
       return is_product(m) ? 2 * size + 100 / gamma : kInfinity;
@@ -70,6 +70,18 @@ class ErrorAlgebra {
     if (narrow_ && gamma * (left + right) * for_each_operand > 0.5) return kUnknown;
     error = std::expm1(error) + kFunctionRoundings * unit_ + kLeastGaussian;
     return {0, 1, error, error};
+  }
+
+  // The union U is at least (s(x, x) + s(z, z)) / 2, and so at least the sum of the sizes of the
+  // terms of s(x, z). Each of the three sums is therefore off by a share of U, however long the
+  // rows are. Gram keeps U far above the range where terms underflow.
+  Interval tanimoto(Index m) const {
+    const double largest = narrow_ ? 1e30 : 1e300;
+    if (is_harmonic(m) || !(left_[m].size + right_[m].size < largest)) return kUnknown;
+    const double each_sum = rounding_of(terms(m) + 2, unit_) + 2 * rounding_of(terms(m));
+    const double error = 2 * each_sum + 2 * kDistanceRoundings * unit_;
+    if (error > 0.25) return kUnknown;
+    return rounded({is_product(m) ? -1.0 : 0.0, 1, error / (1 - error), error / (1 - error)}, 1);
   }
 
   Interval exp(const Interval& in, double factor) const {
@@ -122,6 +134,7 @@ class ErrorAlgebra {
 
  private:
   bool is_product(Index m) const { return frames_[m].measure.kind == Measure::Kind::product; }
+  bool is_harmonic(Index m) const { return frames_[m].measure.kind == Measure::Kind::harmonic; }
   double terms(Index m) const { return std::max(left_[m].terms, right_[m].terms); }
 
   // s(x, x) is always summed in float64.

@@ -69,6 +69,41 @@ void gaussian(const T* in, const T* row_self, const T* column_self, T gamma, Sha
 }
 
 template <class T>
+Count cancelled(const T* in, T row_self, const T* column_self, T share, Count vectors,
+                std::int32_t* columns) {
+  const T row_size = max(row_self, -row_self);
+  // 1 in each lane that cancels, which a NaN does too, and otherwise `rest`.
+  const auto marked = [=](Count c, Vec<T> rest) {
+    const Vec<T> own = load(column_self + c);
+    const Vec<T> similarity = load(in + c);
+    const Vec<T> least = share * (row_size + max(own, -own));
+    return (row_self + own) - (similarity + similarity) >= least ? rest : splat(T{1});
+  };
+  const Count length = vectors * kLanes<T>;
+  Vec<T> any{};
+  for (Count c = 0; c < length; c += kLanes<T>) any = marked(c, any);
+  if (lane_max<T>(any) == 0) return 0;
+  Count found = 0;
+  for (Count c = 0; c < length; c += kLanes<T>) {
+    const Vec<T> marks = marked(c, Vec<T>{});
+    if (lane_max<T>(marks) == 0) continue;
+    for (Count lane = 0; lane < kLanes<T>; ++lane) {
+      columns[found] = static_cast<std::int32_t>(c + lane);
+      found += marks[lane] != 0 ? 1 : 0;
+    }
+  }
+  return found;
+}
+
+template <class T>
+void tanimoto(const T* in, const T* row_self, const T* column_self, T least, Shape shape, T* out) {
+  for_each_vector(shape, out, [=](Count r, Count c, Count at) {
+    const Vec<T> shared = load(in + at);
+    return shared / max(splat(least), (row_self[r] + load(column_self + c)) - shared);
+  });
+}
+
+template <class T>
 void exp(const T* in, T factor, Shape shape, T* out) {
   const auto base_two = static_cast<T>(factor * kLog2e);
   for_each_exp2(shape, out, [=](Count, Count, Count at) {

@@ -25,6 +25,8 @@ constexpr Routines<T> kRoutines = {
                         indexed_measure<Term::harmonic, T>},
     .distance = distance<T>,
     .gaussian = gaussian<T>,
+    .cancelled = cancelled<T>,
+    .tanimoto = tanimoto<T>,
     .exp = exp<T>,
     .affine = affine<T>,
     .integer_power = integer_power<T>,

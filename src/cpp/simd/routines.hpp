@@ -81,6 +81,13 @@ struct Routines {
   void (*distance)(const T* in, const T* row_self, const T* column_self, Shape shape, T* out);
   void (*gaussian)(const T* in, const T* row_self, const T* column_self, T gamma, Shape shape,
                    T* out);
+  // For one row of a block: lists the columns whose distance is not at least `share` times
+  // |row_self| + |column_self[c]|, and returns their number.
+  Count (*cancelled)(const T* in, T row_self, const T* column_self, T share, Count vectors,
+                     std::int32_t* columns);
+  // in[r][c] / max(least, row_self[r] + column_self[c] - in[r][c]).
+  void (*tanimoto)(const T* in, const T* row_self, const T* column_self, T least, Shape shape,
+                   T* out);
   void (*exp)(const T* in, T factor, Shape shape, T* out);
   void (*affine)(const T* in, T factor, T offset, Shape shape, T* out);
   void (*integer_power)(const T* in, Count exponent, Shape shape, T* out);

@@ -45,6 +45,8 @@ class DeviceBackend(Backend):
         )
         numbers = [number for step in gram.formula.steps for number in (step.a, step.b)]
         sizes = np.abs([np.abs(gram.diagonal).max(), *gram.selves.max(axis=1), *numbers])
+        if any(step.op == "tanimoto" for step in gram.formula.steps):  # short rows count as much
+            sizes = np.append(sizes, gram.selves)
         magnitude = np.abs(np.log10(sizes[sizes > 0])).max(initial=0)
         self.fits_float32 = bool(magnitude < 25)
         self.suits_float32 = bool(magnitude < 12 and exponents.max() <= _STEEPEST_FLOAT32)
