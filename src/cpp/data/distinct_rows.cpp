@@ -25,7 +25,20 @@ std::uint64_t hash_row(const View& view, Index row, double target) {
 }
 
 template <class View>
+bool stored_alike(const View& view, Index left, Index right) {
+  const auto alike = [&](const auto* stored) {
+    return std::equal(stored + view.starts[left], stored + view.starts[left + 1],
+                      stored + view.starts[right], stored + view.starts[right + 1]);
+  };
+  return alike(view.indices) && alike(view.values);
+}
+
+// Sparse rows that are not stored alike can still differ only by stored zeros.
+template <class View>
 bool same_features(const View& view, Index left, Index right) {
+  if constexpr (!View::kDense) {
+    if (stored_alike(view, left, right)) return true;
+  }
   bool same = true;
   view.for_each_stored(left, [&](Index k, double value) { same &= view.at(right, k) == value; });
   if constexpr (!View::kDense) {

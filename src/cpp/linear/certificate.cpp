@@ -50,14 +50,19 @@ class Certifier {
     if (problem_.has_free_bias() && imbalance() > noise) {
       problem_.loss.balance(point_.beta, team_);
       point_.low.clear();
+      totals_.clear();
     }
-    if (dual_answer_) problem_.quadratic()->cancel_sum(point_.beta);
+    if (dual_answer_) {
+      problem_.quadratic()->cancel_sum(point_.beta);
+      totals_.clear();
+    }
   }
 
   // A row's error is bounded through its length, and that of X'beta through all their lengths.
   void multiply_plainly() {
+    const bool is_added_up = point_.low.empty() && !totals_.empty();
     point_.low.clear();
-    add_up();
+    if (!is_added_up) add_up();
     made_.sums.assign(point_.w.size(), 0.0);
     const Index depth = design_.add_transposed(point_.beta, made_.sums, team_);
     bound_sums(rounding_of(static_cast<double>(depth + 2)) + row_sum_error(kUnit64));
@@ -76,12 +81,14 @@ class Certifier {
       bias = std::max(bias, std::abs(w_at(0, k)));
     }
     const double from_intercept = dual_answer_ ? 0 : intercept_error();
+    // Rounding grows faster than the number of operations, so a full row's rate covers all rows.
+    const auto most = static_cast<double>(design_.columns() + 2);
+    const double rate = rounding_of(most) / most;
     errors_.resize(design_.rows());
     for (Index i = 0; i < design_.rows(); ++i) {
       const double row = std::sqrt(design_.squared_lengths()[i]);
-      errors_[i] =
-          rounding_of(static_cast<double>(design_.row_size(i) + 2)) * (row * length + bias) +
-          (dual_answer_ ? row * sums_error_ : from_intercept);
+      errors_[i] = rate * static_cast<double>(design_.row_size(i) + 2) * (row * length + bias) +
+                   (dual_answer_ ? row * sums_error_ : from_intercept);
     }
   }
 
@@ -292,8 +299,8 @@ class Certifier {
   Certificate& made_;
   Iterate& point_;
   TimedTeam& team_;
-  std::vector<Bounded> totals_;
-  double totals_error_ = 0;  // of all of them together, beyond their own
+  std::vector<Bounded> totals_;  // empty if beta has changed since
+  double totals_error_ = 0;      // of all of them together, beyond their own
   double size_ = 0;
   double balancing_ = 0;
   double sums_error_ = 0;  // as a length, without the bias

@@ -59,8 +59,15 @@ class DenseGram {
   void add(const T* row, double weight) {
     const Index strip = routines_.strip;
     for (Index first = 0; first < size_; first += strip) {
-      double* line = panel_.data() + first * kGramDepth + depth_ * strip - first;
-      for (Index j = first; j < std::min(size_, first + strip); ++j) line[j] = row[columns_[j]];
+      double* line = panel_.data() + first * kGramDepth + depth_ * strip;
+      const Index count = std::min(strip, size_ - first);
+      const Index* columns = &columns_[first];
+      if (columns[count - 1] - columns[0] == count - 1) {
+        const T* adjacent = row + columns[0];
+        for (Index j = 0; j < count; ++j) line[j] = adjacent[j];
+      } else {
+        for (Index j = 0; j < count; ++j) line[j] = row[columns[j]];
+      }
     }
     weights_[depth_] = weight;
     if (++depth_ == kGramDepth) flush();

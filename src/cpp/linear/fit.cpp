@@ -114,8 +114,8 @@ bool prefer_primal(Run& run) {
   Certificate& found = run.certificate;
   Vector values;
   problem.design.multiply(w, values, run.team);
-  const double objective =
-      problem.penalty_product(w, w) / 2 + problem.assess(values, found.point.beta, run.team).loss;
+  const double objective = problem.penalty_product(w, w) / 2 +
+                           problem.assess_without_gap(values, found.point.beta, run.team).loss;
   if (!(objective < kClearlyBetter * found.primal)) return false;
   found.point.w = w;
   found.values = std::move(values);

@@ -39,6 +39,15 @@ double probability_error(double error, double size, Index classes) {
   return logit < 1 ? 2 * logit : std::expm1(std::min(logit, kLargestLogit));
 }
 
+double logistic_loss(double margin, double wrong, double right) {
+  return std::max(-margin, 0.0) - std::log1p(-std::min(wrong, right));
+}
+
+// `behind` is how far the label's logit lies below the top one, and `sum` is that of `softmax`.
+double softmax_loss(double wrong, double sum, double behind) {
+  return wrong < 0.5 ? -std::log1p(-wrong) : std::log(sum) + behind;
+}
+
 // 1 - p[k], with its digits even if p[k] is nearly 1.
 double complement(const double* p, Index classes, Index k) {
   if (p[k] < 0.999) return 1 - p[k];
@@ -108,8 +117,7 @@ Assessment LogisticLoss::assess(Range rows, const double* f, const double* beta,
       rows, [&](Index i) { return f[i]; },
       [&](Index i, double wrong, double right) {
         if (costs_[i] == 0) return;
-        const double loss =
-            std::max(-targets_[i] * f[i], 0.0) - std::log1p(-std::min(wrong, right));
+        const double loss = logistic_loss(targets_[i] * f[i], wrong, right);
         const double claimed = std::abs(beta[i]) / costs_[i];
         double relative = 0;
         if (uncertainty != nullptr) {
@@ -124,6 +132,18 @@ Assessment LogisticLoss::assess(Range rows, const double* f, const double* beta,
         sums.fenchel_gap +=
             costs_[i] *
             ((1 + relative) * gap + (1 - claimed + error) * std::max(loss - kLargestLogit, 0.0));
+      });
+  return sums;
+}
+
+Assessment LogisticLoss::assess_without_gap(Range rows, const double* f,
+                                            const double* /*beta*/) const {
+  Assessment sums;
+  for_each_derivative(
+      rows, [&](Index i) { return f[i]; },
+      [&](Index i, double wrong, double right) {
+        if (costs_[i] != 0)
+          sums.loss += costs_[i] * logistic_loss(targets_[i] * f[i], wrong, right);
       });
   return sums;
 }
@@ -227,8 +247,7 @@ Assessment SoftmaxLoss::assess(Range rows, const double* f, const double* beta,
       wrong += p[k];
       claimed += q;
     }
-    const double loss =
-        wrong < 0.5 ? -std::log1p(-wrong) : std::log(sum) + (top - logits[labels_[i]]);
+    const double loss = softmax_loss(wrong, sum, top - logits[labels_[i]]);
     const double error = 2 * relative * std::max(claimed, wrong);
     gap += worst_divergence(p[labels_[i]], wrong - claimed, error) +
            std::max(1 - claimed + error, 0.0) * std::max(loss - kLargestLogit, 0.0);
@@ -239,6 +258,21 @@ Assessment SoftmaxLoss::assess(Range rows, const double* f, const double* beta,
     sums.loss += costs_[i] * loss;
     sums.loss_error += costs_[i] * 2 * wrong * (1 + relative) * off;
     sums.fenchel_gap += costs_[i] * (1 + relative) * gap;
+  }
+  return sums;
+}
+
+Assessment SoftmaxLoss::assess_without_gap(Range rows, const double* f,
+                                           const double* /*beta*/) const {
+  Vector p(round_up(classes_, simd::kPadding));
+  Assessment sums;
+  for (Index i = rows.begin; i < rows.end; ++i) {
+    if (costs_[i] == 0) continue;
+    const double* logits = f + i * classes_;
+    std::copy_n(logits, classes_, p.begin());
+    const auto [sum, top] = softmax(p, classes_);
+    const double wrong = complement(p.data(), classes_, labels_[i]);
+    sums.loss += costs_[i] * softmax_loss(wrong, sum, top - logits[labels_[i]]);
   }
   return sums;
 }

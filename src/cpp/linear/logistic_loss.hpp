@@ -14,6 +14,7 @@ class LogisticLoss final : public Loss {
   Slope along(Range rows, const double* f, const double* z, double t) const override;
   Assessment assess(Range rows, const double* f, const double* beta,
                     const Uncertainty* uncertainty) const override;
+  Assessment assess_without_gap(Range rows, const double* f, const double* beta) const override;
   void clip(Vector& beta, Vector& low) const override;
   void balance(Vector& beta, TimedTeam& team) const override;
 
@@ -39,6 +40,7 @@ class SoftmaxLoss final : public Loss {
   Slope along(Range rows, const double* f, const double* z, double t) const override;
   Assessment assess(Range rows, const double* f, const double* beta,
                     const Uncertainty* uncertainty) const override;
+  Assessment assess_without_gap(Range rows, const double* f, const double* beta) const override;
   void clip(Vector& beta, Vector& low) const override;
   void balance(Vector& beta, TimedTeam& team) const override;
   double balancing_share(double imbalance, double sum_of_sizes) const override;

@@ -64,6 +64,8 @@ class Loss {
   // Given an uncertainty, the gap and the pair are the worst that it allows.
   virtual Assessment assess(Range rows, const double* f, const double* beta,
                             const Uncertainty* uncertainty) const = 0;
+  // The same for a solver's own steps, which need no Fenchel gap. That is most of the cost.
+  virtual Assessment assess_without_gap(Range rows, const double* f, const double* beta) const = 0;
   // Moves beta + low into its domain.
   virtual void clip(Vector& beta, Vector& low) const = 0;
   // Changes beta a little, within its domain, so that each function's coefficients sum to zero.

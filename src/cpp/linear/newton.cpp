@@ -98,7 +98,7 @@ class Newton {
  private:
   // Returns the worst violation of a row, for a loss with kinks.
   double measure_objective() {
-    const Assessment rows = problem_.assess(state_.values, point_.beta, run_.team);
+    const Assessment rows = problem_.assess_without_gap(state_.values, point_.beta, run_.team);
     objective_ = problem_.penalty_product(point_.w, point_.w) / 2 + rows.loss;
     require_finite(objective_);
     run_.objective = objective_;

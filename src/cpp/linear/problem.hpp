@@ -42,6 +42,11 @@ struct Problem {
       return loss.assess(rows, values.data(), beta.data(), uncertainty);
     });
   }
+  Assessment assess_without_gap(Doubles values, Doubles beta, TimedTeam& team) const {
+    return sum_over(design.rows(), loss.rows_per_cut(), team, [&](Range rows) {
+      return loss.assess_without_gap(rows, values.data(), beta.data());
+    });
+  }
   // values = L'' values.
   void curve(Doubles curvature, Vector& values, TimedTeam& team) const {
     team.split(design.rows(), static_cast<double>(functions()), 1, [&](Index begin, Index end) {

@@ -200,7 +200,7 @@ void descend_by_proximal_newton(Run& run) {
     // Steps that gain nothing leave a violation that only the rounding of w and f keeps up.
     if (idle_steps % kStepsPerRefinement == 2 &&
         gain <= std::max(tol * tol, kUnit64) *
-                    problem.assess(state.values, point.beta, run.team).loss &&
+                    problem.assess_without_gap(state.values, point.beta, run.team).loss &&
         accepts_prediction(run, point, state)) {
       return;
     }

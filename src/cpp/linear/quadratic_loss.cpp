@@ -9,6 +9,66 @@ using Pair = double __attribute__((vector_size(16)));
 Pair both(double value) { return Pair{value, value}; }
 Pair least(Pair a, Pair b) { return a < b ? a : b; }
 Pair greatest(Pair a, Pair b) { return a > b ? a : b; }
+Pair size_of(Pair a) { return greatest(a, -a); }
+
+// Two rows and their coefficients. A residual that is NaN gives a loss that is NaN.
+struct TwoRows {
+  QuadraticShape shape;
+  Pair target;
+  Pair cost;
+  Pair beta;
+  Pair residual;
+  Pair ridge = shape.squared ? (cost > Pair{} ? 0.5 / cost : Pair{}) : Pair{};
+  Pair size = size_of(beta);
+  Pair sign = beta < Pair{} ? both(-1) : both(1);
+
+  Pair slack(Pair at) const {
+    return greatest(Pair{}, shape.one_sided ? target * at : size_of(at) - shape.epsilon);
+  }
+  Pair loss(Pair at) const { return cost * (shape.squared ? slack(at) * slack(at) : slack(at)); }
+
+  // Written as terms that cannot be negative, so that a small gap keeps its digits.
+  Pair fenchel_gap(Pair at) const {
+    const Pair beyond = slack(at);
+    const Pair unmet =
+        least(beyond, sign * at) > Pair{} ? Pair{} : beyond + shape.epsilon - sign * at;
+    const Pair short_by = (shape.squared ? cost * (2 * beyond) : cost) - size;
+    return size * unmet + short_by * (shape.squared ? short_by * ridge / 2 : beyond);
+  }
+
+  // As QuadraticLoss::dual_slopes.
+  std::pair<Pair, Pair> dual_slopes() const {
+    const Pair zero{};
+    const Pair tube = both(shape.epsilon);
+    const Pair limit = shape.squared ? (cost > zero ? both(kInfinity) : cost) : cost;
+    const Pair lower = shape.one_sided ? (target > zero ? zero : -limit) : -limit;
+    const Pair upper = shape.one_sided ? (target < zero ? zero : limit) : limit;
+    const Pair slope = ridge * beta - residual;
+    return {beta < upper ? slope + (beta >= zero ? tube : -tube) : both(kInfinity),
+            beta > lower ? slope + (beta > zero ? tube : -tube) : both(-kInfinity)};
+  }
+};
+
+// What two rows add to an Assessment beyond their loss, and how far their slopes may be off.
+struct Terms {
+  Pair fenchel_gap{};
+  Pair loss_error{};
+  Pair error{};
+};
+
+// The worst that they can be, if f is off by `off`. The gap is convex in f, so it is worst at an
+// end. In |beta| it is a parabola.
+inline Terms worst_terms(const TwoRows& two, Pair off, double balancing) {
+  const Pair residual = two.residual;
+  const Pair error =
+      off + 4 * kUnit64 * (size_of(residual) + two.shape.epsilon + two.ridge * two.size);
+  const Pair shift = two.size * (balancing + 4 * kUnit64);
+  const Pair slope = two.shape.epsilon - two.sign * residual + two.ridge * two.size;
+  const Pair nearer = residual - least(greatest(residual, -error), error);
+  return {greatest(two.fenchel_gap(residual + error), two.fenchel_gap(residual - error)) +
+              shift * (size_of(slope) + error + two.ridge * shift),
+          two.loss(residual) - two.loss(nearer), error};
+}
 
 }  // namespace
 
@@ -66,7 +126,7 @@ void QuadraticLoss::for_each_derivative(Range rows, Value value, Use use) const 
     const auto positive = Pair{targets[i], targets[j]} > zero;
     const Pair low = -(positive ? other_side : cap);
     const Pair high = positive ? cap : other_side;
-    const auto curved = (wanted > low) & (wanted < high) & (greatest(residual, -residual) >= tube);
+    const auto curved = (wanted > low) & (wanted < high) & (size_of(residual) >= tube);
     const Pair cost{costs[i], costs[j]};
     use(i, j, cost * least(greatest(wanted, low), high), curved ? cost * gain : zero);
   };
@@ -99,56 +159,54 @@ Slope QuadraticLoss::along(Range rows, const double* f, const double* z, double 
   return {first[0] + first[1], second[0] + second[1]};
 }
 
-inline double QuadraticLoss::slack_at(Index i, double residual) const {
-  return shape_.one_sided ? std::max(targets_[i] * residual, 0.0) : std::abs(beyond_tube(residual));
-}
-
-inline double QuadraticLoss::loss_at(Index i, double residual) const {
-  const double slack = slack_at(i, residual);
-  return costs_[i] * (shape_.squared ? slack * slack : slack);
-}
-
-// Written as terms that cannot be negative, so that a small gap keeps its digits.
-inline double QuadraticLoss::fenchel_gap_at(Index i, double residual, double beta) const {
-  const double slack = slack_at(i, residual);
-  const double size = std::abs(beta);
-  const double unmet = slack + shape_.epsilon - std::copysign(1.0, beta) * residual;
-  const double short_by = costs_[i] * (shape_.squared ? 2 * slack : 1) - size;
-  // No processor could predict a branch here.
-  const auto met = static_cast<double>(std::min(slack, std::copysign(1.0, beta) * residual) > 0);
-  return size * ((1 - met) * unmet) + short_by * (shape_.squared ? short_by * ridge(i) / 2 : slack);
+// measure(rows i and j, i, j) gives their Terms. A last row without a partner comes with a copy of
+// itself that has no cost.
+template <class Measure>
+Assessment QuadraticLoss::assess_pairs(Range rows, const double* f, const double* beta,
+                                       Measure measure) const {
+  Pair loss{};
+  Terms sums;
+  Pair lowest = both(kInfinity);
+  Pair highest = both(-kInfinity);
+  for (Index i = rows.begin; i < rows.end; i += 2) {
+    const Index j = std::min(i + 1, rows.end - 1);
+    const Pair target{targets_[i], targets_[j]};
+    const TwoRows two{.shape = shape_,
+                      .target = target,
+                      .cost = {costs_[i], j > i ? costs_[j] : 0},
+                      .beta = {beta[i], j > i ? beta[j] : 0},
+                      .residual = target - Pair{f[i], f[j]}};
+    const Terms terms = measure(two, i, j);
+    loss += two.loss(two.residual);
+    sums.fenchel_gap += terms.fenchel_gap;
+    sums.loss_error += terms.loss_error;
+    const auto [rising, falling] = two.dual_slopes();
+    lowest = least(rising - terms.error, lowest);
+    highest = greatest(falling + terms.error, highest);
+  }
+  return {.loss = loss[0] + loss[1],
+          .loss_error = sums.loss_error[0] + sums.loss_error[1],
+          .fenchel_gap = sums.fenchel_gap[0] + sums.fenchel_gap[1],
+          .lowest = std::min(lowest[0], lowest[1]),
+          .highest = std::max(highest[0], highest[1])};
 }
 
 Assessment QuadraticLoss::assess(Range rows, const double* f, const double* beta,
                                  const Uncertainty* uncertainty) const {
-  Assessment sums;
-  for (Index i = rows.begin; i < rows.end; ++i) {
-    const double residual = targets_[i] - f[i];
-    const double loss = loss_at(i, residual);
-    sums.loss += loss;
-    double error = 0;
-    if (uncertainty == nullptr) {
-      sums.fenchel_gap += fenchel_gap_at(i, residual, beta[i]);
-    } else {
-      // The gap is convex in f, so it is worst at an end. In |beta| it is a parabola.
-      const double size = std::abs(beta[i]);
-      error = uncertainty->values[i] +
-              4 * kUnit64 * (std::abs(residual) + shape_.epsilon + ridge(i) * size);
-      const double shift = size * (uncertainty->balancing + 4 * kUnit64);
-      const double slope =
-          shape_.epsilon - std::copysign(1.0, beta[i]) * residual + ridge(i) * size;
-      sums.fenchel_gap += std::max(fenchel_gap_at(i, residual - error, beta[i]),
-                                   fenchel_gap_at(i, residual + error, beta[i])) +
-                          shift * (std::abs(slope) + error + ridge(i) * shift);
-      sums.loss_error +=
-          loss -
-          loss_at(i, residual - std::copysign(std::min(error, std::abs(residual)), residual));
-    }
-    const Slopes slopes = dual_slopes(i, f[i], beta[i]);
-    sums.lowest = std::min(sums.lowest, slopes.rising - error);
-    sums.highest = std::max(sums.highest, slopes.falling + error);
+  if (uncertainty == nullptr) {
+    return assess_pairs(rows, f, beta, [](const TwoRows& two, Index, Index) {
+      return Terms{two.fenchel_gap(two.residual)};
+    });
   }
-  return sums;
+  return assess_pairs(rows, f, beta, [&](const TwoRows& two, Index i, Index j) {
+    const Pair off{uncertainty->values[i], uncertainty->values[j]};
+    return worst_terms(two, off, uncertainty->balancing);
+  });
+}
+
+Assessment QuadraticLoss::assess_without_gap(Range rows, const double* f,
+                                             const double* beta) const {
+  return assess_pairs(rows, f, beta, [](const TwoRows&, Index, Index) { return Terms{}; });
 }
 
 void QuadraticLoss::clip(Vector& beta, Vector& low) const {

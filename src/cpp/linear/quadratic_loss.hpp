@@ -27,6 +27,7 @@ class QuadraticLoss final : public Loss {
   Slope along(Range rows, const double* f, const double* z, double t) const override;
   Assessment assess(Range rows, const double* f, const double* beta,
                     const Uncertainty* uncertainty) const override;
+  Assessment assess_without_gap(Range rows, const double* f, const double* beta) const override;
   void clip(Vector& beta, Vector& low) const override;
   void balance(Vector& beta, TimedTeam& team) const override;
 
@@ -66,9 +67,6 @@ class QuadraticLoss final : public Loss {
   }
 
  private:
-  double slack_at(Index i, double residual) const;
-  double loss_at(Index i, double residual) const;
-  double fenchel_gap_at(Index i, double residual, double beta) const;
   double beyond_tube(double residual) const {
     return residual - std::min(std::max(residual, -shape_.epsilon), shape_.epsilon);
   }
@@ -78,6 +76,8 @@ class QuadraticLoss final : public Loss {
   double upper(Index i) const { return shape_.one_sided && targets_[i] < 0 ? 0 : limit(i); }
   template <class Value, class Use>
   void for_each_derivative(Range rows, Value value, Use use) const;
+  template <class Measure>
+  Assessment assess_pairs(Range rows, const double* f, const double* beta, Measure measure) const;
 
   QuadraticShape shape_;
   Vector targets_;
