@@ -108,6 +108,15 @@ def test_kernel_equals_its_formula_dense_and_sparse(kernel, columns, density):
         np.testing.assert_allclose(kernel(left, right), expected, rtol=1e-10, atol=1e-12)
 
 
+@pytest.mark.parametrize(
+    "kernel", [*FORMULAS, Polynomial(2, 1.0, -1.0), RBF(30.0) + 100 * Sigmoid(1.0)], ids=repr
+)
+def test_a_kernel_knows_whether_it_is_positive(kernel):
+    centring = np.eye(40) - 1 / 40
+    eigenvalues = np.linalg.eigvalsh(centring @ kernel(samples(kernel, 40)) @ centring)
+    assert kernel._known_positive == (eigenvalues[0] > -1e-10 * eigenvalues[-1])
+
+
 @pytest.mark.parametrize("kernel", [k for k in FORMULAS if not isinstance(k, Sigmoid)], ids=repr)
 def test_model_equals_libsvm_on_the_matrix_and_survives_its_file(kernel, tmp_path):
     X, queries = samples(kernel, 70), samples(kernel, 9, seed=1)

@@ -58,6 +58,10 @@ class _Combination(Kernel):
         return max(part._reads for part in self._parts)
 
     @property
+    def _known_positive(self) -> bool:
+        return all(part._known_positive for part in self._parts)
+
+    @property
     def _conditional(self) -> bool:
         return any(part._conditional for part in self._parts)
 

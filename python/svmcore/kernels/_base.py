@@ -269,6 +269,11 @@ class Kernel(ABC):
         return Reads.VECTORS
 
     @property
+    def _known_positive(self) -> bool:
+        """Whether it is positive semi-definite on all data, at least conditionally."""
+        return False
+
+    @property
     def _conditional(self) -> bool:
         """Whether it is positive only for coefficients that sum to zero."""
         return False

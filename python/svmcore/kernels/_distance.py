@@ -59,6 +59,10 @@ class _Decaying(_WithGamma):
         self._set(gamma=gamma)
 
     @property
+    def _known_positive(self) -> bool:
+        return True
+
+    @property
     def sigma(self) -> float | None:
         """1 / gamma, or None while gamma is left to the data."""
         if isinstance(self.gamma, str):
@@ -177,6 +181,10 @@ class Power(Kernel):
 
     def __post_init__(self) -> None:
         self._set(beta=_checks.number("beta", self.beta, above=0, at_most=2))
+
+    @property
+    def _known_positive(self) -> bool:
+        return True
 
     @property
     def _conditional(self) -> bool:

@@ -80,6 +80,10 @@ class _OnStrings(Kernel):
     normalize: bool
 
     @property
+    def _known_positive(self) -> bool:
+        return True
+
+    @property
     def _reads(self) -> Reads:
         return Reads.STRINGS
 

@@ -43,6 +43,10 @@ class _WithGamma(Kernel):
 class Linear(Kernel):
     """The dot product, x·z."""
 
+    @property
+    def _known_positive(self) -> bool:
+        return True
+
     def _emit(self, program: Program, view: View) -> None:
         program.push("similarity", view, "product")
 
@@ -72,6 +76,10 @@ class Polynomial(_WithGamma):
             gamma=check_gamma(self.gamma),
             coef0=_checks.number("coef0", self.coef0),
         )
+
+    @property
+    def _known_positive(self) -> bool:
+        return self.coef0 >= 0
 
     def _emit(self, program: Program, view: View) -> None:
         program.push("similarity", view, "product")
@@ -108,6 +116,10 @@ class Sigmoid(_WithGamma):
 class Cosine(Kernel):
     """x·z / (‖x‖ ‖z‖), and 0 if either vector is zero."""
 
+    @property
+    def _known_positive(self) -> bool:
+        return True
+
     def _emit(self, program: Program, view: View) -> None:
         program.push("similarity", view, "product")
         program.apply("normalize")
@@ -119,6 +131,10 @@ class Intersection(Kernel):
 
     def _check(self, X: Checked, name: str, names: Names) -> None:  # noqa: ARG002
         check_not_negative(X, name, "Intersection is for histograms, whose bins")
+
+    @property
+    def _known_positive(self) -> bool:
+        return True
 
     def _emit(self, program: Program, view: View) -> None:
         program.push("similarity", view, "minimum")
@@ -145,6 +161,10 @@ class Tanimoto(Kernel):
     def _check(self, X: Checked, name: str, names: Names) -> None:  # noqa: ARG002
         if self.counts == "minmax":
             check_not_negative(X, name, "Tanimoto is for fingerprints, whose counts")
+
+    @property
+    def _known_positive(self) -> bool:
+        return True
 
     def _emit(self, program: Program, view: View) -> None:
         program.push("tanimoto", view, "minimum" if self.counts == "minmax" else "product")

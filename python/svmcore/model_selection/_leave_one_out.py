@@ -25,8 +25,6 @@ from .._base._resources import Threads
 from .._base._types import Column, Samples
 from .._engines.choice import choose_engine
 from .._engines.training_set import TrainingSet
-from ..kernels import Polynomial, Sigmoid
-from ..kernels._external import Function, Precomputed
 from ._fold_fit import FoldFit, kernel_block
 from ._plain import plain_estimator
 
@@ -51,14 +49,6 @@ class LeaveOneOutResult:
     error: float
     predictions: np.ndarray = dataclasses.field(repr=False)
     refits: int
-
-
-def _is_known_positive(fit: FoldFit) -> bool:
-    return not any(
-        isinstance(leaf, Sigmoid | Function | Precomputed)
-        or (isinstance(leaf, Polynomial) and leaf.coef0 < 0)
-        for leaf in fit.engine.kernel._leaves()
-    )
 
 
 def _curvatures(
@@ -114,7 +104,7 @@ def _may_change(fit: FoldFit, members: np.ndarray, remaining: np.ndarray) -> np.
     margins = (signs * fit.own_values)[:, members]
     slack = _SLACK * options.tol
     open_ = ~stable | ((lost > 0) & (margins > -slack))
-    if not _is_known_positive(fit) or options.squared_loss:
+    if not fit.engine.kernel._known_positive or options.squared_loss:
         return np.asarray((open_ | (lost > 0)).any(axis=0))
     for code, functions in enumerate(scheme.function_in_slot.T):
         for slot, function in enumerate(functions):

@@ -101,7 +101,7 @@ class _Run:
             while (step := self._take()) is not None:
                 self._record(step, self._solve(step))
 
-    def _is_owed(self, step: _Step) -> bool:
+    def _must_answer(self, step: _Step) -> bool:
         return self._at_least_one and step[:2] == (0, 0)
 
     def _take(self) -> _Step | None:
@@ -119,14 +119,14 @@ class _Run:
                     continue
                 else:
                     break
-                if time.perf_counter() < self._deadline or self._is_owed(step):
+                if time.perf_counter() < self._deadline or self._must_answer(step):
                     self._running += 1
                     return step
             return None
 
     def _limits(self, step: _Step) -> Limits:
-        """The folds of a point that is owed share the time."""
-        if not self._is_owed(step):
+        """The folds of the point that must answer share the time."""
+        if not self._must_answer(step):
             return Limits(self._deadline, self._stop)
         now = time.perf_counter()
         share = (self._deadline - now) / (len(self._study.folds) - step[2])

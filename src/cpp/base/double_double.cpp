@@ -24,13 +24,6 @@ const auto kInverseFactorials = inverse_factorials();
 
 }  // namespace
 
-// One step of Newton's method from the root in float64.
-DoubleDouble sqrt(DoubleDouble a) {
-  const double root = std::sqrt(a.high);
-  if (!(root > 0 && std::isfinite(root))) return root;
-  return normalised(root, (a - exact_product(root, root)).high / (2 * root));
-}
-
 // exp(a) = 2^n (1 + m), where m = expm1(a - n ln 2) comes from the series of a small fraction of
 // that argument, doubled by expm1(2x) = expm1(x) (expm1(x) + 2).
 DoubleDouble exp(DoubleDouble a) {

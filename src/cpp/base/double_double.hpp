@@ -56,7 +56,6 @@ inline DoubleDouble operator/(DoubleDouble a, DoubleDouble b) {
 // Their relative errors stay below kFunctionOperations units, and for exp that times 1 + |a|.
 // The error of log is that much in absolute terms, times 1 + |log a|.
 inline constexpr double kFunctionOperations = 64;
-DoubleDouble sqrt(DoubleDouble a);
 DoubleDouble exp(DoubleDouble a);
 DoubleDouble log(DoubleDouble a);
 

@@ -1,7 +1,8 @@
 #pragma once
 
 // The kernel solver's heuristic numbers. They steer how fast a fit goes, and never whether its
-// answer is right; the one exception is AuditTuning's sampling of float32 sums.
+// answer is right; the one exception is AuditTuning's sampling of float32 sums. The sizes of blocks
+// and buffers stand beside the loops that they shape.
 
 #include "base/types.hpp"
 
@@ -81,12 +82,13 @@ struct WorkingSetTuning {
   double float64_share = 0.71;
   // A tile of more than one variable for this many active rows costs more than the passes it saves.
   double rows_per_variable = 3.5;
-  // A set is no larger than this times the variables that lately moved, since the others are
-  // ballast.
+  // A set is no larger than this times the variables that lately moved, since the others only
+  // enlarge its tile.
   double variables_per_move = 3;
   // The last set's free variables fill up to this share of the next, which stops it zigzagging.
   double kept_share = 0.3;
-  // The risers and the fallers overlap, so each list is asked for this share of the new variables.
+  // The lists of those that can rise and that can fall overlap, so each is asked for this share of
+  // the new variables.
   double asked_share = 0.75;
   // Shrinking copies the rows that stay, so it waits until this share can leave.
   double worth_shrinking = 0.2;

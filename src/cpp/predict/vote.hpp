@@ -8,7 +8,7 @@
 
 namespace svmcore {
 
-// The bounds on one query's votes, as the duels between its classes are entered.
+// The bounds on one query's votes, as the decisions between pairs of classes are entered.
 class Tally {
  public:
   explicit Tally(Index classes) : sure_(classes), possible_(classes) {}
