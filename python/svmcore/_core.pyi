@@ -66,12 +66,19 @@ def simd_levels() -> list[str]: ...
 def first_non_finite_row(table: _Table, threads: int, /) -> int: ...
 def entry_variance(table: _Table, rows: _Integers, weights: _Floats, threads: int, /) -> float: ...
 def distinct_rows(
-    table: _Table, targets: _Floats, weights: _Floats, by_target: bool, threads: int, /
+    table: _Table,
+    targets: _Floats,
+    weights: _Floats,
+    by_target: bool,
+    features: tuple[int, ...],
+    threads: int,
+    /,
 ) -> tuple[_Integers, _Integers]: ...
 def divide_into_cells(
     table: _Table,
     rows: _Integers,
     cell_size: int,
+    features: tuple[int, ...],
     by_angle: bool,
     scales: _Floats,
     seconds: float,

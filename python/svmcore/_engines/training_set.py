@@ -171,7 +171,7 @@ class TrainingSet:
         has_features = is_float_table(samples) and not isinstance(kernel, Precomputed)
         if has_features:
             rows, member_of_row = _core.distinct_rows(
-                _data.table(samples), targets, row_weights, classes is not None, threads
+                _data.table(samples), targets, row_weights, classes is not None, (), threads
             )
         else:
             used = np.flatnonzero(row_weights)

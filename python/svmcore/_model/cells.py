@@ -13,7 +13,6 @@ from .. import _core
 from .._base import _data
 from .._base._forking import cached_property
 from .._base._types import Features, Floats, Integers
-from ..kernels._samples import take_columns
 from .expansion import Expansion
 from .probability import Sigmoids
 
@@ -28,7 +27,7 @@ class CellTree:
     features: tuple[int, ...] | None  # the columns of X that it reads, if not all
     by_angle: bool
     starts: Integers  # where each cut begins in `columns` and `directions`, and the last one's end
-    columns: Integers  # positions among `features`
+    columns: Integers
     directions: Floats
     thresholds: Floats
     tie_keys: NDArray[np.uint64]
@@ -43,10 +42,6 @@ class Cell:
     expansion: Expansion
     coef: Floats | None = None
     sigmoids: Sigmoids | None = None
-
-
-def on_features(X: Features, features: tuple[int, ...] | None) -> Any:
-    return X if features is None else take_columns(X, features)
 
 
 def _stacked(tables: list[Any]) -> Any:
@@ -64,14 +59,13 @@ class Cells:
 
     @cached_property
     def router(self) -> _core.Router:
-        features, width = self.tree.features, self.machines[0].expansion.vectors.shape[1]
-        return _core.Router(self.tree, width if features is None else len(features))
+        return _core.Router(self.tree, self.machines[0].expansion.vectors.shape[1])
 
     def visit(
         self, X: Features, threads: int, use: Callable[[int, Integers | slice, int], None]
     ) -> None:
         """Call use(cell, some of its rows, threads) for all checked rows, several cells at once."""
-        cells = self.router.route(_data.table(on_features(X, self.tree.features)), threads)
+        cells = self.router.route(_data.table(X), threads)
         if len(cells) == 1:
             use(int(cells[0]), slice(None), threads)
             return

@@ -16,15 +16,18 @@ from .. import _core
 from .._base import _checks, _data
 from .._base._types import Column, Features, Floats, Integers, Samples
 from .._engines.training_set import Responses, TrainingSet
-from .._model.cells import CellTree, on_features
+from .._model.cells import CellTree
 from .._spec.options import Options
 from ..kernels import Cosine, Kernel
 from ..kernels._base import WeightedRows
+from ..kernels._columns import OnColumns
 from ..kernels._external import Precomputed
-from ..kernels._samples import Reads, kept_columns
+from ..kernels._samples import Names, Reads, kept_columns
+from ..kernels._scales import ScaledColumns
 
 _DIVIDING_SHARE = 0.5  # the most that the cuts may take of the time that is left
 _FEWEST_LEVELS = 64
+_MOST_ENTRIES_FOR_DEFAULTS = 2**24
 
 
 def _accept(X: Samples, kernel: Kernel, threads: int) -> Any:
@@ -35,32 +38,41 @@ def _accept(X: Samples, kernel: Kernel, threads: int) -> Any:
     return X if kernel._reads is Reads.VECTORS else _data.vectors(X, "X", threads)
 
 
-def _space_of(kernel: Kernel, width: int) -> tuple[tuple[int, ...] | None, Floats]:
-    """The columns that a resolved kernel reads, unless it reads all, and their scales."""
-    scales = kernel._column_scales(width)
+def _space_of(kernel: Kernel, width: int, names: Names) -> tuple[tuple[int, ...], Floats]:
+    """The columns that a kernel reads, and the scales of all. Either is empty if all are alike."""
+    parts = (kernel, *kernel.get_params().values())
+    if not any(isinstance(part, OnColumns | ScaledColumns) for part in parts):
+        return (), np.empty(0)  # sparse rows may be far too wide for a number by column
+    scales = kernel._column_scales(width, names)
     kept = kept_columns(scales)
-    return None if len(kept) == width else tuple(kept.tolist()), scales[kept]
+    return () if len(kept) == width else tuple(kept.tolist()), scales
+
+
+def _resolved(kernel: Kernel, data: WeightedRows) -> Kernel:
+    """A kernel may copy the rows that it takes its defaults from, so of very many it gets a sample."""
+    most = _MOST_ENTRIES_FOR_DEFAULTS // min(data.X.shape[1], 1024)
+    if len(data.rows) > most:
+        X, weights = data.X[data.rows[:most]], data.weights[:most]
+        data = dataclasses.replace(data, X=X, rows=np.arange(most), weights=weights)
+    return kernel._resolve(data)
 
 
 def _distinct(
-    X: Features, targets: Floats, weights: Floats, threads: int
-) -> tuple[Integers, Floats, Integers]:
-    """A row for each distinct one, the weight of its copies, and their number."""
-    rows, member = _core.distinct_rows(_data.table(X), targets, weights, False, threads)
-    member += 1  # rows without weight have -1
-    totals = np.bincount(member, weights)[1:].astype(np.float64, copy=False)
-    return rows, totals, np.bincount(member)[1:]
+    X: Features, features: tuple[int, ...], targets: Floats, weights: Floats, threads: int
+) -> tuple[Integers, Integers]:
+    """A row for each distinct one, and each row's position among them, counted from 1."""
+    rows, member = _core.distinct_rows(_data.table(X), targets, weights, False, features, threads)
+    member += 1  # rows without weight get 0
+    return rows, member
 
 
-def _pooled_targets(X: Features, responses: Responses, levels: int, threads: int) -> Floats:
+def _pooled_targets(point: Integers, responses: Responses, levels: int) -> Floats:
     """The targets, with at most `levels` different ones at each point of space.
 
     No cut divides equal rows, so a point with very many targets would make a cell of any size.
     Its targets are sorted into runs of equal weight, and each takes the mean of its run.
     """
     targets, weights = responses.targets, responses.weights
-    _, point = _core.distinct_rows(_data.table(X), np.zeros(len(targets)), weights, False, threads)
-    point += 1
     crowded = np.flatnonzero((np.bincount(point) > levels)[point] & (point > 0))
     if len(crowded) == 0:
         return targets
@@ -80,7 +92,7 @@ def _pooled_targets(X: Features, responses: Responses, levels: int, threads: int
 class CellPlan:
     X: Any
     feature_names: tuple[str, ...] | None
-    kernel: Kernel  # resolved, on all rows
+    kernel: Kernel  # resolved, for all cells
     rows: Integers  # one for each member: a distinct row that has weight
     copies: Integers  # by member
     responses: Responses  # by member
@@ -105,28 +117,37 @@ class CellPlan:
         X = _data.on_host(X)
         names, table = _data.feature_names(X), _accept(X, kernel, threads)
         given = Responses.checked(y, sample_weight, table.shape[0], kernel, options)
-        rows, weights, copies = _distinct(table, given.targets, given.weights, threads)
-        kernel = kernel._resolve(WeightedRows(table, rows, weights, threads, names))
-
-        features, scales = _space_of(kernel, table.shape[1])
-        size = min(options.cell_size, len(rows))
-        space, targets = on_features(table, features), given.targets
+        features, scales = _space_of(kernel, table.shape[1], names)
+        size, targets, weights = options.cell_size, given.targets, given.weights
+        if not (counts := given.class_factors > 0).all():
+            weights = weights * counts[given.codes]
+        rows, member = _distinct(table, features, targets, weights, threads)
         if options.task.is_regression and len(rows) > size:
-            targets = _pooled_targets(space, given, max(size // 4, _FEWEST_LEVELS), threads)
-        counts = given.class_factors > 0
-        if features is not None or targets is not given.targets or not counts.all():
-            del rows, weights, copies
-            counted = given.weights * counts[given.codes]
-            rows, weights, copies = _distinct(space, targets, counted, threads)
+            point = _distinct(table, features, np.zeros(len(targets)), weights, threads)[1]
+            targets = _pooled_targets(point, given, max(size // 4, _FEWEST_LEVELS))
+            del point
+            if targets is not given.targets:
+                rows, member = _distinct(table, features, targets, weights, threads)
+        weights = np.bincount(member, weights)[1:].astype(np.float64, copy=False)
+        copies = np.bincount(member)[1:]
+        del member  # this and the next are arrays by row, which the division needs the room of
         responses = dataclasses.replace(
             given, codes=given.codes[rows], targets=targets[rows], weights=weights
         )
-        del given, targets  # several arrays by row, which the division needs the room of
+        del given, targets
 
+        kernel = _resolved(kernel, WeightedRows(table, rows, weights, threads, names))
         by_angle = all(isinstance(leaf, Cosine) for leaf in kernel._leaves())
         seconds = _DIVIDING_SHARE * (deadline - time.perf_counter())
         cuts, cells, out_of_time = _core.divide_into_cells(
-            _data.table(space), rows, size, by_angle, scales, seconds, threads
+            _data.table(table),
+            rows,
+            min(size, len(rows)),
+            features,
+            by_angle,
+            scales,
+            seconds,
+            threads,
         )
         return cls(
             X=table,
@@ -135,7 +156,7 @@ class CellPlan:
             rows=rows,
             copies=copies,
             responses=responses,
-            tree=CellTree(features=features, by_angle=by_angle, **cuts),
+            tree=CellTree(features=features or None, by_angle=by_angle, **cuts),
             own=[own for own, _ in cells],
             guests=[guests for _, guests in cells],
             out_of_time=out_of_time,

@@ -23,6 +23,9 @@ Router make_router(const py::object& tree, Index width) {
               directions.size() == columns.size(),
           "the arrays of the cuts do not match each other");
   Router router{{.by_angle = tree.attr("by_angle").cast<bool>()}, width};
+  if (const py::object features = tree.attr("features"); !features.is_none()) {
+    for (const py::handle column : features) router.tree.features.push_back(column.cast<Index>());
+  }
   for (Index k = 0; k < count; ++k) {
     const Index begin = starts.data()[k];
     const Index end = starts.data()[k + 1];
@@ -66,13 +69,17 @@ py::dict arrays_of(const CellTree& tree) {
                   "sides"_a = to_numpy(sides, {std::ssize(tree.cuts), 2}));
 }
 
-py::tuple divide(const py::object& table, const Array<Index>& rows, Index cell_size, bool by_angle,
-                 const Array<double>& scales, double seconds, Index threads) {
+py::tuple divide(const py::object& table, const Array<Index>& rows, Index cell_size,
+                 const Array<Index>& features, bool by_angle, const Array<double>& scales,
+                 double seconds, Index threads) {
   const Matrix matrix = matrix_of(table);
   const auto exists = [&](Index row) { return 0 <= row && row < matrix.rows; };
   require(std::ranges::all_of(span_of(rows), exists), "a row is out of range");
-  const DivisionRequest request{
-      .cell_size = cell_size, .by_angle = by_angle, .scales = span_of(scales), .seconds = seconds};
+  const DivisionRequest request{.cell_size = cell_size,
+                                .features = span_of(features),
+                                .by_angle = by_angle,
+                                .scales = span_of(scales),
+                                .seconds = seconds};
   Division division = without_gil(
       threads, [&](Team& team) { return divide_into_cells(matrix, span_of(rows), request, team); });
   py::list cells;

@@ -12,6 +12,7 @@
 
 #include "base/monitor.hpp"
 #include "base/tuning.hpp"
+#include "data/selection.hpp"
 #include "data/widest_direction.hpp"
 
 namespace svmcore {
@@ -20,72 +21,81 @@ namespace {
 constexpr double kFarthest = 1e300;  // keeps differences of projections finite
 constexpr Index kRowsAtOnce = Index{1} << 16U;
 
-SparseVector entries_of(const Matrix& matrix, Index row, bool by_angle) {
-  SparseVector entries;
-  matrix.for_each_nonzero(row, [&](Index k, double value) { entries.push_back({k, value}); });
-  if (by_angle) normalize(entries);
-  return entries;
-}
+// The caller's rows as a tree sees them.
+struct Space {
+  const Matrix& matrix;
+  Indices features;
+  bool by_angle;
 
-std::uint64_t fingerprint(const Matrix& matrix, Index row, bool by_angle) {
-  std::uint64_t bits = 0;
-  for (const Entry& entry : entries_of(matrix, row, by_angle)) {
-    bits = scramble(scramble(bits + 1 + entry.column) ^ std::bit_cast<std::uint64_t>(entry.value));
+  SparseVector entries_of(Index row) const {
+    SparseVector entries;
+    matrix.for_each_nonzero(row, [&](Index k, double value) {
+      if (features.empty() || std::ranges::binary_search(features, k))
+        entries.push_back({k, value});
+    });
+    if (by_angle) normalize(entries);
+    return entries;
   }
-  return bits;
-}
 
-// The terms are added from left to right, so that dense and sparse forms of a row agree.
-double project(const Matrix& matrix, Index row, bool by_angle, const Cut& cut) {
-  double sum = 0;
-  auto next = cut.columns.begin();
-  const auto add = [&](Index column, double value) {
-    if (next != cut.columns.end() && *next < column) {
-      next = std::lower_bound(next, cut.columns.end(), column);
+  std::uint64_t fingerprint(Index row) const {
+    std::uint64_t bits = 0;
+    for (const Entry& entry : entries_of(row)) {
+      bits =
+          scramble(scramble(bits + 1 + entry.column) ^ std::bit_cast<std::uint64_t>(entry.value));
     }
-    if (next != cut.columns.end() && *next == column) {
-      sum += cut.direction[next++ - cut.columns.begin()] * value;
-    }
-  };
-  if (by_angle) {
-    for (const Entry& entry : entries_of(matrix, row, true)) add(entry.column, entry.value);
-    return sum;
+    return bits;
   }
-  matrix.with_view([&](const auto& view) {
-    if constexpr (std::remove_cvref_t<decltype(view)>::kDense) {
+
+  // The terms are added from left to right, so that dense and sparse forms of a row agree.
+  template <class View>
+  double project(const View& view, Index row, const Cut& cut) const {
+    double sum = 0;
+    auto next = cut.columns.begin();
+    const auto add = [&](Index column, double value) {
+      if (next != cut.columns.end() && *next < column) {
+        next = std::lower_bound(next, cut.columns.end(), column);
+      }
+      if (next != cut.columns.end() && *next == column) {
+        sum += cut.direction[next++ - cut.columns.begin()] * value;
+      }
+    };
+    if (by_angle) {
+      for (const Entry& entry : entries_of(row)) add(entry.column, entry.value);
+    } else if constexpr (View::kDense) {
       for (Index k = 0; k < std::ssize(cut.columns); ++k) {
         sum += cut.direction[k] * view.at(row, cut.columns[k]);
       }
     } else {
       view.for_each_stored(row, add);
     }
-  });
-  return std::clamp(sum, -kFarthest, kFarthest);
-}
+    return std::clamp(sum, -kFarthest, kFarthest);
+  }
 
-bool goes_right(const Matrix& matrix, Index row, bool by_angle, const Cut& cut, double projection) {
-  if (projection != cut.threshold) return projection > cut.threshold;
-  return fingerprint(matrix, row, by_angle) >= cut.tie_key;
-}
+  // How far the row lies to the right of the cut. It is never zero.
+  double margin(Index row, const Cut& cut, double projection) const {
+    constexpr double kLeast = std::numeric_limits<double>::min();
+    if (projection != cut.threshold) return projection - cut.threshold;
+    return fingerprint(row) >= cut.tie_key ? kLeast : -kLeast;
+  }
+};
 
 struct Region {
   CellRows rows;
-  std::vector<double> guest_distances;  // squared
+  std::vector<double> guest_distances;
   Cut cut;
   std::array<std::unique_ptr<Region>, 2> sides;
+
+  // Its own rows come first, and then its guests.
+  Index size() const { return std::ssize(rows.own) + std::ssize(rows.guests); }
+  Index position(Index k) const {
+    return k < std::ssize(rows.own) ? rows.own[k] : rows.guests[k - std::ssize(rows.own)];
+  }
 };
 
-// The value that would be at this position if they were sorted.
-double at_rank(std::vector<double> values, Index rank) {
-  std::ranges::nth_element(values, values.begin() + rank);
-  return values[rank];
-}
-
 struct Divider {
-  const Matrix& matrix;
+  Space space;
   Indices rows;
   double rows_per_cell;
-  bool by_angle;
   std::vector<double> scales;  // at most 1, so that no product overflows
   double seconds;
   Team& team;
@@ -98,7 +108,7 @@ struct Divider {
   // The direction is a unit vector in the scaled space, and takes the scales into itself.
   Cut widest_cut(Indices own) const {
     const auto scaled_row = [&](Index k) {
-      SparseVector entries = entries_of(matrix, rows[own[k]], by_angle);
+      SparseVector entries = space.entries_of(rows[own[k]]);
       for (Entry& entry : entries) entry.value *= scale_of(entry.column);
       return entries;
     };
@@ -110,18 +120,20 @@ struct Divider {
     return cut;
   }
 
-  std::vector<double> project_all(Indices positions, const Cut& cut) const {
-    constexpr Index kAhead = 16;
-    const Index count = std::ssize(positions);
-    std::vector<double> projections(count);
-    team.run(ceil_div(count, kRowsAtOnce), [&](Index batch) {
+  std::vector<double> project_all(const Region& region) const {
+    constexpr Index kAhead = 24;
+    std::vector<double> projections(region.size());
+    team.run(ceil_div(region.size(), kRowsAtOnce), [&](Index batch) {
       const Index first = batch * kRowsAtOnce;
-      const std::vector<Index> picked =
-          take(rows, positions.subspan(first, std::min(kRowsAtOnce, count - first)));
-      for (Index k = 0; k < std::ssize(picked); ++k) {
-        matrix.prefetch_ahead(picked, k + kAhead);
-        projections[first + k] = project(matrix, picked[k], by_angle, cut);
-      }
+      const Index count = std::min(kRowsAtOnce, region.size() - first);
+      std::vector<Index> picked(count);
+      for (Index k = 0; k < count; ++k) picked[k] = rows[region.position(first + k)];
+      space.matrix.with_view([&](const auto& view) {
+        for (Index k = 0; k < count; ++k) {
+          if (k + kAhead < count) view.prefetch(picked[k + kAhead]);
+          projections[first + k] = space.project(view, picked[k], region.cut);
+        }
+      });
     });
     return projections;
   }
@@ -130,7 +142,7 @@ struct Divider {
   // they are all equal.
   bool place(Cut& cut, Indices own, const std::vector<double>& projections, Index wanted) const {
     const Index count = std::ssize(own);
-    const double level = at_rank(projections, wanted);
+    const double level = value_at_rank(count, wanted, [&](Index k) { return projections[k]; });
     double below = -kInfinity;
     double above = kInfinity;
     Index fewer = 0;
@@ -138,9 +150,10 @@ struct Divider {
     for (Index k = 0; k < count; ++k) {
       const double value = projections[k];
       fewer += value < level ? 1 : 0;
-      below = std::max(below, value < level ? value : -kInfinity);
-      above = std::min(above, value > level ? value : kInfinity);
-      if (value == level) ties.push_back(fingerprint(matrix, rows[own[k]], by_angle));
+      if (!is_between(value, below, above)) continue;
+      below = value < level ? value : below;
+      above = value > level ? value : above;
+      if (value == level) ties.push_back(space.fingerprint(rows[own[k]]));
     }
     std::ranges::sort(ties);
     const auto equal = std::ranges::equal_range(ties, ties[wanted - fewer]);
@@ -163,47 +176,41 @@ struct Divider {
     return true;
   }
 
-  // `projections` are those of the region's own rows, and then of its guests.
-  std::unique_ptr<Region> side_of(const Region& region, const std::vector<double>& projections,
-                                  bool right) const {
+  // `sign` is -1 for the left side, and 1 for the right.
+  std::unique_ptr<Region> side_of(const Region& region, Doubles margins, double sign) const {
     const Index own = std::ssize(region.rows.own);
-    const auto position = [&](Index k) {
-      return k < own ? region.rows.own[k] : region.rows.guests[k - own];
+    // From this side. It is negative for the side's own rows.
+    const auto distance = [&](Index k) {
+      const double beyond = -sign * margins[k];
+      if (k < own) return beyond;
+      const double across = (beyond + std::abs(beyond)) / 2;
+      const double earlier = region.guest_distances[k - own];
+      return std::sqrt(earlier * earlier + across * across);
     };
-    // Calls visit(k, squared distance from this side), which is negative for the side's own rows.
-    const auto for_each_row = [&](auto visit) {
-      for (Index k = 0; k < std::ssize(projections); ++k) {
-        const double margin = projections[k] - region.cut.threshold;
-        const bool is_right = margin == 0 ? goes_right(matrix, rows[position(k)], by_angle,
-                                                       region.cut, projections[k])
-                                          : margin > 0;
-        const double across = is_right == right ? 0 : margin * margin;
-        const double inside = is_right == right ? -1 : across;
-        visit(k, k < own ? inside : region.guest_distances[k - own] + across);
-      }
-    };
-    auto side = std::make_unique<Region>();
-    std::vector<double> distances;
-    distances.reserve(projections.size());
-    side->rows.own.reserve(own);
-    for_each_row([&](Index k, double distance) {
-      distance < 0 ? side->rows.own.push_back(position(k)) : distances.push_back(distance);
-    });
-    side->rows.own.shrink_to_fit();
+    Index inside = 0;
+    for (Index k = 0; k < own; ++k) inside += distance(k) < 0 ? 1 : 0;
     const double room =
-        kTuning.cells.overlap * std::max(rows_per_cell, static_cast<double>(side->rows.own.size()));
-    const Index guests = std::min(std::ssize(distances), static_cast<Index>(std::ceil(room)));
-    std::ranges::nth_element(distances, distances.begin() + guests - 1);
-    const double reach = distances[guests - 1];
-    Index at_reach = std::count(distances.begin(), distances.begin() + guests, reach);
-    distances = std::vector<double>();
-    side->rows.guests.reserve(guests);
-    side->guest_distances.reserve(guests);
-    for_each_row([&](Index k, double distance) {
-      if (distance < 0 || distance > reach || (distance == reach && at_reach-- <= 0)) return;
-      side->rows.guests.push_back(position(k));
-      side->guest_distances.push_back(distance);
-    });
+        kTuning.cells.overlap * std::max(rows_per_cell, static_cast<double>(inside));
+    const Index guests = std::min(region.size() - inside, static_cast<Index>(std::ceil(room)));
+    const double reach = value_at_rank(region.size(), inside + guests - 1, distance);
+    Index at_reach = inside + guests;
+    for (Index k = 0; k < region.size(); ++k) at_reach -= distance(k) < reach ? 1 : 0;
+
+    // Sides alternate at random, so each row is written to both lists, and kept by counting it.
+    auto side = std::make_unique<Region>();
+    side->rows = {std::vector<Index>(inside + 1), std::vector<Index>(guests + 1)};
+    side->guest_distances.resize(guests + 1);
+    for (Index k = 0, next_own = 0, next_guest = 0; k < region.size(); ++k) {
+      const double away = distance(k);
+      side->rows.own[next_own] = side->rows.guests[next_guest] = region.position(k);
+      side->guest_distances[next_guest] = away;
+      const Index is_own = away < 0 ? 1 : 0;
+      next_own += is_own;
+      next_guest += (away < reach ? 1 : 0) - is_own;
+      if (away == reach && at_reach-- > 0) ++next_guest;
+    }
+    side->rows.own.pop_back();
+    side->rows.guests.pop_back();
     return side;
   }
 
@@ -215,14 +222,14 @@ struct Divider {
       out_of_time = true;
     } else if (cells > 1) {
       region.cut = widest_cut(own);
-      std::vector<double> projections = project_all(own, region.cut);
-      if (place(region.cut, own, projections, count * (cells / 2) / cells)) {
-        const std::vector<double> of_guests = project_all(region.rows.guests, region.cut);
-        projections.insert(projections.end(), of_guests.begin(), of_guests.end());
-        for (const bool right : {false, true}) {
-          team.checkpoint();
-          region.sides[right ? 1 : 0] = side_of(region, projections, right);
+      std::vector<double> values = project_all(region);
+      if (place(region.cut, own, values, count * (cells / 2) / cells)) {
+        for (Index k = 0; k < region.size(); ++k) {
+          const bool is_tie = values[k] == region.cut.threshold;  // only then is the row read
+          values[k] = space.margin(is_tie ? rows[region.position(k)] : 0, region.cut, values[k]);
         }
+        team.checkpoint();
+        region.sides = {side_of(region, values, -1), side_of(region, values, 1)};
         region.rows = CellRows();
       }
     }
@@ -253,6 +260,7 @@ Index flatten(Region& region, Division& division) {
 
 void CellTree::check(Index columns) const {
   const Index count = std::ssize(cuts);
+  require(std::ranges::is_sorted(features), "the features of the cuts are not in order");
   std::vector<bool> reached(2 * count + 1, false);  // cells, and then cuts
   for (Index number = 0; number < count; ++number) {
     const Cut& cut = cuts[number];
@@ -273,16 +281,18 @@ std::vector<Index> CellTree::route(const Matrix& matrix, Team& team) const {
   std::vector<Index> cells(matrix.rows, 0);
   if (cuts.empty()) return cells;
   const double cycles = (4 * matrix.stored_per_row() + 20) * std::log2(cuts.size() + 1);
+  const Space space{matrix, features, by_angle};
   team.split(matrix.rows, cycles, 1, [&](Index begin, Index end) {
-    for (Index row = begin; row < end; ++row) {
-      Index at = 0;
-      while (at >= 0) {
-        const Cut& cut = cuts[at];
-        const double projection = project(matrix, row, by_angle, cut);
-        at = goes_right(matrix, row, by_angle, cut, projection) ? cut.right : cut.left;
+    matrix.with_view([&](const auto& view) {
+      for (Index row = begin; row < end; ++row) {
+        Index at = 0;
+        while (at >= 0) {
+          const Cut& cut = cuts[at];
+          at = space.margin(row, cut, space.project(view, row, cut)) > 0 ? cut.right : cut.left;
+        }
+        cells[row] = -1 - at;
       }
-      cells[row] = -1 - at;
-    }
+    });
   });
   return cells;
 }
@@ -298,10 +308,9 @@ Division divide_into_cells(const Matrix& matrix, Indices rows, const DivisionReq
   for (const double scale : scales) largest = std::max(largest, std::abs(scale));
   for (double& scale : scales) scale /= largest;
   const Index cells = ceil_div(count, std::min(count, request.cell_size));
-  Divider divider{.matrix = matrix,
+  Divider divider{.space = {matrix, request.features, request.by_angle},
                   .rows = rows,
                   .rows_per_cell = static_cast<double>(count) / static_cast<double>(cells),
-                  .by_angle = request.by_angle,
                   .scales = std::move(scales),
                   .seconds = request.seconds,
                   .team = team};
@@ -309,7 +318,9 @@ Division divide_into_cells(const Matrix& matrix, Indices rows, const DivisionReq
   Region whole;
   whole.rows.own = index_range(0, count);
   divider.divide(whole, 0);
-  Division division{.tree = {.by_angle = request.by_angle}, .out_of_time = divider.out_of_time};
+  Division division{.tree = {.features = {request.features.begin(), request.features.end()},
+                             .by_angle = request.by_angle},
+                    .out_of_time = divider.out_of_time};
   flatten(whole, division);
   return division;
 }

@@ -19,8 +19,9 @@ struct Cut {
 
 // Sends each row to one of cuts.size() + 1 cells.
 struct CellTree {
-  std::vector<Cut> cuts;  // the first is the root
-  bool by_angle = false;  // whether each row counts as its unit vector
+  std::vector<Cut> cuts;        // the first is the root
+  std::vector<Index> features;  // if any, rising, and all other columns count as zero
+  bool by_angle = false;        // whether each row counts as its unit vector
 
   // Throws unless the cuts make a tree that reads rows of this width.
   void check(Index columns) const;
@@ -41,6 +42,7 @@ struct Division {
 
 struct DivisionRequest {
   Index cell_size = 0;
+  Indices features;
   bool by_angle = false;
   Doubles scales;  // if any, distances are measured after each column is multiplied by its own
   double seconds = kInfinity;  // if they do not suffice, the cells are fewer and larger

@@ -11,6 +11,21 @@ struct Keyed {
   Index row;
 };
 
+template <class View>
+struct OnFeatures {
+  static constexpr bool kDense = View::kDense;
+  const View& view;
+  const std::vector<std::uint8_t>& is_read;
+
+  double at(Index row, Index column) const { return view.at(row, column); }
+  template <class Visit>
+  void for_each_stored(Index row, Visit visit) const {
+    view.for_each_stored(row, [&](Index column, double value) {
+      if (column < std::ssize(is_read) && is_read[column] != 0) visit(column, value);
+    });
+  }
+};
+
 // Zeros add nothing, so that dense and sparse forms of a row agree.
 template <class View>
 std::uint64_t hash_row(const View& view, Index row, double target) {
@@ -47,65 +62,97 @@ bool same_features(const View& view, Index left, Index right) {
   return same;
 }
 
-// Hashes are uniform, so one pass into buckets by the leading bits leaves little to sort.
-std::vector<Keyed> sort_by_hash(const std::vector<Keyed>& keyed) {
-  const auto shift = 64 - std::bit_width(keyed.size() / 4 + 1);
-  std::vector<Index> ends((std::size_t{1} << (64 - shift)) + 1, 0);
-  for (const Keyed& item : keyed) ++ends[(item.hash >> shift) + 1];
+// Sorts into 2^bits buckets by the bits of the hash that follow the first `skipped`. Returns where
+// each bucket ends.
+std::vector<Index> spread(std::span<const Keyed> in, unsigned skipped, unsigned bits, Keyed* out) {
+  const auto bucket = [&](const Keyed& item) { return item.hash << skipped >> (64 - bits); };
+  std::vector<Index> ends((std::size_t{1} << bits) + 1, 0);
+  for (const Keyed& item : in) ++ends[bucket(item) + 1];
   std::partial_sum(ends.begin(), ends.end(), ends.begin());
-  std::vector<Keyed> sorted(keyed.size());
-  for (const Keyed& item : keyed) sorted[ends[item.hash >> shift]++] = item;
-  Index begin = 0;
-  for (const Index end : ends) {
-    std::sort(sorted.begin() + begin, sorted.begin() + end, [](const Keyed& a, const Keyed& b) {
-      return std::tie(a.hash, a.row) < std::tie(b.hash, b.row);
-    });
-    begin = end;
+  for (const Keyed& item : in) out[ends[bucket(item)]++] = item;
+  ends.pop_back();
+  return ends;
+}
+
+// Hashes are uniform, so buckets by their leading bits leave little to sort. The first pass makes
+// parts that fit in the processor's cache.
+void sort_by_hash(std::vector<Keyed>& keyed, Team& team) {
+  constexpr std::size_t kPart = 16384;
+  const auto leading = static_cast<unsigned>(std::bit_width(keyed.size() / kPart + 1));
+  std::vector<Keyed> parts(keyed.size());
+  const std::vector<Index> ends = spread(keyed, 0, leading, parts.data());
+  const double cycles = 50 * static_cast<double>(keyed.size() >> leading);
+  team.split(std::ssize(ends), cycles, 1, [&](Index first, Index last) {
+    for (Index part = first; part < last; ++part) {
+      const Index start = part == 0 ? 0 : ends[part - 1];
+      const std::span<const Keyed> in(parts.data() + start, ends[part] - start);
+      Keyed* out = keyed.data() + start;
+      Index begin = 0;
+      for (const Index end : spread(in, leading, std::bit_width(in.size() / 2 + 1), out)) {
+        std::sort(out + begin, out + end, [](const Keyed& a, const Keyed& b) {
+          return std::tie(a.hash, a.row) < std::tie(b.hash, b.row);
+        });
+        begin = end;
+      }
+    }
+  });
+}
+
+void sort_by_target(DistinctRows& distinct, Doubles targets) {
+  const Index count = std::ssize(distinct.rows);
+  std::vector<std::pair<double, Index>> labelled(count);
+  for (Index k = 0; k < count; ++k) labelled[k] = {targets[distinct.rows[k]], k};
+  std::ranges::stable_sort(labelled, {}, &std::pair<double, Index>::first);
+  std::vector<Index> rows(count);
+  std::vector<Index> moved_to(count);
+  for (Index k = 0; k < count; ++k) {
+    rows[k] = distinct.rows[labelled[k].second];
+    moved_to[labelled[k].second] = k;
   }
-  return sorted;
+  distinct.rows = std::move(rows);
+  for (Index& position : distinct.position) position = position < 0 ? -1 : moved_to[position];
 }
 
 }  // namespace
 
 DistinctRows find_distinct_rows(const Matrix& matrix, Doubles targets, Doubles weights,
-                                bool by_target, Team& team) {
+                                bool by_target, Team& team, Indices features) {
+  std::vector<std::uint8_t> is_read(features.empty() ? 0 : features.back() + 1, 0);
+  for (const Index column : features) is_read[column] = 1;
+  const auto with_view = [&](auto visit) {
+    matrix.with_view([&]<class View>(const View& view) {
+      features.empty() ? visit(view) : visit(OnFeatures<View>{view, is_read});
+    });
+  };
   std::vector<Keyed> keyed(matrix.rows);
   team.split(matrix.rows, 3 * matrix.stored_per_row() + 10, 1, [&](Index begin, Index end) {
-    matrix.with_view([&](const auto& view) {
+    with_view([&](const auto& view) {
       for (Index row = begin; row < end; ++row)
         keyed[row] = {hash_row(view, row, targets[row]), row};
     });
   });
   std::erase_if(keyed, [&](const Keyed& item) { return !(weights[item.row] > 0); });
-  keyed = sort_by_hash(keyed);
+  sort_by_hash(keyed, team);
   team.checkpoint();
 
   // A collision of hashes can only leave duplicates unmerged, which is harmless.
-  std::vector<Index> original(matrix.rows, -1);
-  DistinctRows distinct;
-  matrix.with_view([&](const auto& view) {
+  constexpr Index kAhead = 16;
+  DistinctRows distinct{.position = std::vector<Index>(matrix.rows, -1)};
+  distinct.rows.reserve(keyed.size());
+  with_view([&](const auto& view) {
     for (Index k = 0; k < std::ssize(keyed); ++k) {
+      if (k + kAhead < std::ssize(keyed)) prefetch_line(&distinct.position[keyed[k + kAhead].row]);
       const Index row = keyed[k].row;
       const bool repeats = k > 0 && keyed[k].hash == keyed[k - 1].hash &&
                            targets[row] == targets[distinct.rows.back()] &&
                            same_features(view, row, distinct.rows.back());
       if (!repeats) distinct.rows.push_back(row);
-      original[row] = distinct.rows.back();
+      distinct.position[row] = std::ssize(distinct.rows) - 1;
     }
   });
-  if (by_target) {
-    std::vector<std::pair<double, Index>> labelled;
-    labelled.reserve(distinct.rows.size());
-    for (const Index row : distinct.rows) labelled.emplace_back(targets[row], row);
-    std::ranges::stable_sort(labelled, {}, &std::pair<double, Index>::first);
-    for (Index k = 0; k < std::ssize(labelled); ++k) distinct.rows[k] = labelled[k].second;
-  }
-
-  distinct.position.assign(matrix.rows, -1);
-  for (Index k = 0; k < std::ssize(distinct.rows); ++k) distinct.position[distinct.rows[k]] = k;
-  for (Index row = 0; row < matrix.rows; ++row) {
-    if (original[row] >= 0) distinct.position[row] = distinct.position[original[row]];
-  }
+  keyed = std::vector<Keyed>();
+  distinct.rows.shrink_to_fit();
+  if (by_target) sort_by_target(distinct, targets);
   return distinct;
 }
 

@@ -14,7 +14,8 @@ struct DistinctRows {
 //
 // They come in an order that depends only on their contents: by target if `by_target`, and then
 // by a hash. So shuffled, repeated and weighted forms of one data set become the same problem.
+// If `features` lists any columns, in rising order, the others count as zero.
 DistinctRows find_distinct_rows(const Matrix& matrix, Doubles targets, Doubles weights,
-                                bool by_target, Team& team);
+                                bool by_target, Team& team, Indices features = {});
 
 }  // namespace svmcore
