@@ -59,6 +59,10 @@ class Report:
         "float32" or "float64": what the kernel was computed in at the end.
     seconds : float
         The time that the fit took.
+    rows : int or None
+        The training rows that the model rests on: all that have weight, unless a limit ended a
+        large fit and left the model of a sample. Its gap on all rows is then not known, and is
+        given as inf, and the objectives are NaN. None if the model's file does not say.
     """
 
     status: str
@@ -73,6 +77,7 @@ class Report:
     cache_hit_rate: float
     precision: str
     seconds: float
+    rows: int | None = None
 
     @property
     def converged(self) -> bool:

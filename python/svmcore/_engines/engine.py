@@ -29,16 +29,22 @@ class Engine(ABC):
     This base is for the engines that work in w.
     """
 
+    # Whether it spends its first time on collecting support vectors. Its early iterates then
+    # predict badly, and its time outgrows the rows; see _train/growth.py.
+    collects_vectors: ClassVar[bool] = False
+    # Whether more rows need more steps, so that `max_iter` limits the work as `max_time` does.
+    steps_add_up: ClassVar[bool] = False
+
     def __init__(
         self,
         data: TrainingSet,
         kernel: Kernel,
         options: Options,
         threads: int,
-        place: Place,  # noqa: ARG002
+        place: Place,
     ) -> None:
         self.data, self.kernel, self.threads = data, kernel, threads
-        self.task = options.task
+        self.task, self.takes_samples = options.task, place.takes_samples
 
     @abstractmethod
     def solve(
@@ -57,6 +63,10 @@ class Engine(ABC):
     def on(self, data: TrainingSet) -> Self:
         """This engine for the same members under other weights or targets. They share a cache."""
         return replaced(self, data=data)
+
+    def on_part(self, part: TrainingSet, options: Options) -> Self:  # noqa: ARG002
+        """This engine for some of the members. The kernel keeps the defaults of all of them."""
+        return replaced(self, data=part)
 
     def start_from(self, earlier: Model, options: Options) -> Start | None:  # noqa: ARG002
         """From a model of the same task and scheme, whose rows are numbered as the data's are."""
@@ -79,7 +89,7 @@ class Engine(ABC):
             expansion=expansion,
             coef=coef,
             intercept=intercept,
-            report=report,
+            report=replaced(report, rows=report.rows or data.rows_in_use),
             sigmoids=sigmoids,
         )
 
@@ -120,7 +130,14 @@ class DualEngine(Engine):
         offset = _large_offset(data) if movable else None
         self._is_far = offset is not None
         self._origin = offset if self._moves_origin else None
-        self._features: Any = data.X if self._origin is None else data.X - self._origin
+        self._features = self._moved(data.X)
+        self._place = place
+
+    def _moved(self, X: Any) -> Any:
+        return X if self._origin is None else X - self._origin
+
+    def on_part(self, part: TrainingSet, options: Options) -> Self:
+        return replaced(super().on_part(part, options), _features=self._moved(part.X))
 
     def start_from(self, earlier: Model, options: Options) -> Start | None:
         if earlier._expansion is None:
@@ -136,7 +153,10 @@ class DualEngine(Engine):
             excess = np.ones(scheme.functions)
             np.maximum.at(excess, owners, ratios)
             start = Coefficients(start.support, start.values / excess[owners])
-        return Start(coefficients=start, intercepts=earlier.intercept)
+        intercepts, coef, origin = earlier.intercept, earlier._coef, self._origin
+        if origin is not None and coef is not None and coef.shape[1] == len(origin):
+            intercepts = intercepts + coef @ origin
+        return Start(coefficients=start, intercepts=intercepts)
 
     def _functions(self, solution: Solution) -> tuple[Expansion | None, Floats | None, Floats]:
         data, scheme = self.data, self.data.scheme

@@ -269,6 +269,8 @@ class _Watch:
 class KernelLogisticEngine(DualEngine):
     """Each function has a store of its own, which lasts as long as its turn."""
 
+    collects_vectors = True
+
     def solve(
         self,
         options: Options,

@@ -3,6 +3,7 @@
 import dataclasses
 import time
 from functools import partial
+from typing import Self
 
 import numpy as np
 
@@ -19,12 +20,23 @@ RIDGE = Options.checked("svr", epsilon=0.0, loss="squared_epsilon_insensitive")
 
 
 class SmoEngine(DualEngine):
+    collects_vectors = steps_add_up = True
+
     def __init__(
         self, data: TrainingSet, kernel: Kernel, options: Options, threads: int, place: Place
     ) -> None:
         super().__init__(data, kernel, options, threads, place)
-        self._make_store = partial(place.store, self._program, self._features, data, options)
+        self._prepare_store(options)
+
+    def _prepare_store(self, options: Options) -> None:
+        arguments = self._program, self._features, self.data, options
+        self._make_store = partial(self._place.store, *arguments)
         self._stores: list[Store] = []  # at most one, which the copies that `on` makes share
+
+    def on_part(self, part: TrainingSet, options: Options) -> Self:
+        other = super().on_part(part, options)
+        other._prepare_store(options)
+        return other
 
     def store(self) -> Store:
         if not self._stores:

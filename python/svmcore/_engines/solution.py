@@ -32,6 +32,11 @@ class Coefficients:
         support = np.flatnonzero(table.any(axis=0))
         return cls(support, table[:, support], kernel_sums)
 
+    def among(self, members: Integers) -> "Coefficients":
+        """Those of these rising members, numbered by their position."""
+        _, positions, own = np.intersect1d(members, self.support, True, return_indices=True)
+        return Coefficients(positions, self.values[:, own])
+
     def table(self, members: int) -> Floats:
         """As [slot, member]."""
         table = np.zeros((len(self.values), members))
@@ -89,6 +94,12 @@ class Reports:
 
     def has(self, status: Status) -> bool:
         return status in self.status.tolist()
+
+    @property
+    def limit(self) -> Status | None:
+        """The caller's limit that ended the solve, if that is the status to report."""
+        status = Status(max(self.status.tolist()))
+        return status if status in (Status.MAX_ITER, Status.MAX_TIME, Status.STOPPED) else None
 
     @property
     def converged(self) -> bool:

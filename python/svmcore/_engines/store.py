@@ -80,6 +80,7 @@ class Place(ABC):
     """Where a fit keeps its rows."""
 
     training_set: type[TrainingSet] = TrainingSet
+    takes_samples = True  # whether a store for a few rows is quickly made, and goes with its engine
 
     @abstractmethod
     def store(

@@ -252,6 +252,35 @@ class TrainingSet:
         """
         return np.where(self.copies > 1, (3 * self.copies + 4) * np.finfo(float).eps, 0)
 
+    def part(self, members: Integers, factors: Floats, *, keeps_table: bool = False) -> Self:
+        """A set of only these members, with their weights times `factors`.
+
+        Each is one row. Its X has only those, unless it `keeps_table`.
+        """
+        kept, own = self.rows[members], np.arange(len(members))
+        rows = kept if keeps_table else own
+        member_of_row = np.full(len(self.row_codes) if keeps_table else len(members), -1)
+        member_of_row[rows] = own
+        codes, sample_weights = self.codes[members], self.sample_weights[members] * factors
+        return replaced(
+            self,
+            X=self.X if keeps_table else _data.take_rows(self.X, kept),
+            row_codes=self.row_codes if keeps_table else codes,
+            row_weights=np.append(sample_weights, 0)[member_of_row],
+            member_of_row=member_of_row,
+            rows=rows,
+            copies=np.ones_like(rows),
+            codes=codes,
+            targets=self.targets[members],
+            sample_weights=sample_weights,
+            weights=self.weights[members] * factors,
+            class_starts=np.searchsorted(codes, np.arange(self.scheme.classes + 1)),
+        )
+
+    @property
+    def rows_in_use(self) -> int:
+        return int(np.count_nonzero(self.row_weights))
+
     def __len__(self) -> int:
         return len(self.rows)
 

@@ -29,11 +29,12 @@ def can_hold(dtype: np.dtype) -> bool:
     return dtype.kind != "T" and _DTYPE.fullmatch(dtype.newbyteorder("<").str) is not None
 
 
-def pieces(content: object, arrays: list[np.ndarray]) -> list[bytes | memoryview]:
+def pieces(content: object, arrays: list[np.ndarray], remarks: object) -> list[bytes | memoryview]:
     """The file, piece by piece. `content` is JSON that refers to `arrays` by position."""
     arrays = [np.asarray(a, a.dtype.newbyteorder("<"), order="C") for a in arrays]
     listed = [{"dtype": a.dtype.str, "shape": a.shape} for a in arrays]
-    header = json.dumps({"arrays": listed, "model": content}, allow_nan=False).encode()
+    sections = {"arrays": listed, "model": content, "remarks": remarks}
+    header = json.dumps(sections, allow_nan=False).encode()
     if json.loads(header)["model"] != content:  # JSON joins the halves of a surrogate pair
         raise FormatError("has text that is not Unicode")
     header += b" " * (-len(header) % 8)
@@ -70,7 +71,7 @@ def _read_array(entry: Any, body: memoryview) -> np.ndarray:
     return np.require(array, array.dtype.newbyteorder("="), "A")
 
 
-def parse(data: bytes) -> tuple[Any, list[np.ndarray]]:
+def parse(data: bytes) -> tuple[Any, list[np.ndarray], Any]:
     check_start(data)
     if len(data) < _PREAMBLE.size + _DIGEST_BYTES:
         raise FormatError(f"is truncated: it has only {len(data)} bytes")
@@ -96,4 +97,4 @@ def parse(data: bytes) -> tuple[Any, list[np.ndarray]]:
         body = body[arrays[-1].nbytes + -arrays[-1].nbytes % 8 :]
     if len(body):
         raise FormatError("is damaged: it has bytes that belong to no array")
-    return header["model"], arrays
+    return header["model"], arrays, header.get("remarks", {})

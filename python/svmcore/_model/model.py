@@ -22,6 +22,7 @@ from .cells import Cells
 from .expansion import Expansion, HostPredictor
 from .preparation import Preparation
 from .probability import Sigmoids
+from .resumption import Resumption
 
 _VALUES_AT_ONCE = 2**21
 _LINEAR = Linear()
@@ -89,6 +90,7 @@ class Model:
     _sigmoids: Sigmoids | None  # with cells, they apply to the log-odds that each cell's own give
     _preparation: Preparation | None  # if present, samples come raw, and it makes the features
     _libsvm_probability: np.ndarray | None  # regression's Laplace scale, or one-class marks
+    _resumption: Resumption | None
 
     def __init__(
         self,
@@ -106,6 +108,7 @@ class Model:
         sigmoids: Sigmoids | None = None,
         preparation: Preparation | None = None,
         libsvm_probability: np.ndarray | None = None,
+        resumption: Resumption | None = None,
     ) -> None:
         class_count = 1 if classes is None else len(classes)
         has_vectors = expansion is not None or cells is not None
@@ -123,6 +126,7 @@ class Model:
             _sigmoids=sigmoids,
             _preparation=preparation,
             _libsvm_probability=libsvm_probability,
+            _resumption=resumption,
         )
         _freeze(classes, intercept, coef)
         for part in (expansion, sigmoids):

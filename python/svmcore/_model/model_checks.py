@@ -17,6 +17,7 @@ from .container import FormatError
 from .expansion import Expansion
 from .preparation import Layout, Preparation
 from .probability import Sigmoids
+from .resumption import Iterate, Resumption
 from .scaling import Scaling
 
 REQUIRED_PARTS = {"task", "classes", "n_features", "feature_names", "intercept", "report"}
@@ -163,6 +164,27 @@ def _check_preparation(steps: Preparation, n_features: int | None) -> None:
             expect(known is None or (fill.is_integer() and 0 <= fill < len(known)), what)
     if steps.scaling is not None:
         _check_scaling(steps.scaling, steps.n_features)
+
+
+def _is_count(value: object, least: int) -> bool:
+    return type(value) is int and value >= least
+
+
+def check_remarks(rows: object, resumption: object, parts: dict[str, Any]) -> None:
+    expect(rows is None or _is_count(rows, 0), "the number of rows")
+    if resumption is None:
+        return
+    what, expansion = "the resumption", parts.get("expansion")
+    if not isinstance(resumption, Resumption) or expansion is None:
+        raise FormatError(f"is damaged: {what} is not valid")
+    expect(_is_count(resumption.problem, 0) and _is_count(resumption.size, 1), what)
+    if (iterate := resumption.iterate) is not None:
+        expect(isinstance(iterate, Iterate) and _is_count(iterate.size, 1), what)
+        expect_array(iterate.support, "int64", (len(iterate.support),), what)
+        expect((np.diff(iterate.support, prepend=-1) > 0).all(), what)
+        shape = len(expansion.dual_coef), len(iterate.support)
+        expect_array(iterate.values, "float64", shape, what)
+        expect_array(iterate.intercepts, "float64", parts["intercept"].shape, what)
 
 
 def check_parts(parts: dict[str, Any]) -> None:

@@ -1,5 +1,6 @@
 """The parts of a Model as the JSON and arrays of a model file, and back. See docs/model-file.md."""
 
+import dataclasses
 import math
 import os
 from collections.abc import Iterator
@@ -18,15 +19,18 @@ from . import container
 from .cells import Cell, Cells, CellTree
 from .container import FormatError
 from .expansion import Expansion
-from .model_checks import check_parts, from_a_later_release
+from .model_checks import check_parts, check_remarks, from_a_later_release
 from .preparation import Layout, Preparation
 from .probability import Sigmoids
+from .resumption import Iterate, Resumption
 from .scaling import Scaling
 
 # The only classes that a file can name, besides kernels. A name, once used, never changes.
 _RECORDS: dict[str, type] = {"Expansion": Expansion, "Report": Report, "Sigmoids": Sigmoids}
 _RECORDS |= {"Layout": Layout, "Preparation": Preparation, "Scaling": Scaling}
 _RECORDS |= {"Cell": Cell, "Cells": Cells, "CellTree": CellTree}
+_RECORDS |= {"Iterate": Iterate, "Resumption": Resumption}
+_REMARKS = {("Report", "rows")}  # fields that are stored apart from their record
 _DEEPEST = 100
 _TOO_DEEP = f"has a kernel or a label that is nested too deeply: the limit is {_DEEPEST} levels"
 
@@ -70,7 +74,8 @@ class _Encoder:
                     "This model cannot be saved: its kernel is a Python function, and a model file "
                     "holds no code. Use a kernel from svmcore.kernels, or pickle the model."
                 )
-            return {name: self.fields({key: getattr(value, key) for key in stored_fields(value)})}
+            keys = [key for key in stored_fields(value) if (name, key) not in _REMARKS]
+            return {name: self.fields({key: getattr(value, key) for key in keys})}
         if not self._attach:
             raise ValueError(
                 f"This model cannot be saved: it holds a {name}, and a model file holds only "
@@ -155,14 +160,22 @@ def _faults_of(name: str) -> Iterator[None]:
         raise ValueError(f"{name} is damaged: {error}") from error
 
 
+def _decoded(content: Any, remarks: Any, decoder: _Decoder) -> dict[str, Any]:
+    """Remarks change no prediction. A reader that does not know one skips it."""
+    parts = decoder.fields(content)
+    check_parts(parts)
+    rows, resumption = (decoder.decode(remarks.get(name), 1) for name in ("rows", "resumption"))
+    check_remarks(rows, resumption, parts)
+    report = dataclasses.replace(parts["report"], rows=rows)
+    return parts | {"report": report, "resumption": resumption}
+
+
 def from_bytes(
     data: bytes, attachments: list[Any], name: str = "The pickled model"
 ) -> dict[str, Any]:
     with _faults_of(name):
-        content, arrays = container.parse(data)
-        parts = _Decoder(arrays, attachments).fields(content)
-        check_parts(parts)
-    return parts
+        content, arrays, remarks = container.parse(data)
+        return _decoded(content, remarks, _Decoder(arrays, attachments))
 
 
 def load(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -177,12 +190,13 @@ def _written(parts: dict[str, Any], *, attach: bool) -> tuple[list[bytes | memor
     """The pieces of a file and its attachments, once the reader's own checks have passed them."""
     encoder = _Encoder(attach=attach)
     try:
-        content = encoder.fields(parts)
+        content = encoder.fields({name: parts[name] for name in parts if name != "resumption"})
     except RecursionError:
         raise ValueError(f"This model cannot be saved: it {_TOO_DEEP}.") from None
+    remarks = encoder.fields({"rows": parts["report"].rows, "resumption": parts.get("resumption")})
     with _faults_of("This model cannot be saved, because it could not be read back. The copy"):
-        pieces = container.pieces(content, encoder.arrays)
-        check_parts(_Decoder(encoder.arrays, encoder.attachments).fields(content))
+        pieces = container.pieces(content, encoder.arrays, remarks)
+        _decoded(content, remarks, _Decoder(encoder.arrays, encoder.attachments))
     return pieces, encoder.attachments
 
 

@@ -106,7 +106,8 @@ def train(
     max_iter : int, optional
         The most steps for each pair of classes, or for each function of a linear model.
     max_time : float, optional
-        The most seconds for the whole fit.
+        The most seconds for the whole fit. A large fit that this, `max_iter` or the callback ends
+        may return the model of a sample, whose size is `report.rows`.
     warm_start : Model, optional
         An earlier model to start from. Its rows should be the first rows of X.
     precision : {"auto", "float32", "float64"}

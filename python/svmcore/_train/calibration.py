@@ -16,6 +16,7 @@ from .._model.probability import Sigmoids, fit_sigmoids
 from .._spec.options import Options
 
 SOLVE_SHARE = 0.6  # of the time of a fit with probabilities; the rest is for those
+FOLDS_WORK = 0.8  # the time of the folds, as a multiple of that of the solution
 _FOLDS = 5
 _MANY_ROWS = 1000  # from here on a third of the rows can be spared, and three folds do
 # The folds' values only place a sigmoid. An error of this size in them, on a scale where the
@@ -28,6 +29,10 @@ _OUT_OF_TIME = Advice(
 )
 
 
+def needs_calibration(options: Options) -> bool:
+    return options.probability and not options.task.gives_log_odds
+
+
 def decision_values(data: TrainingSet, solution: Solution) -> Floats:
     """Each member's value in each function that its class takes part in, as [slot, member]."""
     sums = solution.coefficients.kernel_sums
@@ -35,7 +40,7 @@ def decision_values(data: TrainingSet, solution: Solution) -> Floats:
     return sums + solution.intercepts[data.scheme.function_in_slot[:, data.codes]]
 
 
-def _sigmoids_from(data: TrainingSet, values: Floats) -> Sigmoids:
+def sigmoids_from(data: TrainingSet, values: Floats) -> Sigmoids:
     """`values` are held-out decision values, as [slot, member]."""
     scheme = data.scheme
     # Weights that were scaled to a small sum are not counts. Each member is at least one row.
@@ -100,4 +105,4 @@ def calibrate(
         return fold not in unfinished
 
     cut_short = take_turns(range(folds if validated.any() else 0), deadline, advance)
-    return _sigmoids_from(data, values), _OUT_OF_TIME if cut_short else None
+    return sigmoids_from(data, values), _OUT_OF_TIME if cut_short else None

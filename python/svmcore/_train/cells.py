@@ -17,7 +17,7 @@ import numpy as np
 
 from .._base import _checks, _resources
 from .._base._advice import Advice
-from .._base._progress import Callback, Observer, observing
+from .._base._progress import Callback, Observer, watching
 from .._base._report import CELLS_CONVERGED, STATUSES, Report, Status
 from .._base._types import Column, Floats, Samples
 from .._core import SolverProgress
@@ -253,6 +253,7 @@ def _report(run: _Run, machines: list[_Machine], options: Options, limit: Status
         cache_hit_rate=1 - computed / used if used else 0.0,
         precision=min(report.precision for report in whole),
         seconds=0.0,
+        rows=sum(machine.rows for machine in machines),
     )
 
 
@@ -309,7 +310,7 @@ def fit_cells(
     can_stop = callback is not None or options.max_time < math.inf or options.max_iter >= 0
     with (
         _resources.Threads(options.n_jobs) as threads,
-        observing(options.verbose, callback) as observer,
+        watching(options.verbose, callback) as watch,
     ):
         plan = CellPlan.checked(
             X,
@@ -321,9 +322,11 @@ def fit_cells(
             deadline=began + options.max_time,
         )
         run = _Run(plan, options, threads, began, can_stop=can_stop)
-        run.solve(observer)
-    machines = [run.machines.get(k) or _constant(plan, k, options) for k in range(len(plan))]
-    report = _report(run, machines, options, Status.MAX_TIME if plan.out_of_time else None)
+        watch.begin(int(plan.copies.sum()))
+        run.solve(watch.observer)
+        machines = [run.machines.get(k) or _constant(plan, k, options) for k in range(len(plan))]
+        report = _report(run, machines, options, Status.MAX_TIME if plan.out_of_time else None)
+        watch.cut_short = report.status in _LIMITS
     report = dataclasses.replace(report, seconds=time.perf_counter() - began)
     return CellFit(
         model=_model(plan, machines, options, report),

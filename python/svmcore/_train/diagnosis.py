@@ -67,6 +67,17 @@ def _cause_and_remedy(report: Report, options: Options) -> str:
     )
 
 
+def quicker_ways(options: Options) -> str:
+    """What to tell those who wait for a long fit."""
+    cells = "CellSVC" if options.task.classifies else "CellSVR"
+    by_cells = f"{cells} or cell_size, whose time is linear in the rows"
+    if options.max_time < math.inf:
+        sample = "max_time ends this one sooner, with the model of a sample."
+        return sample + f" To use all rows, try {by_cells}." * options.task.takes("cell_size")
+    sample = "Quicker: fit a sample, or set max_time to get the best model that it allows"
+    return sample + f", or use {by_cells}" * options.task.takes("cell_size") + "."
+
+
 def advise(report: Report, options: Options, data: TrainingSet) -> Advice | None:
     slow = max(report.iterations_by_problem) > max(_SLOW_STEPS, _SLOW_STEPS_PER_ROW * len(data))
     if report.converged and not slow:
@@ -80,6 +91,8 @@ def advise(report: Report, options: Options, data: TrainingSet) -> Advice | None
         report.status != "no_margin"
     )
     cause = _cause_and_remedy(report, options)
+    if report.rows is not None and report.rows < data.rows_in_use:
+        gap = f": the model rests on a sample of {report.rows:,} of the {data.rows_in_use:,} rows"
     message = f"The fit is not known to be optimal{gap}. The cause: {cause}"
     return Advice(
         f"{message} Also, {fault}. {_SCALE}" if fault else message, about_convergence=True

@@ -4,6 +4,7 @@
 that keep an engine for several fits.
 """
 
+import dataclasses
 import time
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ import numpy as np
 
 from .._base import _checks
 from .._base._advice import Advice
-from .._base._progress import Callback, Observer, observing
+from .._base._progress import Callback, Observer, Watch, watching
 from .._base._report import Status
 from .._base._resources import Threads
 from .._base._types import Column, Samples
@@ -24,8 +25,9 @@ from .._engines.training_set import TrainingSet
 from .._model import Model
 from .._spec.options import Options
 from ..kernels import Kernel
-from .calibration import SOLVE_SHARE, calibrate
-from .diagnosis import advise, check_nu_is_feasible
+from .calibration import SOLVE_SHARE, calibrate, needs_calibration
+from .diagnosis import advise, check_nu_is_feasible, quicker_ways
+from .growth import Growth, start_from, watch_whole
 
 
 @dataclass(frozen=True)
@@ -59,21 +61,19 @@ def fit(
             X, y, kernel, options, sample_weight=sample_weight, threads=threads
         )
         engine = choose_engine(data, kernel, options, threads, place)
-        start = starting_point(engine, warm_start, options)
-        return fit_with(engine, options, began=began, start=start, callback=callback)
+        earlier = warm_start if _has_same_functions(engine, warm_start) else None
+        return fit_with(engine, options, began=began, earlier=earlier, callback=callback)
 
 
-def starting_point(engine: Engine, earlier: Model | None, options: Options) -> Start | None:
-    """The earlier model as a start, if it has the functions that this fit has."""
+def _has_same_functions(engine: Engine, earlier: Model | None) -> bool:
     if earlier is None:
-        return None
+        return False
     if not isinstance(earlier, Model):
         raise _checks.refuse("warm_start", "None or a Model", earlier)
     earlier._refuse_cells("A warm start")
     data = engine.data
     same_classes = np.array_equal(np.asarray(earlier.classes), np.asarray(data.classes))
-    alike = earlier._task is options.task and earlier._scheme == data.scheme and same_classes
-    return engine.start_from(earlier, options) if alike else None
+    return earlier._task is engine.task and earlier._scheme == data.scheme and same_classes
 
 
 def fit_with(
@@ -81,42 +81,67 @@ def fit_with(
     options: Options,
     *,
     began: float,  # by time.perf_counter; max_time counts from then
-    start: Start | None = None,
+    earlier: Model | None = None,  # of the same functions, to start from
+    start: Start | None = None,  # in place of the one that `earlier` gives
     callback: Callback | None = None,
     keep_kernel_sums: bool = False,
     title: str = "svmcore",
-    supervisor: Observer | None = None,  # for one of many fits: it alone sees every solve and fold
+    # For one of many fits: it alone sees every solve and fold, and any samples are its affair.
+    supervisor: Observer | None = None,
 ) -> Fit:
     data, task, deadline = engine.data, options.task, began + options.max_time
-    calibrates = options.probability and not task.gives_log_odds
     limits_nu = task.classifies and task.takes("nu")
     about_nu = check_nu_is_feasible(data, options.nu) if limits_nu else None
+    start = start or start_from(engine, earlier, options)
+    with watching(options.verbose, callback, title, quicker_ways(options), supervisor) as watch:
+
+        def solve_whole(until: float) -> Fit:
+            return _solve_whole(engine, options, start, watch, (began, until), keep_kernel_sums)
+
+        if supervisor is not None or not Growth.suits(engine, options, watch):
+            if watch.is_watched:
+                watch_whole(engine, options, watch)
+            found = solve_whole(deadline)
+        else:
+            growth = Growth(engine, options, watch, began)
+            whole = solve_whole(growth.deadline) if growth.solve_samples(earlier, start) else None
+            model, solution = growth.conclude((whole.model, whole.solution) if whole else None)
+            report = dataclasses.replace(model.report, seconds=time.perf_counter() - began)
+            found = Fit(model._with(report=report), data, solution, whole.advice if whole else None)
+        watch.cut_short = found.solution.reports.limit is not None
+    advice = advise(found.model.report, options, data) or found.advice or about_nu
+    return Fit(found.model, data, found.solution, advice)
+
+
+def _solve_whole(
+    engine: Engine,
+    options: Options,
+    start: Start | None,
+    watch: Watch,
+    span: tuple[float, float],  # when the fit began, and when this must end
+    keep_kernel_sums: bool,
+) -> Fit:
+    """All members, and the probabilities if they are wanted. The advice is only about those."""
+    (began, deadline), calibrates = span, needs_calibration(options)
 
     def solve(options: Options, start: Start | None, share: float) -> Solution:
         timed = options.replace(max_time=share * (deadline - time.perf_counter()))
-        with observing(options.verbose, callback, title) as observer:
-            keep = keep_kernel_sums or calibrates
-            seen_by = supervisor or observer
-            return engine.solve(timed, start=start, keep_kernel_sums=keep, observer=seen_by)
+        keep = keep_kernel_sums or calibrates
+        return engine.solve(timed, start=start, keep_kernel_sums=keep, observer=watch.observer)
 
     solution = solve(options, start, SOLVE_SHARE if calibrates else 1)
-    sigmoids = about_sigmoids = None
+    sigmoids = advice = None
     if calibrates:
         stopped = solution.reports.has(Status.STOPPED)
-        with observing(options.verbose, title="probabilities") as observer:
-            sigmoids, about_sigmoids = calibrate(
-                engine,
-                options,
-                solution,
-                deadline=0 if stopped else deadline,
-                observer=supervisor or observer,
-            )
+        until = 0 if stopped else deadline
+        sigmoids, advice = calibrate(
+            engine, options, solution, deadline=until, observer=watch.of_folds()
+        )
         # The folds' values hold for the optimum too, so the solver gets the time that they left.
-        if solution.reports.has(Status.MAX_TIME) and not (stopped or about_sigmoids):
+        if solution.reports.has(Status.MAX_TIME) and not (stopped or advice):
             steps_left = options.max_iter - int(solution.reports.iterations.max())
             rest = options if options.max_iter < 0 else options.replace(max_iter=steps_left)
+            watch.resume()
             solution = solve(rest, solution, 1).after(solution)
-
     report = solution.report(options.tol, time.perf_counter() - began)
-    advice = advise(report, options, data) or about_sigmoids or about_nu
-    return Fit(engine.model(solution, report, sigmoids), data, solution, advice)
+    return Fit(engine.model(solution, report, sigmoids), engine.data, solution, advice)

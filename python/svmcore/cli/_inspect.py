@@ -37,6 +37,8 @@ def summary(model: Model) -> dict[str, Any]:
     }
     if report.status == IMPORTED:
         return facts
+    if not report.converged and report.rows is not None:
+        facts["rests_on_rows"] = report.rows
     return facts | {"gap": report.gap, "seconds": report.seconds}
 
 

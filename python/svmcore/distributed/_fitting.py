@@ -33,6 +33,8 @@ _PARTITIONS_PER_WORKER = 4  # for data in memory: the others can then share a lo
 class _OnCluster(Place):
     """Puts the rows on the cluster, and sees to it that they leave again."""
 
+    takes_samples = False
+
     def __init__(self, cleanup: ExitStack, options: Options) -> None:
         self.client = current_client()
         self.sharded: ShardedBackend | None = None

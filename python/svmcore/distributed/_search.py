@@ -60,6 +60,7 @@ def _run_sweep(features: tuple[Checked, Checked], study: Study, job: _Job) -> li
 
 
 class _TunerOnCluster(LazyPrediction, Tuner):
+    _runs_here = False
     _shared: dict[Study, list[Shared]]
 
     def _tune(

@@ -56,7 +56,13 @@ def c_path(
                 earlier = None
             start, growth = earlier.towards(C, data) if earlier else (None, 1.0)
             found = fit_with(
-                engine, options, began=began, start=start, keep_kernel_sums=True, title=f"C={C:g}"
+                engine,
+                options,
+                began=began,
+                earlier=models[earlier.options.C] if earlier else None,
+                start=start,
+                keep_kernel_sums=True,
+                title=f"C={C:g}",
             )
             earlier, models[C] = WarmStart(found.solution, options, growth), found.model
             if advice := found.advice:

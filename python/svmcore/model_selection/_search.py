@@ -15,7 +15,7 @@ _STEPS = (2, 1)  # between neighbours, as powers of 2
 # A gain below this share of the folds' standard deviation is noise. Following such gains leads
 # along a flat ridge to ever greater C, and ever slower fits.
 _LEAST_GAIN = 0.1
-_HALVING_FACTOR = 3
+HALVING_FACTOR = 3
 _FEWEST_ROWS = 1000
 _FEWEST_BY_CLASS = 50
 _MOST_SUBSAMPLES = 3
@@ -55,21 +55,30 @@ def _is_clearly_better(entry: Entry, earlier: Entry) -> bool:
     return entry.trial.score - earlier.trial.score > _LEAST_GAIN * entry.trial.spread
 
 
-def halving_rungs(study: Study, kernel: Kernel, seed: int, threads: int) -> list[Study]:
-    """Nested, stratified subsamples that grow threefold, and last the study itself."""
+def sample_of(study: Study, share: float, kernel: Kernel, seed: int, threads: int) -> Study | None:
+    """On a stratified subsample, which a greater share contains. None if the folds allow none."""
     data = study.data
     used = np.random.RandomState(seed).permutation(np.flatnonzero(data.row_weights))
-    by_class = [used[data.row_codes[used] == code] for code in range(len(data.class_factors))]
+    kept = np.zeros(len(data.row_weights), bool)
+    for code in range(len(data.class_factors)):
+        rows = used[data.row_codes[used] == code]
+        kept[rows[: max(_FEWEST_BY_CLASS, math.ceil(share * len(rows)))]] = True
+    every_fold = all(kept[f.train].any() and kept[f.test].any() for f in study.folds)
+    return study.subsample(kept, kernel, threads) if every_fold else None
+
+
+def halving_rungs(study: Study, kernel: Kernel, seed: int, threads: int) -> list[Study]:
+    """Nested subsamples that grow threefold, and last the study itself."""
     rungs = [study]
     for depth in range(1, _MOST_SUBSAMPLES + 1):
-        share = float(_HALVING_FACTOR) ** -depth
-        kept = np.zeros(len(data.row_weights), bool)
-        for rows in by_class:
-            kept[rows[: max(_FEWEST_BY_CLASS, math.ceil(share * len(rows)))]] = True
-        every_fold = all(kept[f.train].any() and kept[f.test].any() for f in study.folds)
-        if not (every_fold and _FEWEST_ROWS <= kept.sum() <= 2 * share * len(used)):
+        share = float(HALVING_FACTOR) ** -depth
+        rung, most = (
+            sample_of(study, share, kernel, seed, threads),
+            2 * share * study.data.rows_in_use,
+        )
+        if rung is None or not _FEWEST_ROWS <= rung.data.rows_in_use <= most:
             break
-        rungs.insert(0, study.subsample(kept, kernel, threads))
+        rungs.insert(0, rung)
     return rungs
 
 
@@ -127,7 +136,7 @@ class Search:
             self.entries += entries
             self.out_of_time = len(entries) < len(candidates)
             best = sorted(entries, key=lambda entry: entry.merit, reverse=True)
-            best = best[: math.ceil(len(entries) / _HALVING_FACTOR)]
+            best = best[: math.ceil(len(entries) / HALVING_FACTOR)]
             candidates = [(entry.lattice, entry.position) for entry in entries if entry in best]
         top = max(entry.rung for entry in self.entries)
         keep_best_solutions([entry.trial for entry in self.entries if entry.rung == top])
@@ -150,5 +159,5 @@ class Search:
             for group, found in zip(groups, self._map_sweeps(study, sweeps), strict=True)
             for candidate, trial in zip(group, found, strict=False)
         }
-        rows = int(np.count_nonzero(study.data.row_weights))
+        rows = study.data.rows_in_use
         return [Entry(*c, trials[c], rung, rows) for c in candidates if c in trials]

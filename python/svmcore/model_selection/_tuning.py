@@ -24,6 +24,7 @@ from .._model import Model
 from .._spec.options import Options
 from ..kernels import Kernel
 from ..kernels._external import Precomputed
+from ._affordable import affordable
 from ._fold_fit import FoldFit, Limits
 from ._folds import Folds, make_folds
 from ._learnt import check_sums, with_scales, with_weights
@@ -44,6 +45,7 @@ class Tuner(WithImportances, KernelEstimator):
     """The base of the estimators that search."""
 
     _plain: ClassVar[Any]  # the estimator whose parameters are chosen
+    _runs_here: ClassVar[bool] = True  # so that this machine's speed tells what the time allows
     _calibrated: Model  # the winner with probabilities, if only its scorers asked for them
     Cs: Column | None
     gammas: Column | None
@@ -142,6 +144,8 @@ class Tuner(WithImportances, KernelEstimator):
                 for choice in choices
             ]
             deadline = began + options.max_time * (_SEARCH_SHARE if self.refit else 1)
+            if self._runs_here:
+                rungs = affordable(rungs, lattices, deadline - time.perf_counter(), threads)
             search = self._search(lattices, rungs, deadline, threads)
             winner = best_of(search.entries)
             self._keep_results(search, winner, study)
@@ -157,7 +161,7 @@ class Tuner(WithImportances, KernelEstimator):
             for name in {"shape_fit_", "class_weight_"} & vars(best).keys():
                 setattr(self, name, vars(best)[name])
         self._keep_out_of_fold(rungs[winner.rung], fits)
-        _warn_of_gaps(search, winner, study.scoring.deciding)
+        _warn_of_gaps(search, winner, study)
         return self
 
     def _study(
@@ -240,7 +244,8 @@ class Tuner(WithImportances, KernelEstimator):
         return search
 
     def _keep_results(self, search: Search, winner: Entry, study: Study) -> None:
-        self.cv_results_ = results_table(search.entries, halving=self.halving)
+        sampled = self.halving or winner.rows < study.data.rows_in_use
+        self.cv_results_ = results_table(search.entries, halving=sampled)
         self.best_index_ = search.entries.index(winner)
         self.best_params_ = winner.params
         self.best_score_ = winner.trial.score
@@ -342,8 +347,9 @@ def _fits_of(winner: Entry, study: Study, threads: int, limits: Limits) -> list[
     ]
 
 
-def _warn_of_gaps(search: Search, winner: Entry, deciding: str) -> None:
+def _warn_of_gaps(search: Search, winner: Entry, study: Study) -> None:
     """Warn of whatever may have kept a better candidate from winning."""
+    deciding = study.scoring.deciding
     if math.isnan(winner.trial.score):
         message = "No candidate has a score on every fold, so the first one was taken."
         Advice(f"{message} See cv_results_.").warn()
@@ -357,6 +363,12 @@ def _warn_of_gaps(search: Search, winner: Entry, deciding: str) -> None:
         message = (
             f"The search reached max_time after {len(search.entries)} candidates. Its result is "
             "the best of those; raise max_time to try the rest."
+        )
+        Advice(message, about_convergence=True).warn()
+    if winner.rows < (rows := study.data.rows_in_use):
+        message = (
+            f"max_time allowed the candidates only a sample of {winner.rows:,} of the {rows:,} "
+            "rows. The scores and the out-of-fold values are those of that sample."
         )
         Advice(message, about_convergence=True).warn()
     doubtful = [e for e in search.entries if not e.trial.converged and e.rung == winner.rung]
