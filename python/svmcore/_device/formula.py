@@ -131,7 +131,7 @@ class _OnArrays(Arithmetic[Array]):
     def tanimoto(self, step: Step, top: Array) -> Array:
         xp, union = self.xp, self.both_selves(self.formula.quantity_of(step)) - top
         least = LEAST_FLOAT32_UNION if top.dtype == xp.float32 else LEAST_UNION
-        return top / xp.where(union < least, xp.full_like(union, least), union)
+        return top / xp.where(union < least, least * xp.ones_like(union), union)
 
     def exp(self, step: Step, top: Array) -> Array:
         return self.xp.exp(step.a * top)

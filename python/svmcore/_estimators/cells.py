@@ -9,7 +9,6 @@ from .._base import _checks
 from .._base._types import ClassWeight, Column, Samples, Seed
 from .._spec.options import Options
 from .._train.cells import fit_cells
-from ..kernels import Kernel
 from ..kernels._names import KernelLike, as_kernel
 from .kernel_base import KernelClassifier, KernelEstimator, KernelRegressor
 
@@ -22,17 +21,8 @@ class CellEstimator(KernelEstimator):
     gamma: float | str | None
     cell_size: int
 
-    def _settings(
-        self,
-        X: Samples,  # noqa: ARG002
-        y: Column | None,  # noqa: ARG002
-        sample_weight: Column | None,  # noqa: ARG002
-    ) -> tuple[Kernel, Options]:
-        """What was given, and for the rest the defaults of SVC and SVR."""
-        kernel = "rbf" if self.kernel is None else self.kernel
-        gamma = "scale" if self.gamma is None else self.gamma
-        options = self._options(C=1.0 if self.C is None else self.C)
-        return as_kernel(kernel, gamma, self.degree, self.coef0), options
+    def _options(self, **instead: object) -> Options:
+        return super()._options(C=1.0 if self.C is None else self.C, **instead)
 
     def fit(self, X: Samples, y: Column | None, sample_weight: Column | None = None) -> Self:
         """Divide the rows into cells, and train a machine on each.
@@ -52,8 +42,11 @@ class CellEstimator(KernelEstimator):
         """
         began, y = time.perf_counter(), self._column(y)
         _checks.integer("cell_size", self.cell_size, at_least=2)  # the options allow None
-        kernel, options = self._settings(X, y, sample_weight)
-        found = fit_cells(X, y, kernel, options, sample_weight=sample_weight, began=began)
+        gamma = "scale" if self.gamma is None else self.gamma
+        kernel = as_kernel(
+            "rbf" if self.kernel is None else self.kernel, gamma, self.degree, self.coef0
+        )
+        found = fit_cells(X, y, kernel, self._options(), sample_weight=sample_weight, began=began)
         self._adopt(found.model, X)
         self.shape_fit_ = found.shape
         if found.model.classes is not None:

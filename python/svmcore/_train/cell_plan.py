@@ -49,7 +49,7 @@ def _space_of(kernel: Kernel, width: int, names: Names) -> tuple[tuple[int, ...]
 
 
 def _resolved(kernel: Kernel, data: WeightedRows) -> Kernel:
-    """A kernel may copy the rows that it takes its defaults from, so of very many it gets a sample."""
+    """A kernel may copy the rows that give it its defaults, so of very many it gets a sample."""
     most = _MOST_ENTRIES_FOR_DEFAULTS // min(data.X.shape[1], 1024)
     if len(data.rows) > most:
         X, weights = data.X[data.rows[:most]], data.weights[:most]

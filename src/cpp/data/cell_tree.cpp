@@ -12,7 +12,7 @@
 
 #include "base/monitor.hpp"
 #include "base/tuning.hpp"
-#include "data/selection.hpp"
+#include "data/value_at_rank.hpp"
 #include "data/widest_direction.hpp"
 
 namespace svmcore {

@@ -51,7 +51,7 @@ bool stored_alike(const View& view, Index left, Index right) {
 // Sparse rows that are not stored alike can still differ only by stored zeros.
 template <class View>
 bool same_features(const View& view, Index left, Index right) {
-  if constexpr (!View::kDense) {
+  if constexpr (requires { view.starts; }) {
     if (stored_alike(view, left, right)) return true;
   }
   bool same = true;
