@@ -131,9 +131,11 @@ TEST(tanimotos_bounds_hold_on_rows_of_any_length) {
 
 TEST(sum_bounds_hold_for_every_strategy) {
   constexpr Index kCount = 700;
-  const Table table(far_apart(kCount, 3, 40), 3, Form::dense64);
   const std::vector<double> coefficients = Random(2).uniforms(kCount, -1000, 1000);
-  for (const Strategy strategy : {Strategy::streamed, Strategy::nearby, Strategy::cached}) {
+  using enum Strategy;
+  for (const auto& [strategy, columns] :
+       {std::pair{streamed, 3}, {nearby, 3}, {nearby, 5}, {cached, 3}}) {
+    const Table table(far_apart(kCount, columns, 40), columns, Form::dense64);
     Team team(2);
     std::vector<Index> members = index_range(0, kCount);
     KernelStore store(table.inputs(), rbf(2).expression, members, {0, kCount}, 1 << 20, strategy,

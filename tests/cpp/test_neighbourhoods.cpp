@@ -14,7 +14,8 @@ constexpr Index kRows = 3000;
 
 // Every variable is free, and the gradients are random.
 struct Scene {
-  Scene() {
+  explicit Scene(Index columns = 3)
+      : table(random_rows(kRows, columns, columns, 1), columns, Form::dense64) {
     for (Index v = 0; v < kRows; ++v) values[v] = v % 2 == 0 ? 1e-3 : -1e-3;
     store.arrange(members);
     sums.emplace(store, members, values, RunningSums::Known{}, RunningSums::Options{}, team);
@@ -26,7 +27,7 @@ struct Scene {
 
   Team team{3};
   KernelCase kernel = rbf(30);
-  Table table{random_rows(kRows, 3, 3, 1), 3, Form::dense64};
+  Table table;
   std::vector<Index> members = index_range(0, kRows);
   KernelStore store{
       table.inputs(), kernel.expression, members, {0, kRows}, 0, Strategy::nearby, team};
@@ -39,8 +40,8 @@ struct Scene {
   std::optional<LocalRows> rows;
 };
 
-TEST(neighbourhoods_hold_the_nearest_rows) {
-  Scene scene;
+void check_nearest(Index columns) {
+  Scene scene(columns);
   for (const Index anchor : {0, 1234, 2999}) {
     std::vector<Index> order = index_range(0, kRows);
     std::ranges::sort(order, std::greater{},
@@ -57,7 +58,12 @@ TEST(neighbourhoods_hold_the_nearest_rows) {
   }
 }
 
-TEST(neighbourhoods_give_disjoint_sets_with_true_gradients) {
+TEST(neighbourhoods_hold_the_nearest_rows) {
+  check_nearest(3);
+  check_nearest(5);
+}
+
+TEST(neighbourhoods_give_disjoint_sets_with_over_relaxed_gradients) {
   Scene scene;
   WorkingSets planner(scene.problem, scene.values, *scene.rows, {});
   planner.find_violators();
@@ -67,7 +73,7 @@ TEST(neighbourhoods_give_disjoint_sets_with_true_gradients) {
   planner.find_violators();
   CHECK(planner.kind() == WorkingSets::Kind::neighbourhoods);
   CHECK(planner.choose(1e-3, 100).size() == 1);  // the first anchors are picked in this round
-  planner.find_violators();
+  const double level = planner.find_violators().level(0);
   const std::vector<WorkingSet> sets = planner.choose(1e-3, 100);
   CHECK(sets.size() == 4);
   std::set<Index> seen;
@@ -79,7 +85,8 @@ TEST(neighbourhoods_give_disjoint_sets_with_true_gradients) {
       double gradient = scene.problem.linear[v];
       for (Index other = 0; other < kRows; ++other)
         gradient += scene.values[other] * scene.kernel_between(v, other);
-      CHECK_NEAR(set.gradients[k], gradient, 1e-10);
+      CHECK_NEAR(set.gradients[k] - level,
+                 kTuning.neighbourhoods.over_relaxation * (gradient - level), 1e-10);
     }
   }
   planner.find_violators();

@@ -102,10 +102,65 @@ TEST(product_streamed) {
 }
 
 TEST(product_nearby_skips_only_what_is_negligible) {
-  const Outcome exact = check_trial({rbf(30), 3, 3, Strategy::nearby});
-  const Outcome loose = check_trial({rbf(30), 3, 3, Strategy::nearby, 0, 1e-2});
-  CHECK(loose.computed < exact.computed);
-  check_trial({rbf(2), 40, 3, Strategy::nearby, 0, 1e-6});  // features constant within clusters
+  for (const Index columns : {3, 5}) {  // few features have a product of their own
+    const Outcome exact = check_trial({rbf(60), columns, columns, Strategy::nearby});
+    const Outcome loose = check_trial({rbf(60), columns, columns, Strategy::nearby, 0, 1e-2});
+    CHECK(loose.computed < exact.computed);
+  }
+  // Features that are constant within clusters, and that are zero in most rows.
+  check_trial({rbf(2), 40, 3, Strategy::nearby, 0, 1e-6});
+  check_trial({rbf(2), 12, 2, Strategy::nearby, 0, 1e-6});
+}
+
+constexpr double kSkipped = 1e-13;
+
+// The sums of all rows on all rows, with the bounds on their errors.
+struct WholeSums {
+  WholeSums(const Table& table, const KernelCase& kernel, Doubles coefficients, Precision precision,
+            Index threads)
+      : members(index_range(0, table.size())), sums(round_up(table.size(), simd::kPadding), 0.0) {
+    Team team(threads);
+    KernelStore store(table.inputs(), kernel.expression, members, {0, table.size()}, 0,
+                      Strategy::nearby, team);
+    store.arrange(members);
+    value_errors = store.add_once(members, {members, coefficients, kSkipped}, precision,
+                                  KernelStore::Purpose::update, sums.data(), team);
+    computed = store.data().counts.computed;
+  }
+
+  std::vector<Index> members;
+  std::vector<double> sums;
+  std::vector<double> value_errors;
+  Index computed = 0;
+};
+
+TEST(product_interpolates_dense_rows_within_its_bound) {
+  constexpr Index kCount = 4000;
+  for (const auto& [columns, gamma] : {std::pair{1, 300.0}, {2, 1.0}, {3, 0.02}, {4, 1e-4}}) {
+    describe_case(std::to_string(columns) + " columns");
+    const KernelCase kernel = rbf(gamma);
+    const Table table(random_rows(kCount, columns, columns, 1), columns, Form::dense64);
+    // One heavy term, so that errors of opposite signs cannot hide in the sum.
+    std::vector<double> coefficients = Random(2).uniforms(kCount, -1e-4, 1e-4);
+    coefficients[kCount / 3] = 1;
+    for (const Precision precision : {Precision::float32, Precision::float64}) {
+      const WholeSums found(table, kernel, coefficients, precision, 1);
+      CHECK(found.sums == WholeSums(table, kernel, coefficients, precision, 3).sums);
+      CHECK(found.computed < kCount * kCount / 3);
+      for (Index t = 0; t < kCount; t += 97) {
+        long double expected = 0;
+        double mass = 0;
+        for (Index s = 0; s < kCount; ++s) {
+          expected +=
+              coefficients[s] * kernel.formula(table[found.members[t]], table[found.members[s]]);
+          mass += std::abs(coefficients[s]);
+        }
+        CHECK_NEAR(found.sums[t], static_cast<double>(expected),
+                   found.value_errors[t] * mass + kSkipped);
+        CHECK(found.value_errors[t] < (precision == Precision::float32 ? 3e-3 : 1e-11));
+      }
+    }
+  }
 }
 
 TEST(product_cached_does_not_depend_on_the_size_of_the_cache) {

@@ -48,5 +48,37 @@ TEST(selection_agrees_with_a_sort) {
   check_against_a_sort(60'000, 100, -1, 1'000'000);
 }
 
+TEST(selection_finds_the_worst_pair_in_each_run) {
+  constexpr Index kLength = 1000;
+  constexpr Index kCount = 30;
+  constexpr Index kRun = 16;  // the power of two that gives at least two runs for each pair
+  Random random(3);
+  std::vector<double> values(1024, 0.0);
+  std::vector<double> rise(values.size(), kInfinity);
+  std::vector<double> fall(values.size(), -kInfinity);
+  for (Index at = 0; at < kLength; ++at) {
+    values[at] = random.uniform();
+    if (at >= 2 * kRun) rise[at] = random.uniform();  // the first runs have no pair
+    if (random.uniform() < 0.5) fall[at] = random.uniform();
+  }
+  const auto gap = [&](Index i, Index j) { return (values[j] + fall[j]) - (values[i] + rise[i]); };
+  std::vector<double> widest(ceil_div(kLength, kRun), -kInfinity);
+  for (Index i = 0; i < kLength; ++i) {
+    for (Index j = i / kRun * kRun; j < (i / kRun + 1) * kRun; ++j)
+      widest[i / kRun] = std::max(widest[i / kRun], gap(i, j));
+  }
+  std::ranges::sort(widest, std::greater{});
+  widest.resize(kCount);
+
+  Team team(2);
+  std::vector<double> found;
+  for (const Pair& pair :
+       worst_local_pairs(values.data(), rise.data(), fall.data(), kLength, kCount, team)) {
+    CHECK(pair.rising / kRun == pair.falling / kRun);
+    found.push_back(gap(pair.rising, pair.falling));
+  }
+  CHECK(found == widest);
+}
+
 }  // namespace
 }  // namespace svmcore::tests

@@ -19,7 +19,9 @@ struct TileDepth {
 struct OuterLoopTuning {
   TileDepth violators_depth{0.15, 0.65};
   // A neighbourhood holds the rows that would undo its work, so more of that work lasts.
-  TileDepth neighbourhood_depth{0.03, 0.4};
+  TileDepth neighbourhood_depth{0.1, 0.4};
+  // Of a sample's work, only the moves to a bound last.
+  TileDepth sample_depth{0.3, 0.65};
   // One tile of all active rows goes to just inside the target, or as far as its precision
   // resolves.
   double whole_tile_of_target = 0.98;
@@ -94,14 +96,43 @@ struct WorkingSetTuning {
   double worth_shrinking = 0.2;
 };
 
+struct FirstPassTuning {
+  // A sample has one variable for this many rows, and a pass has at least so many samples.
+  double rows_per_variable = 10;
+  Index fewest_samples = 4;
+  // The worst violators of all rows take this share of a tile, and mend what the last one did.
+  double worst_share = 0.1;
+  // The pass ends when less than this share of a sample goes to a bound.
+  double least_settled = 0.25;
+};
+
+struct LocalPairTuning {
+  // Violators count as crowded once a tile could hold this many times the variables that move.
+  double crowding = 8;
+  // The worst violators of all rows keep this share of a tile.
+  double worst_share = 0.16;
+  // The better half of the runs give a pair. Shorter runs than this seldom have one.
+  Index runs_per_pair = 2;
+  Index rows_per_pair = 64;
+  // Pairs carry variables to their bounds. Neighbourhoods take over when this share of the moves
+  // are those of free variables.
+  double free_share = 0.7;
+};
+
 struct NeighbourhoodTuning {
   // The most in one round. More did not pay on two cores.
   Index most = 4;
   // Variables in each: a larger tile leaves the second-level cache. Most of them do not move.
   Index largest = 1024;
   double variables_per_move = 6;
-  // They pay only with this many times more free variables than one of them holds.
+  // They pay only with this many times more free variables than one of them holds, or with so many
+  // in all; and once there have been so many moves of free variables for each.
   Index free_per_variable = 2;
+  Index enough_free = 512;
+  double repeats_per_free = 0.3;
+  // The rows around a neighbourhood will undo part of its step, so the step is made longer by this
+  // factor, as in successive over-relaxation. Any factor below 2 lowers the objective.
+  double over_relaxation = 1.3;
   // Where fewer of the active rows than this are free, they are searched more widely, up to a
   // limit.
   double usually_free = 0.3;
@@ -114,7 +145,7 @@ struct NeighbourhoodTuning {
   double independent = 1e-4;
   // Tiles have overshot together if the slope along their joint step has risen to this share of its
   // size before.
-  double overshoot = 0.5;
+  double overshoot = 0.65;
 };
 
 struct InnerTuning {
@@ -187,14 +218,47 @@ struct CellTuning {
   double unclipped_share = 0.9;
 };
 
+// Costs are in kernel values that take as long.
+struct InterpolationTuning {
+  // Distances come from differences, whose rounding errors grow only with the root of gamma |x|^2.
+  // These are its limits, at all and for float32.
+  double steepest = 1e10;
+  double steepest_for_float32 = 1e6;
+  // The error of a grid along one axis, as a share of a coefficient. In float32 it is about that of
+  // rounding a row's coordinates; in float64 it is below the bound on the grid's own rounding.
+  double truncation_float32 = 1e-6;
+  double truncation_float64 = 1e-13;
+  // The bound on a float64 grid's error may be this many times what a sum may skip. In an audit
+  // that is AuditTuning's harmless error.
+  double error_per_negligible = 1000;
+  // Smaller leaves would skip more sources, but testing them would cost more than that saves.
+  Index leaf_rows = 256;
+  // Multiply-adds that take as long as a kernel value, whose exponential is longer in float64.
+  double products_per_value_float32 = 12;
+  double products_per_value_float64 = 18;
+  // Testing one source against one box.
+  double reach_test = 8;
+  // One of Lagrange's basis functions at one target.
+  double basis_function = 0.3;
+  // Adding up the lanes of a vector, for each lane.
+  double lane_sum = 0.5;
+  // Allocating a grid's memory.
+  double setting_up = 1000;
+  // The halves of a box go to different threads if it has this many pairs of source and target.
+  double pairs_to_share = 2e5;
+};
+
 struct Tuning {
   CellTuning cells;
   OuterLoopTuning outer;
   StallTuning stall;
   WorkingSetTuning working_sets;
+  FirstPassTuning first_pass;
+  LocalPairTuning local_pairs;
   NeighbourhoodTuning neighbourhoods;
   InnerTuning inner;
   StrategyTuning strategy;
+  InterpolationTuning interpolation;
   AuditTuning audit;
 };
 inline constexpr Tuning kTuning;

@@ -64,7 +64,7 @@ class Shard {
   }
 
   py::tuple scales() const {
-    return py::make_tuple(store_->scales().suits_float32(), store_->scales().fits_float32(),
+    return py::make_tuple(store_->suits_float32(), store_->scales().fits_float32(),
                           store_->strategy() == Strategy::nearby);
   }
   py::tuple work() const {

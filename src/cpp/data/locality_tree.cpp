@@ -83,9 +83,7 @@ void cut_range(const std::vector<std::uint8_t>& between, Index begin, Index end,
     boundaries.push_back(end);
     return;
   }
-  const auto shallowest = std::min_element(between.begin() + begin + 1, between.begin() + end);
-  const Index middle =
-      *shallowest == kInsideLeaf ? (begin + end) / 2 : shallowest - between.begin();
+  const Index middle = LocalityTree::middle(between, begin, end);
   cut_range(between, begin, middle, longest, boundaries);
   cut_range(between, middle, end, longest, boundaries);
 }
@@ -109,14 +107,26 @@ std::vector<Index> LocalityTree::cut(Indices ranks, Index longest) const {
   std::vector<Index> boundaries{0};
   if (ranks.empty()) return boundaries;
   if (std::ssize(ranks) <= longest) return {0, std::ssize(ranks)};
+  cut_range(partings(ranks), 0, std::ssize(ranks), longest, boundaries);
+  return boundaries;
+}
+
+std::vector<std::uint8_t> LocalityTree::partings(Indices ranks) const {
   std::vector<std::uint8_t> between(ranks.size(), kInsideLeaf);
   for (Index k = 1; k < std::ssize(ranks); ++k) {
     for (Index leaf = leaf_of_[ranks[k - 1]] + 1; leaf <= leaf_of_[ranks[k]]; ++leaf) {
       between[k] = std::min(between[k], depth_[leaf]);
     }
   }
-  cut_range(between, 0, std::ssize(ranks), longest, boundaries);
-  return boundaries;
+  return between;
+}
+
+Index LocalityTree::middle(const std::vector<std::uint8_t>& partings, Index begin, Index end) {
+  const auto inner = std::span(partings).subspan(begin + 1, end - begin - 1);
+  std::uint8_t shallowest = kInsideLeaf;
+  for (const std::uint8_t depth : inner) shallowest = std::min(shallowest, depth);
+  if (shallowest == kInsideLeaf) return (begin + end) / 2;
+  return begin + 1 + (std::ranges::find(inner, shallowest) - inner.begin());
 }
 
 }  // namespace svmcore

@@ -18,6 +18,11 @@ class LocalityTree {
   // make it. Returns the boundaries, from 0 to the list's length.
   std::vector<Index> cut(Indices ranks, Index longest) const;
 
+  // For a rising list of ranks, the depth of the node that parts item k from item k - 1.
+  std::vector<std::uint8_t> partings(Indices ranks) const;
+  // Where the tree divides items [begin, end) of that list in two. There are at least two.
+  static Index middle(const std::vector<std::uint8_t>& partings, Index begin, Index end);
+
  private:
   // The depth of the node that was cut between leaves l - 1 and l is depth_[l]: this is the tree.
   std::vector<std::uint8_t> depth_;

@@ -66,7 +66,7 @@ class ErrorAlgebra {
         gamma * distance_error(m, std::min(left, reach(right)), std::min(right, reach(left)));
     const double for_each_operand = 2 * rounding_of(terms(m) + kDistanceRoundings, unit_);
     if (!narrow_ && is_product(m)) error = std::min(error, kLargestExpanded * for_each_operand);
-    error = std::max(error, (1 + least_exponent_) * for_each_operand * (narrow_ ? 0 : 1));
+    error = std::max(error, ((narrow_ ? 0 : 1) + least_exponent_) * for_each_operand);
     if (narrow_ && gamma * (left + right) * for_each_operand > 0.5) return kUnknown;
     error = std::expm1(error) + kFunctionRoundings * unit_ + kLeastGaussian;
     return {0, 1, error, error};

@@ -111,9 +111,8 @@ bool KernelScales::all_within(double limit) const {
          std::ranges::all_of(data_.plan.expression().nodes, fine_node);
 }
 
-bool KernelScales::suits_float32() const {
-  return all_within(1e12) && steepest_ <= kTuning.strategy.steepest_for_float32 &&
-         !data_.plan.is_external();
+bool KernelScales::suits_float32(double steepest_allowed) const {
+  return all_within(1e12) && steepest_ <= steepest_allowed && !data_.plan.is_external();
 }
 
 // Every value of a function that has entered a sum has passed through `data_`.

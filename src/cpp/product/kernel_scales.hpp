@@ -19,7 +19,8 @@ class KernelScales {
   void measure_new_members(Team& team);
 
   // Whether float32 can hold this kernel's values and operands with digits to spare, and at all.
-  bool suits_float32() const;
+  // Rounding errors grow with `steepest()`, by a law that depends on the Product.
+  bool suits_float32(double steepest_allowed) const;
   bool fits_float32() const { return all_within(1e25); }
   // The largest gamma |x|^2.
   double steepest() const { return steepest_; }

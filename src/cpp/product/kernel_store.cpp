@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/tuning.hpp"
+#include "product/interpolated_product.hpp"
 #include "product/nearby_product.hpp"
 #include "product/streamed_product.hpp"
 
@@ -10,6 +11,11 @@ namespace svmcore {
 namespace {
 
 constexpr double kOneVisitBytes = 16e6;
+
+bool has_few_features(const TrainingRows& data) {
+  const Index columns = data.inputs[data.plan.frames()[0].measure.input].matrix.columns;
+  return columns > 0 && columns <= simd::kFewFeatures;
+}
 
 }  // namespace
 
@@ -23,8 +29,9 @@ KernelStore::KernelStore(Inputs inputs, Expression expression, std::vector<Index
       strategy_(strategy) {
   const KernelPlan& plan = data_.plan;
   const Frame& frame = plan.frames()[0];
-  const bool may_skip =
-      plan.is_plain_rbf() && scales_.steepest() <= kTuning.strategy.steepest_for_nearby;
+  const double steepest_allowed = has_few_features(data_) ? kTuning.interpolation.steepest
+                                                          : kTuning.strategy.steepest_for_nearby;
+  const bool may_skip = plan.is_plain_rbf() && scales_.steepest() <= steepest_allowed;
   require(strategy != Strategy::nearby || may_skip, "only a well-scaled RBF kernel can skip rows");
   if (strategy == Strategy::automatic) {
     const bool cheap = plan.cycles_per_value() < kTuning.strategy.cycles_worth_caching;
@@ -50,11 +57,30 @@ void KernelStore::admit_guests(const Inputs& longer, Team& team) {
   scales_.measure_new_members(team);
 }
 
-// A cluster's centre lies in the box of all rows, and so no further out than the root of the number
-// of columns times the longest row.
-double KernelStore::least_exponent() const {
+bool KernelStore::interpolates() const { return tree_ && has_few_features(data_); }
+
+// InterpolatedProduct takes distances from differences. A row's length then adds an error only
+// through the rounding of its coordinates, beside that of the grids, which is the same for all.
+double KernelStore::error_scale(Index member) const {
+  const double scale = scales_.error_scale(member);
+  return interpolates() ? 1 + std::sqrt(scale) / 16 : scale;
+}
+
+bool KernelStore::suits_float32() const {
+  return scales_.suits_float32(interpolates() ? kTuning.interpolation.steepest_for_float32
+                                              : kTuning.strategy.steepest_for_float32);
+}
+
+// bound_values allows at least 16 roundings for each unit of the exponent. That has to cover a
+// grid's error, and InterpolatedProduct's other errors. In NearbyProduct a cluster's centre lies in
+// the box of all rows, and so no further out than the root of the number of columns times the
+// longest row.
+double KernelStore::least_exponent(Precision precision) const {
+  if (interpolates())
+    return ChebyshevGrid<double>::kLargestError / kUnit64 / 16 + std::sqrt(scales_.steepest()) + 1;
   const auto columns = static_cast<double>(data_.plan.frames()[0].columns);
-  return tree_ ? 16 * (columns + 1) * (scales_.steepest() + 1) : 0;
+  return tree_ && precision == Precision::float64 ? 16 * (columns + 1) * (scales_.steepest() + 1)
+                                                  : 0;
 }
 
 void KernelStore::arrange(std::vector<Index>& members) const {
@@ -71,6 +97,7 @@ void KernelStore::arrange(std::vector<Index>& members) const {
 template <class T>
 std::unique_ptr<Product> KernelStore::make_product(bool cached, bool once) {
   if (cached) return std::make_unique<CachedProduct<T>>(data_, shared_, once);
+  if (interpolates()) return std::make_unique<InterpolatedProduct<T>>(data_, *tree_);
   if (tree_) return std::make_unique<NearbyProduct<T>>(data_, *tree_);
   return std::make_unique<StreamedProduct<T>>(data_);
 }

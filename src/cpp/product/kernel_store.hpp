@@ -54,9 +54,14 @@ class KernelStore {
                                Purpose purpose, double* sums, Team& team);
 
   // What bound_values needs to cover every Product of this store.
-  double least_exponent() const;
+  double least_exponent(Precision precision) const;
+  // The typical rounding error in a member's kernel values grows in proportion to this.
+  double error_scale(Index member) const;
+  // Whether float32 leaves these products digits to spare.
+  bool suits_float32() const;
 
  private:
+  bool interpolates() const;
   template <class T>
   std::unique_ptr<Product> make_product(bool cached, bool once);
   std::unique_ptr<Product> make_product(bool cached, Precision precision, bool once);

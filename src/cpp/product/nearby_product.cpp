@@ -4,19 +4,21 @@
 #include <cmath>
 #include <numbers>
 
+#include "product/keep_nearest.hpp"
 #include "simd/dispatch.hpp"
 
 namespace svmcore {
 namespace {
 
 constexpr Index kClusterRows = 512;
-constexpr Index kBlockTargets = 128;
 constexpr Index kRegionRows = 4096;
 constexpr Index kRegionsWanted = 24;
 constexpr Index kGroupSources = 16;
 constexpr Index kSearchedPerNeighbour = 2;
-// Terms are added in the working precision this many at a time, and then in float64.
-constexpr Index kBlockSources = 2 * simd::kRowGroup;
+// A feature has a usual value if three quarters of so many rows share it.
+constexpr Index kSampleRows = 64;
+// Fewer such features than these cost less when they are treated like the others.
+constexpr Index kFewestSparseFeatures = 4;
 
 }  // namespace
 
@@ -25,7 +27,8 @@ struct NearbyProduct<T>::Sources {
   Index count;
   Buffer<T> points;
   Buffer<T> weights;
-  Buffer<T> reach;  // the squared distance beyond which a source's term is negligible
+  Buffer<std::int32_t> unusual;  // see simd::SourceView
+  Buffer<T> reach;               // the squared distance beyond which a source's term is negligible
   // Sources that follow each other tend to be neighbours, which one test can rule out together.
   std::vector<Box> group_boxes;
   std::vector<T> group_reach;
@@ -33,12 +36,11 @@ struct NearbyProduct<T>::Sources {
 
 template <class T>
 struct NearbyProduct<T>::Scratch {
-  alignas(64) std::array<T, kBlockSources * kBlockTargets> dots;
   alignas(64) std::array<double, kClusterRows> sums;
   std::array<std::int32_t, Terms::kBatch> in_region;
   std::array<std::int32_t, Terms::kBatch> in_cluster;
   std::array<T, Terms::kBatch> to_centre;
-  Buffer<T> offsets;
+  Buffer<std::byte> memory;
 };
 
 template <class T>
@@ -50,6 +52,55 @@ NearbyProduct<T>::NearbyProduct(const TrainingRows& data, const LocalityTree& tr
       origin_(data.plan.frames()[0].centre),
       scale_(std::sqrt(2 * std::numbers::log2e * data.plan.frames()[0].steepness)) {
   origin_.resize(matrix_.columns, 0.0);
+  if (matrix_.columns >= kFewestSparseFeatures) find_usual_values();
+}
+
+template <class T>
+void NearbyProduct<T>::find_usual_values() {
+  const std::vector<Index> sample = evenly_spaced(data_.rows, kSampleRows);
+  const Index count = std::ssize(sample);
+  Buffer<T> points(count * padded_width_);
+  for (Index r = 0; r < count; ++r)
+    centre_row(matrix_, sample[r], origin_.data(), scale_, points.data() + r * padded_width_);
+  for (Index k = 0; k < matrix_.columns; ++k) {
+    const T* column = points.data() + k;
+    T candidate = 0;  // by Boyer and Moore's majority vote
+    for (Index r = 0, lead = 0; r < count; ++r) {
+      if (lead == 0) candidate = column[r * padded_width_];
+      lead += column[r * padded_width_] == candidate ? 1 : -1;
+    }
+    Index equal = 0;
+    for (Index r = 0; r < count; ++r) equal += column[r * padded_width_] == candidate ? 1 : 0;
+    if (4 * equal >= 3 * count) usual_values_.emplace_back(k, candidate);
+  }
+  if (std::ssize(usual_values_) < kFewestSparseFeatures) usual_values_.clear();
+}
+
+// The centre moves to a usual value only inside the cluster's range, so the box at most doubles.
+template <class T>
+void NearbyProduct<T>::choose_features(Cluster& cluster, Doubles low, Doubles high) const {
+  std::vector<std::pair<std::int32_t, T>> sparse = usual_values_;
+  std::erase_if(sparse, [&](const auto& entry) {
+    const auto [k, usual] = entry;
+    return !(high[k] > low[k]) || usual < static_cast<T>(low[k]) || usual > static_cast<T>(high[k]);
+  });
+  if (std::ssize(sparse) < kFewestSparseFeatures) sparse.clear();
+  auto next_sparse = sparse.begin();
+  for (std::int32_t k = 0; k < matrix_.columns; ++k) {
+    if (next_sparse != sparse.end() && next_sparse->first == k) {
+      ++next_sparse;
+    } else if (high[k] > low[k]) {
+      cluster.varying.push_back(k);
+    }
+  }
+  cluster.dense_depth = std::ssize(cluster.varying);
+  if (!sparse.empty()) cluster.sparse_rows.assign(matrix_.columns, -1);
+  for (const auto& [k, usual] : sparse) {
+    cluster.sparse_rows[k] = static_cast<std::int32_t>(cluster.varying.size());
+    cluster.varying.push_back(k);
+    cluster.box.centre[k] = usual;
+    cluster.box.half_width[k] = static_cast<T>(std::max(high[k] - usual, usual - low[k]));
+  }
 }
 
 template <class T>
@@ -82,8 +133,8 @@ auto NearbyProduct<T>::make_cluster(Indices rows, std::vector<double>& region_lo
   }
 
   Cluster cluster{.count = count, .box = enclose(low, high)};
+  choose_features(cluster, low, high);
   for (Index k = 0; k < width; ++k) {
-    if (high[k] > low[k]) cluster.varying.push_back(static_cast<std::int32_t>(k));
     region_low[k] = std::min(region_low[k], low[k]);
     region_high[k] = std::max(region_high[k], high[k]);
   }
@@ -140,35 +191,14 @@ template <class T>
 void NearbyProduct<T>::add_to_cluster(const Cluster& cluster, const Sources& sources, Index count,
                                       Scratch& scratch, double* sums) const {
   const simd::Routines<T>& routines = simd::routines<T>();
-  const Index depth = std::ssize(cluster.varying);
-  const Index stride = round_up(cluster.count, routines.lanes);
-  const T* centre = cluster.box.centre.data();
-  std::fill_n(scratch.sums.data(), stride, 0.0);
-  for (Index first = 0; first < count; first += kBlockSources) {
-    const Index rows = std::min(kBlockSources, count - first);
-    std::array<T, kBlockSources> bias;
-    std::array<T, kBlockSources> weights;
-    for (Index r = 0; r < rows; ++r) {
-      const Index source = scratch.in_cluster[first + r];
-      const T* point = sources.points.data() + source * padded_width_;
-      T* offsets = scratch.offsets.data() + r * depth;
-      if (depth == matrix_.columns) {
-        for (Index k = 0; k < depth; ++k) offsets[k] = point[k] - centre[k];
-      } else {
-        for (const Index k : cluster.varying) *offsets++ = point[k] - centre[k];
-      }
-      bias[r] = -scratch.to_centre[first + r] / 2;
-      weights[r] = sources.weights[source];
-    }
-    for (Index t = 0; t < stride; t += kBlockTargets) {
-      const Index columns = std::min(kBlockTargets, stride - t);
-      const simd::Shape shape{rows, columns / routines.lanes, columns};
-      routines.dense_measure[0](scratch.offsets.data(), depth, cluster.panel.data() + t * depth,
-                                depth, shape, scratch.dots.data());
-      routines.combine_exp2(scratch.dots.data(), bias.data(), cluster.bias.data() + t,
-                            weights.data(), shape, scratch.sums.data() + t);
-    }
-  }
+  const Index vectors = ceil_div(cluster.count, routines.lanes);
+  std::fill_n(scratch.sums.data(), vectors * routines.lanes, 0.0);
+  routines.add_to_cluster(
+      {cluster.box.centre.data(), cluster.panel.data(), cluster.bias.data(), cluster.varying.data(),
+       cluster.sparse_rows.data(), cluster.dense_depth, std::ssize(cluster.varying), vectors},
+      {sources.points.data(), sources.weights.data(), sources.unusual.data(), padded_width_,
+       scratch.in_cluster.data(), scratch.to_centre.data(), count},
+      scratch.memory.data(), scratch.sums.data());
   for (Index t = 0; t < cluster.count; ++t) sums[cluster.first + t] += scratch.sums[t];
 }
 
@@ -218,7 +248,7 @@ Index NearbyProduct<T>::add_to_region(const Region& region, const Sources& sourc
                                       double* sums) const {
   const simd::Routines<T>& routines = simd::routines<T>();
   Scratch scratch;  // NOLINT(cppcoreguidelines-pro-type-member-init): written before it is read
-  scratch.offsets = Buffer<T>(kBlockSources * matrix_.columns);
+  scratch.memory = Buffer<std::byte>(simd::kScratchBytesPerFeature * matrix_.columns);
   const auto filter = [&](const Box& box, const auto& candidates, Index count, auto& kept) {
     return routines.within_reach(sources.points.data(), sources.reach.data(), candidates.data(),
                                  count, box.centre.data(), box.half_width.data(),
@@ -249,6 +279,7 @@ void NearbyProduct<T>::add(const Terms& terms, double* sums, Team& team) {
     Sources prepared{count,
                      Buffer<T>(count * padded_width_, T{0}),
                      Buffer<T>(count),
+                     Buffer<std::int32_t>(count * (padded_width_ + 1)),
                      Buffer<T>(count),
                      std::vector<Box>(groups),
                      std::vector<T>(groups)};
@@ -256,8 +287,14 @@ void NearbyProduct<T>::add(const Terms& terms, double* sums, Team& team) {
                [&](Index begin, Index end) {
                  for (Index s = begin; s < end; ++s) {
                    matrix_.prefetch_ahead(rows, s);
-                   centre_row(matrix_, rows[s], origin_.data(), scale_,
-                              prepared.points.data() + s * padded_width_);
+                   T* point = prepared.points.data() + s * padded_width_;
+                   centre_row(matrix_, rows[s], origin_.data(), scale_, point);
+                   std::int32_t* unusual = prepared.unusual.data() + s * (padded_width_ + 1);
+                   for (const auto& [k, usual] : usual_values_) {
+                     *unusual = k;
+                     unusual += point[k] != usual ? 1 : 0;
+                   }
+                   *unusual = -1;
                    prepared.weights[s] = static_cast<T>(factors[s]);
                    prepared.reach[s] =
                        static_cast<T>(2 * std::log2(std::abs(factors[s]) / negligible_term));
@@ -343,16 +380,7 @@ std::vector<Index> NearbyProduct<T>::nearest(Index member, Index count) const {
       distances.push_back(static_cast<T>(to_centre) - 2 * (dots[t] + cluster->bias[t]));
     }
   }
-  if (std::ssize(positions) <= count) return positions;
-  std::vector<T> ordered = distances;
-  std::ranges::nth_element(ordered, ordered.begin() + count - 1);
-  Index kept = 0;
-  for (Index k = 0; k < std::ssize(distances); ++k) {
-    positions[kept] = positions[k];
-    kept += distances[k] <= ordered[count - 1] ? 1 : 0;
-  }
-  positions.resize(kept);
-  return positions;
+  return keep_nearest(std::move(positions), distances, count);
 }
 
 template class NearbyProduct<float>;

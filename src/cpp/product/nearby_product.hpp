@@ -9,7 +9,9 @@ namespace svmcore {
 //
 // Targets are packed in clusters of neighbours, each inside a box. A source whose distance from
 // the box makes its terms negligible is skipped. Each cluster works relative to its own centre,
-// which removes cancellation, and leaves out the features that are constant within it.
+// which removes cancellation, and leaves out the features that are constant within it. Where
+// most rows share one value of a feature, as in a one-hot column, the centre takes that value, and
+// the feature costs nothing for the sources that have it too.
 //
 // All coordinates are scaled so that the kernel is 2^(-|x - z|^2 / 2).
 template <class T>
@@ -36,7 +38,9 @@ class NearbyProduct final : public Product {
     Index first = 0;
     Index count = 0;
     Box box;
-    std::vector<std::int32_t> varying;
+    std::vector<std::int32_t> varying;  // the features in the panel
+    Index dense_depth = 0;              // see simd::ClusterView, also for the next
+    std::vector<std::int32_t> sparse_rows;
     Buffer<T> panel;
     Buffer<T> bias;  // -|x - centre|^2 / 2
   };
@@ -49,6 +53,8 @@ class NearbyProduct final : public Product {
   struct Scratch;
 
   Box enclose(const std::vector<double>& low, const std::vector<double>& high) const;
+  void find_usual_values();
+  void choose_features(Cluster& cluster, Doubles low, Doubles high) const;
   Cluster make_cluster(Indices rows, std::vector<double>& region_low,
                        std::vector<double>& region_high) const;
   void enclose_group(Sources& sources, Index group) const;
@@ -63,6 +69,7 @@ class NearbyProduct final : public Product {
   Index padded_width_;
   std::vector<double> origin_;
   double scale_;
+  std::vector<std::pair<std::int32_t, T>> usual_values_;  // by feature, of those that have one
   Index targets_ = 0;
   double share_computed_ = 0.5;
   std::vector<Region> regions_;

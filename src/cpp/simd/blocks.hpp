@@ -244,30 +244,5 @@ void combine_rows(const T* const* rows, const double* weights, Count count, Coun
   });
 }
 
-template <class T>
-void combine_exp2(const T* in, const T* row_bias, const T* column_bias, const T* weights,
-                  Shape shape, double* sums) {
-  in_batches<kExpBatch>(shape.vectors, [&](Count v, auto batch) __attribute__((always_inline)) {
-    constexpr int kCount = decltype(batch)::value;
-    const Count first = v * kLanes<T>;
-    Vec<T> partial[kCount];
-    SVMCORE_UNROLL
-    for (int k = 0; k < kCount; ++k) partial[k] = Vec<T>{};
-    for (Count r = 0; r < shape.rows; ++r) {
-      Vec<T> x[kCount];
-      SVMCORE_UNROLL
-      for (int k = 0; k < kCount; ++k) {
-        const Count c = first + k * kLanes<T>;
-        x[k] = load(in + r * shape.stride + c) + (row_bias[r] + load(column_bias + c));
-      }
-      exp2_in_place<T>(x);
-      SVMCORE_UNROLL
-      for (int k = 0; k < kCount; ++k) partial[k] += weights[r] * x[k];
-    }
-    SVMCORE_UNROLL
-    for (int k = 0; k < kCount; ++k) add_widened<T>(sums + first + k * kLanes<T>, partial[k]);
-  });
-}
-
 }  // namespace
 }  // namespace svmcore::simd

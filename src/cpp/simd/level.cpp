@@ -1,6 +1,8 @@
 // Compiled once for each instruction set, with SVMCORE_LEVEL set to its name.
 
 #include "simd/blocks.hpp"
+#include "simd/clusters.hpp"
+#include "simd/few_features.hpp"
 #include "simd/measures.hpp"
 #include "simd/scans.hpp"
 #include "simd/single_rows.hpp"
@@ -38,12 +40,16 @@ constexpr Routines<T> kRoutines = {
     .transpose = transpose<T>,
     .project = project<T>,
     .combine_rows = combine_rows<T>,
-    .combine_exp2 = combine_exp2<T>,
+    .add_to_cluster = add_to_cluster<T>,
     .dot = dot<T>,
     .add_scaled = add_scaled<T>,
     .centre_doubles = centre_row<double, T>,
     .centre_floats = centre_row<float, T>,
     .within_reach = within_reach<T>,
+    .gaussian_row = gaussian_row<T>,
+    .add_gaussians = add_gaussians<T>,
+    .add_gaussians_on_grid = add_gaussians_on_grid<T>,
+    .add_interpolated = add_interpolated<T>,
     .step_and_scan = step_and_scan<T>,
     .scan = scan<T>,
     .best_partner = best_partner<T>,

@@ -48,6 +48,34 @@ struct Postings {
   const std::uint32_t* features;
 };
 
+// Targets about a centre, as a dense panel. Its first `dense_depth` rows count for every source. In
+// the others most sources equal the centre, and so add nothing.
+template <class T>
+struct ClusterView {
+  const T* centre;
+  const T* panel;
+  const T* bias;                    // -|target - centre|^2 / 2
+  const std::int32_t* columns;      // the feature in each row of the panel
+  const std::int32_t* sparse_rows;  // by feature: its row if that is one of the others, or -1
+  Count dense_depth;
+  Count depth;
+  Count vectors;
+};
+
+// Of the points, the `count` chosen ones, with their squared distances from a cluster's centre.
+template <class T>
+struct SourceView {
+  const T* points;
+  const T* weights;
+  // For each point stride + 1 entries: the features in which it is unusual, and then -1.
+  const std::int32_t* unusual;
+  Count stride;
+  const std::int32_t* chosen;
+  const T* to_centre;
+  Count count;
+};
+inline constexpr Count kScratchBytesPerFeature = 768;
+
 // The variables of one sum constraint inside a tile. `rise` is 0 where a variable can rise and
 // +infinity elsewhere; `fall` is 0 where it can fall and -infinity elsewhere.
 template <class T>
@@ -63,6 +91,50 @@ struct Violation {
   T lowest;
   T highest;
 };
+
+// The most features of the points in the next three structures.
+inline constexpr Count kFewFeatures = 4;
+
+// The points at places chosen[0], ..., chosen[count - 1] of a table whose rows are `stride` apart.
+template <class T>
+struct WeightedPoints {
+  const T* points;
+  Count stride;
+  const T* weights;
+  const std::int32_t* chosen;
+  Count count;
+};
+
+// Feature k of point t is values[k * stride + t]. Each feature can be read kPadding past `count`.
+template <class T>
+struct Coordinates {
+  const T* values;
+  Count stride;
+  Count features;
+  Count count;
+};
+
+// The nodes centre + half_width nodes[i] along one feature. weights[i] is the reciprocal of the
+// product of nodes[i] - nodes[j] over all other j.
+template <class T>
+struct Axis {
+  Count order;
+  T centre;
+  T half_width;
+  const T* nodes;
+  const T* weights;
+};
+
+// Every combination of one node from each axis. The last axis varies fastest.
+template <class T>
+struct Grid {
+  Count features;
+  Axis<T> axes[kFewFeatures];
+};
+// The routines on grids take this many vectors of sources, or of targets, at a time. Their scratch
+// holds that many for each node of each axis, of the first two axes together, and of the last two.
+inline constexpr Count kGridSourceVectors = 32;
+inline constexpr Count kGridTargetVectors = 4;
 
 template <class T>
 struct Routines {
@@ -106,9 +178,10 @@ struct Routines {
   // sums[c] += sum over r of weights[r] rows[r][c], in float64 throughout.
   void (*combine_rows)(const T* const* rows, const double* weights, Count count, Count vectors,
                        double* sums);
-  // sums[c] += sum over r of weights[r] 2^(in[r][c] + row_bias[r] + column_bias[c]).
-  void (*combine_exp2)(const T* in, const T* row_bias, const T* column_bias, const T* weights,
-                       Shape shape, double* sums);
+  // sums[c] += sum over sources of weight 2^(-|source - target c|^2 / 2). The scratch memory has
+  // kScratchBytesPerFeature for each row of the panel.
+  void (*add_to_cluster)(ClusterView<T> cluster, SourceView<T> sources, void* scratch,
+                         double* sums);
 
   // row . vector, and vector += factor row, for `length` elements with no padding.
   double (*dot)(const T* row, const double* vector, Count length);
@@ -125,6 +198,17 @@ struct Routines {
   Count (*within_reach)(const T* points, const T* reach, const std::int32_t* candidates,
                         Count count, const T* centre, const T* half_width, Count vectors,
                         std::int32_t* kept, T* to_centre);
+
+  // With g(x, z) = 2^(-|x - z|^2): out[c] = g(point `row`, point c), in whole vectors.
+  void (*gaussian_row)(Coordinates<T> points, Count row, T* out);
+  // sums[t] += sum over s of weights[s] g(target t, source s). `sums` has no padding.
+  void (*add_gaussians)(WeightedPoints<T> sources, Coordinates<T> targets, double* sums);
+  // The same, with the nodes of a grid as the targets.
+  void (*add_gaussians_on_grid)(WeightedPoints<T> sources, const Grid<T>& grid, T* scratch,
+                                double* sums);
+  // sums[t] += the polynomial through `values` on the grid, at target t. `sums` has no padding.
+  void (*add_interpolated)(const Grid<T>& grid, const T* values, Coordinates<T> targets, T* scratch,
+                           double* sums);
 
   // gradient += step (rising_row - falling_row), then the worst violation.
   Violation<T> (*step_and_scan)(T* gradient, T step, const T* rising_row, const T* falling_row,

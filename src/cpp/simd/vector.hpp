@@ -186,21 +186,49 @@ SVMCORE_INLINE void add_widened(double* sums, Vec<T> vector) {
   }
 }
 
+// A power of two is split as 2^whole 2^rest, with `whole` an integer and |rest| <= 1/2.
+#ifdef __AVX512F__
+SVMCORE_INLINE Floats rest_of(Floats x) { return _mm512_reduce_ps(x, _MM_FROUND_NO_EXC); }
+SVMCORE_INLINE Wides rest_of(Wides x) { return _mm512_reduce_pd(x, _MM_FROUND_NO_EXC); }
+SVMCORE_INLINE Floats scaled(Floats x, Floats whole) { return _mm512_scalef_ps(x, whole); }
+SVMCORE_INLINE Wides scaled(Wides x, Wides whole) { return _mm512_scalef_pd(x, whole); }
+
+template <class T>
+SVMCORE_INLINE void split_exponent(Vec<T> exponent, Vec<T>& whole, Vec<T>& rest) {
+  rest = rest_of(exponent);
+  whole = exponent - rest;
+}
+
+template <class T>
+SVMCORE_INLINE Vec<T> times_power(Vec<T> x, Vec<T> whole) {
+  return scaled(x, whole);
+}
+#else
+template <class T>
+SVMCORE_INLINE void split_exponent(Vec<T> exponent, Vec<T>& whole, Vec<T>& rest) {
+  // Adding this rounds to an integer, which lands in the low bits.
+  constexpr T kRounder = T{1.5} * static_cast<T>(1ULL << Traits<T>::kMantissa);
+  whole = exponent + kRounder;
+  rest = exponent - (whole - kRounder);
+}
+
+template <class T>
+SVMCORE_INLINE Vec<T> times_power(Vec<T> x, Vec<T> whole) {
+  using Bits = typename Traits<T>::Bits;
+  return (Vec<T>)((Bits)x + ((Bits)whole << Traits<T>::kMantissa));
+}
+#endif
+
 // x = 2^x for x up to kHighestExponent; below kLowestExponent it stays at that negligible value.
 // N independent vectors go through each step together, to hide the latency of the polynomial.
 template <class T, int N>
 SVMCORE_INLINE void exp2_in_place(Vec<T> (&x)[N]) {
-  using Bits = typename Traits<T>::Bits;
   constexpr auto& kPolynomial = Traits<T>::kExp2;
-  // Adding this rounds to an integer, which lands in the low bits.
-  constexpr T kRounder = T{1.5} * static_cast<T>(1ULL << Traits<T>::kMantissa);
   Vec<T> whole[N];
   Vec<T> rest[N];
   SVMCORE_UNROLL
   for (int k = 0; k < N; ++k) {
-    const Vec<T> exponent = max(splat(Traits<T>::kLowestExponent), x[k]);
-    whole[k] = exponent + kRounder;
-    rest[k] = exponent - (whole[k] - kRounder);
+    split_exponent<T>(max(splat(Traits<T>::kLowestExponent), x[k]), whole[k], rest[k]);
     x[k] = splat(kPolynomial[0]);
   }
   SVMCORE_UNROLL
@@ -209,8 +237,7 @@ SVMCORE_INLINE void exp2_in_place(Vec<T> (&x)[N]) {
     for (int k = 0; k < N; ++k) x[k] = x[k] * rest[k] + kPolynomial[power];
   }
   SVMCORE_UNROLL
-  for (int k = 0; k < N; ++k)
-    x[k] = (Vec<T>)((Bits)x[k] + ((Bits)whole[k] << Traits<T>::kMantissa));
+  for (int k = 0; k < N; ++k) x[k] = times_power<T>(x[k], whole[k]);
 }
 
 template <int N>

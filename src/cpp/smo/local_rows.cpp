@@ -1,9 +1,25 @@
 #include "smo/local_rows.hpp"
 
+#include <numbers>
+#include <numeric>
+
 #include "base/tuning.hpp"
 #include "smo/selection.hpp"
 
 namespace svmcore {
+namespace {
+
+// Multiples of the golden ratio leave no wide gaps, however many are taken.
+std::vector<Index> positions_in(const Sample& sample, Index rows) {
+  auto stride = static_cast<Index>(static_cast<double>(rows) / std::numbers::phi);
+  while (std::gcd(stride, rows) != 1) ++stride;
+  std::vector<Index> positions;
+  for (Index k = sample.first; k < std::min(sample.first + sample.size, rows); ++k)
+    positions.push_back(k * stride % rows);
+  return positions;
+}
+
+}  // namespace
 
 LocalRows::LocalRows(const Problem& problem, std::vector<double> values, RunningSums& sums,
                      Team& team)
@@ -41,14 +57,15 @@ void LocalRows::refresh_all() {
   });
 }
 
-Index LocalRows::variable_at(Index position, int group, bool rising) const {
+Candidate LocalRows::candidate_at(Index position, int group, bool rising) const {
   const Index first = sums_.active()[position];
-  if (problem_.variables() == problem_.rows) return first;
-  const double wanted = rising ? offsets_[group].rise[position] : offsets_[group].fall[position];
+  const double offset = rising ? offsets_[group].rise[position] : offsets_[group].fall[position];
+  const double gradient = sums_.active_sums()[position] + offset;
+  if (problem_.variables() == problem_.rows) return {first, gradient};
   const double bound = rising ? problem_.upper[first] : problem_.lower[first];
   const bool is_first = problem_.group_of(first) == group && values_[first] != bound &&
-                        problem_.offset(first, values_[first]) == wanted;
-  return is_first ? first : first + problem_.rows;
+                        problem_.offset(first, values_[first]) == offset;
+  return {is_first ? first : first + problem_.rows, gradient};
 }
 
 std::vector<std::vector<Index>> LocalRows::neighbourhoods(Indices anchors, Index size) {
@@ -86,10 +103,23 @@ std::vector<Candidate> LocalRows::worst_violators(int group, bool rising, Index 
   }
   std::vector<Candidate> candidates;
   candidates.reserve(worst.size());
-  for (const Index at : worst) {
-    candidates.push_back({variable_at(at, group, rising), sums[at] + offsets[at]});
-  }
+  for (const Index at : worst) candidates.push_back(candidate_at(at, group, rising));
   return candidates;
+}
+
+// The active rows lie in the order of the k-d tree, so those of a short run are close together.
+Violators LocalRows::local_pairs(Index count) const {
+  Violators found;
+  for (int group = 0; group < problem_.groups(); ++group) {
+    const Offsets& offsets = offsets_[group];
+    for (const Pair& pair :
+         worst_local_pairs(sums_.active_sums(), offsets.rise.data(), offsets.fall.data(),
+                           std::ssize(sums_.active()), count, team_)) {
+      found.rising[group].push_back(candidate_at(pair.rising, group, true));
+      found.falling[group].push_back(candidate_at(pair.falling, group, false));
+    }
+  }
+  return found;
 }
 
 std::vector<Index> LocalRows::members_of(Indices variables) const {
@@ -102,7 +132,8 @@ std::vector<Index> LocalRows::members_of(Indices variables) const {
 Survey LocalRows::survey(const Query& query) { return survey(query, members_of(query.anchors)); }
 
 Survey LocalRows::survey(const Query& query, Indices anchors) {
-  const std::vector<std::vector<Index>> near = neighbourhoods(anchors, query.neighbours);
+  std::vector<std::vector<Index>> near = neighbourhoods(anchors, query.neighbours);
+  if (query.sample.size > 0) near.push_back(positions_in(query.sample, active_rows()));
   Survey survey{.near = std::vector<Violators>(near.size())};
   const Index lists = Index{2} * problem_.groups();
   const auto find = [&](Index task) {
@@ -118,6 +149,11 @@ Survey LocalRows::survey(const Query& query, Indices anchors) {
   team_.split(lists * (1 + std::ssize(near)), cycles, 1, [&](Index begin, Index end) {
     for (Index task = begin; task < end; ++task) find(task);
   });
+  if (query.sample.size > 0) {
+    survey.sampled = std::move(survey.near.back());
+    survey.near.pop_back();
+  }
+  if (query.local_pairs > 0) survey.local_pairs = local_pairs(query.local_pairs);
   for (const Index v : query.watched) {
     survey.watched_gradients.push_back(sums_.active_sums()[sums_.position_of(problem_.row_of(v))] +
                                        problem_.offset(v, values_[v]));

@@ -15,6 +15,7 @@ class LocalRows final : public Rows {
   // The same, with anchors that are members of the store. They need not be among these rows.
   Survey survey(const Query& query, Indices anchors);
   bool has_neighbourhoods() override { return sums_.has_neighbourhoods(); }
+  bool has_samples() override { return true; }
   void fill_tile(Indices variables, Tile& tile) override;
   void apply(Indices variables, Doubles values) override;
   Index active_rows() override { return std::ssize(sums_.active()); }
@@ -38,7 +39,8 @@ class LocalRows final : public Rows {
   void refresh(Index position);
   void refresh_all();
   std::vector<Index> members_of(Indices variables) const;
-  Index variable_at(Index position, int group, bool rising) const;
+  Candidate candidate_at(Index position, int group, bool rising) const;
+  Violators local_pairs(Index count) const;
   std::vector<std::vector<Index>> neighbourhoods(Indices anchors, Index size);
   std::vector<Candidate> worst_violators(int group, bool rising, Index count,
                                          const std::vector<Index>* among) const;

@@ -233,8 +233,9 @@ class OuterLoop {
       return std::max(
           {resolved * gap(), kLoop.whole_tile_of_target * kLoop.headroom * target(), lowest});
     }
-    const TileDepth depth =
-        sets_.kind() == Kind::neighbourhoods ? kLoop.neighbourhood_depth : kLoop.violators_depth;
+    TileDepth depth = kLoop.violators_depth;
+    if (sets_.kind() == Kind::neighbourhoods) depth = kLoop.neighbourhood_depth;
+    if (sets_.kind() == Kind::sample) depth = kLoop.sample_depth;
     return std::max({depth.of_gap * gap(), depth.of_target * target(), lowest});
   }
 

@@ -39,18 +39,28 @@ struct Violators {
   }
 };
 
+// A stretch of the active rows, taken in a fixed order that spreads every stretch evenly.
+struct Sample {
+  Index first = 0;
+  Index size = 0;
+};
+
 struct Query {
   Index count = 0;             // the most candidates in each list for all active rows
   std::vector<Index> watched;  // variables whose gradients are wanted
   // Around each of these variables, the nearest active rows that no earlier anchor has taken.
   std::vector<Index> anchors;
   Index neighbours = 0;
-  Index near_count = 0;  // the most candidates in each of their lists
+  Index near_count = 0;  // the most candidates in each of their lists, and in the sample's
+  Sample sample;
+  Index local_pairs = 0;  // violating pairs of rows that lie close together, in each group
 };
 
 struct Survey {
   Violators worst;
   std::vector<Violators> near;  // by anchor
+  Violators sampled;
+  Violators local_pairs;  // the two lists of a group go together, rank by rank
   std::vector<double> watched_gradients;
 };
 
@@ -76,6 +86,8 @@ class Rows {
   virtual Survey survey(const Query& query) = 0;
   // Whether a query may have anchors. If so, several threads may fill tiles at once.
   virtual bool has_neighbourhoods() = 0;
+  // Whether a query may ask for a sample and, if there are neighbourhoods, for local pairs.
+  virtual bool has_samples() { return false; }
 
   // The kernel matrix of the variables' rows, without D.
   virtual void fill_tile(Indices variables, Tile& tile) = 0;

@@ -169,7 +169,7 @@ double RunningSums::seconds_to_restore() const {
 std::vector<Bounded> RunningSums::current_sums() {
   const Indices own = Indices(members_).first(sums_.size());
   const std::vector<double> gained =
-      store_.scales().errors(own, load_, precision(), store_.least_exponent());
+      store_.scales().errors(own, load_, precision(), store_.least_exponent(precision()));
   const double adding = rounding_of(2 * static_cast<double>(load_.batches));
   load_ = {};
   std::vector<Bounded> sums(own.size());

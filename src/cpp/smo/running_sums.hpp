@@ -49,9 +49,7 @@ class RunningSums final : public AuditedSums {
   double seconds_to_restore() const;
 
   // All rows are active when these are called.
-  double error_scale(Index row) const override {
-    return store_.scales().error_scale(members_[row]);
-  }
+  double error_scale(Index row) const override { return store_.error_scale(members_[row]); }
   std::vector<Bounded> current_sums() override;
   std::vector<Bounded> float64_sums(Indices rows, double negligible) override;
   std::vector<Bounded> precise_sums(Indices rows, double accuracy) override;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/tuning.hpp"
 #include "simd/dispatch.hpp"
 
 namespace svmcore {
@@ -18,20 +19,32 @@ struct Scored {
   }
 };
 
+constexpr Index kLongestRun = 512;
+
+Index run_length(Index length, Index runs_wanted) {
+  const Index run = std::clamp<Index>(length / runs_wanted, 8, kLongestRun);
+  return static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(run)));
+}
+
+std::vector<double> least_by_run(const double* values, const double* offsets, double sign,
+                                 Index run, Index runs, Team& team) {
+  std::vector<double> minima(runs);
+  team.split(runs, static_cast<double>(run), 1, [&](Index begin, Index end) {
+    simd::routines<double>().run_minima(values + begin * run, offsets + begin * run, sign, run,
+                                        end - begin, minima.data() + begin);
+  });
+  return minima;
+}
+
 }  // namespace
 
 // One vector pass finds the least score in each short run. The count-th least of those is a
 // threshold that at least `count` scores meet, and only the runs that meet it are read again.
 std::vector<Index> least_scores(const double* values, const double* offsets, double sign,
                                 Index length, Index count, Team& team) {
-  const auto run = static_cast<Index>(
-      std::bit_floor(static_cast<std::uint64_t>(std::clamp<Index>(length / (3 * count), 8, 512))));
+  const Index run = run_length(length, 3 * count);
   const Index runs = ceil_div(length, run);
-  std::vector<double> minima(runs);
-  team.split(runs, static_cast<double>(run), 1, [&](Index begin, Index end) {
-    simd::routines<double>().run_minima(values + begin * run, offsets + begin * run, sign, run,
-                                        end - begin, minima.data() + begin);
-  });
+  const std::vector<double> minima = least_by_run(values, offsets, sign, run, runs, team);
   double threshold = std::numeric_limits<double>::max();
   if (runs > count) {
     std::vector<double> ordered = minima;
@@ -66,6 +79,27 @@ std::vector<Index> least_scores(const double* values, const double* offsets, dou
   positions.reserve(last - passed.begin());
   for (auto item = passed.begin(); item != last; ++item) positions.push_back(item->position);
   return positions;
+}
+
+std::vector<Pair> worst_local_pairs(const double* values, const double* rise, const double* fall,
+                                    Index length, Index count, Team& team) {
+  const Index run = run_length(length, kTuning.local_pairs.runs_per_pair * count);
+  const Index runs = ceil_div(length, run);
+  std::vector<double> lowest = least_by_run(values, rise, 1, run, runs, team);
+  std::vector<double> minus_highest = least_by_run(values, fall, -1, run, runs, team);
+  lowest.resize(round_up(runs, kLongestRun), kInfinity);
+  minus_highest.resize(lowest.size(), kInfinity);
+  std::vector<Pair> pairs;
+  for (const Index index :
+       least_scores(lowest.data(), minus_highest.data(), 1, runs, count, team)) {
+    const auto holder = [&](const double* offsets, double score) {
+      Index at = index * run;
+      while (at + 1 < (index + 1) * run && values[at] + offsets[at] != score) ++at;
+      return at;
+    };
+    pairs.push_back({holder(rise, lowest[index]), holder(fall, -minus_highest[index])});
+  }
+  return pairs;
 }
 
 }  // namespace svmcore

@@ -12,4 +12,14 @@ namespace svmcore {
 std::vector<Index> least_scores(const double* values, const double* offsets, double sign,
                                 Index length, Index count, Team& team);
 
+struct Pair {
+  Index rising;
+  Index falling;
+};
+
+// Cuts the positions into short runs, finds the most violating pair within each, and returns the
+// `count` that violate most, the worst first. The arrays are padded as above.
+std::vector<Pair> worst_local_pairs(const double* values, const double* rise, const double* fall,
+                                    Index length, Index count, Team& team);
+
 }  // namespace svmcore

@@ -18,6 +18,8 @@ WorkingSets::WorkingSets(const Problem& problem, Doubles values, Rows& rows,
       rows_(rows),
       limits_(limits),
       picker_(problem.variables()),
+      first_pass_(rows.has_samples() &&
+                  std::ranges::all_of(values, [](double v) { return v == 0; })),
       neighbourhoods_(rows),
       recently_moved_(static_cast<double>(limits.most) / 6) {
   for (Index v = 0; v < problem.variables(); ++v) free_ += is_free(v, values[v]) ? 1 : 0;
@@ -34,8 +36,11 @@ bool WorkingSets::may_shrink() const {
 // They pay once free variables have to move again, upset by their neighbours. With two groups they
 // do not: a neighbourhood could change its two sums only through the few variables from elsewhere.
 bool WorkingSets::wants_neighbourhoods(Index size) const {
+  const NeighbourhoodTuning& tuning = kTuning.neighbourhoods;
   return rows_.has_neighbourhoods() && problem_.groups() == 1 &&
-         free_ > kTuning.neighbourhoods.free_per_variable * size && repeated_moves_ >= free_;
+         free_ > std::min(tuning.free_per_variable * size, tuning.enough_free) &&
+         repeated_moves_ >= share_of(free_, tuning.repeats_per_free) &&
+         (!crowded_ || recently_free_ > kTuning.local_pairs.free_share);
 }
 
 void WorkingSets::plan() {
@@ -56,6 +61,10 @@ void WorkingSets::plan() {
   };
   const Index near_size = worthwhile(std::min(kTuning.neighbourhoods.largest, limits_.most),
                                      kTuning.neighbourhoods.variables_per_move);
+  const Index sample_size =
+      std::max(std::min(share_of(active, cost / kTuning.first_pass.rows_per_variable),
+                        share_of(limits_.most, scale)),
+               limits_.least);
 
   // One tile for all active rows makes steps cheap, but costs its area. It is made once rounds on
   // these rows have already cost more than that.
@@ -63,21 +72,30 @@ void WorkingSets::plan() {
                         work_on_active_ >= kTuning.working_sets.whole_tile_cost * rows * rows)) {
     kind_ = Kind::all_active_rows;
     size_ = 2 * active;
+  } else if (first_pass_.goes_on(active, sample_size)) {
+    kind_ = Kind::sample;
+    size_ = sample_size;
   } else if (wants_neighbourhoods(near_size)) {
     kind_ = Kind::neighbourhoods;
     size_ = near_size;
   } else {
-    kind_ = Kind::worst_violators;
+    const auto room = static_cast<double>(worthwhile(limits_.most, kInfinity));
+    crowded_ = crowded_ || (rows_.has_samples() && rows_.has_neighbourhoods() &&
+                            kTuning.local_pairs.crowding * recently_moved_ < room);
+    kind_ = crowded_ ? Kind::local_pairs : Kind::worst_violators;
     size_ = worthwhile(limits_.most, kTuning.working_sets.variables_per_move);
   }
   if (kind_ != Kind::neighbourhoods) neighbourhoods_.forget_anchors();
   const bool keeps = kind_ != Kind::all_active_rows && neighbourhoods_.anchors().empty();
   kept_.resize(keeps ? std::min(std::ssize(kept_), share_of(size_, kTuning.working_sets.kept_share))
                      : 0);
+  const Index sampled = share_of(size_, 1 - kTuning.first_pass.worst_share) - std::ssize(kept_);
+  sample_ = kind_ == Kind::sample ? first_pass_.next_sample(sampled) : Sample{};
 }
 
 Query WorkingSets::query() const {
-  Query query{.count = size_, .watched = kept_, .anchors = neighbourhoods_.anchors()};
+  Query query{
+      .count = size_, .watched = kept_, .anchors = neighbourhoods_.anchors(), .sample = sample_};
   query.watched.insert(query.watched.end(), joint_step_.variables.begin(),
                        joint_step_.variables.end());
   if (!query.anchors.empty()) {
@@ -90,6 +108,13 @@ Query WorkingSets::query() const {
   } else if (kind_ != Kind::all_active_rows) {
     query.count =
         std::max<Index>(share_of(size_ - std::ssize(kept_), kTuning.working_sets.asked_share), 2);
+  }
+  if (kind_ == Kind::sample) query.near_count = query.count;
+  if (kind_ == Kind::local_pairs) {
+    const LocalPairTuning& tuning = kTuning.local_pairs;
+    query.local_pairs =
+        std::min(share_of(size_, 1 - tuning.worst_share) / 2, active_ / tuning.rows_per_pair) /
+        problem_.groups();
   }
   return query;
 }
@@ -111,20 +136,44 @@ void WorkingSets::check_joint_step() {
     before += move * (joint_step_.gradients[k] - level);
     after += move * (survey_.watched_gradients[std::ssize(kept_) + k] - level);
   }
-  neighbourhoods_.check_overshoot(before, after);
+  neighbourhoods_.check_overshoot(before / kTuning.neighbourhoods.over_relaxation, after);
   joint_step_ = {};
 }
 
-WorkingSet WorkingSets::of_worst_violators() {
+// Where rows are dense beside the kernel's width, the worst violators crowd into one spot, and a
+// few of them mend it. Two rows that lie close together and move in opposite directions hardly
+// disturb any others, so a tile of such pairs from all over can move nearly all of its variables.
+void WorkingSets::admit_local_pairs(WorkingSet& set, double target) {
+  for (int group = 0; group < problem_.groups(); ++group) {
+    const std::vector<Candidate>& rising = survey_.local_pairs.rising[group];
+    const std::vector<Candidate>& falling = survey_.local_pairs.falling[group];
+    for (Index k = 0; k < std::ssize(rising) && std::ssize(set.variables) + 2 <= size_; ++k) {
+      if (falling[k].gradient - rising[k].gradient <= target) break;
+      picker_.admit(set, rising[k]);
+      picker_.admit(set, falling[k]);
+    }
+  }
+}
+
+WorkingSet WorkingSets::single_set(double target) {
   WorkingSet set;
   for (Index k = 0; k < std::ssize(kept_); ++k) {
     picker_.admit(set, {kept_[k], survey_.watched_gradients[k]});
   }
-  picker_.fill(set, survey_.worst, size_);
+  const Index kept = std::ssize(kept_);
+  if (kind_ == Kind::sample) {
+    picker_.fill(set, survey_.worst, kept + share_of(size_, kTuning.first_pass.worst_share));
+    picker_.fill(set, survey_.sampled, size_);
+  } else if (kind_ == Kind::local_pairs) {
+    picker_.fill(set, survey_.worst,
+                 kept + share_of(size_ - kept, kTuning.local_pairs.worst_share));
+    admit_local_pairs(set, target);
+  }
+  if (std::ssize(set.variables) < size_) picker_.fill(set, survey_.worst, size_);
   picker_.release(set);
   // The fresh variables go first, so that the next round keeps those.
-  std::ranges::rotate(set.variables, set.variables.begin() + std::ssize(kept_));
-  std::ranges::rotate(set.gradients, set.gradients.begin() + std::ssize(kept_));
+  std::ranges::rotate(set.variables, set.variables.begin() + kept);
+  std::ranges::rotate(set.gradients, set.gradients.begin() + kept);
   return set;
 }
 
@@ -140,14 +189,25 @@ double WorkingSets::gap_of(const WorkingSet& set) const {
   return ends.gap();
 }
 
+void WorkingSets::over_relax(std::vector<WorkingSet>& sets) const {
+  const double level = survey_.worst.extremes().level(0);
+  for (WorkingSet& set : sets) {
+    for (double& gradient : set.gradients)
+      gradient = level + kTuning.neighbourhoods.over_relaxation * (gradient - level);
+  }
+}
+
 std::vector<WorkingSet> WorkingSets::choose(double target, Index most) {
   if (kind_ == Kind::neighbourhoods) {
     std::vector<WorkingSet> sets = neighbourhoods_.choose(survey_, size_, target / 2, picker_);
     const double enough = (survey_.worst.extremes().gap() + target) / 2;
     const auto gains = [&](const WorkingSet& set) { return gap_of(set) > enough; };
-    if (std::ssize(sets) <= most && std::ranges::any_of(sets, gains)) return sets;
+    if (std::ssize(sets) <= most && std::ranges::any_of(sets, gains)) {
+      over_relax(sets);
+      return sets;
+    }
   }
-  return {of_worst_violators()};
+  return {single_set(target)};
 }
 
 void WorkingSets::record(const std::vector<WorkingSet>& sets, Moves moves) {
@@ -155,13 +215,19 @@ void WorkingSets::record(const std::vector<WorkingSet>& sets, Moves moves) {
   for (const Index v : sets[0].variables) {
     if (is_free(v, values_[v])) kept_.push_back(v);
   }
+  Index settled = 0;
+  Index repeated = 0;
   for (Index k = 0; k < std::ssize(moves.variables); ++k) {
     const Index v = moves.variables[k];
     const Index was_free = is_free(v, moves.values[k]) ? 1 : 0;
     free_ += (is_free(v, values_[v]) ? 1 : 0) - was_free;
-    repeated_moves_ += was_free;
+    repeated += was_free;
+    settled += was_free == 0 && !is_free(v, values_[v]) ? 1 : 0;
   }
+  repeated_moves_ += repeated;
+  if (kind_ == Kind::sample) first_pass_.record(sample_, settled);
   const auto moved = static_cast<double>(moves.variables.size());
+  recently_free_ += (static_cast<double>(repeated) / moved - recently_free_) / 3;
   recently_moved_ += (moved / static_cast<double>(sets.size()) - recently_moved_) / 3;
   work_on_active_ += std::min(rows_.relative_cost(), 1.0) * moved * static_cast<double>(active_);
   for (const WorkingSet& set : sets) {

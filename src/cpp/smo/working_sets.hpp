@@ -1,5 +1,6 @@
 #pragma once
 
+#include "smo/first_pass.hpp"
 #include "smo/neighbourhoods.hpp"
 
 namespace svmcore {
@@ -11,7 +12,8 @@ struct TileLimits {
   Index whole = 2048;  // up to this many active rows may form one tile
 };
 
-// The variables that a round has moved, with their values and gradients from before.
+// The variables that a round has moved, with their values from before and the gradients that their
+// tiles were given.
 struct Moves {
   std::vector<Index> variables;
   std::vector<double> values;
@@ -21,7 +23,13 @@ struct Moves {
 // Decides what each round works on.
 class WorkingSets {
  public:
-  enum class Kind : std::uint8_t { all_active_rows, worst_violators, neighbourhoods };
+  enum class Kind : std::uint8_t {
+    all_active_rows,
+    sample,
+    worst_violators,
+    local_pairs,
+    neighbourhoods
+  };
 
   // The caller keeps `values` current.
   WorkingSets(const Problem& problem, Doubles values, Rows& rows, const TileLimits& limits);
@@ -41,7 +49,9 @@ class WorkingSets {
   void plan();
   Query query() const;
   void check_joint_step();
-  WorkingSet of_worst_violators();
+  void admit_local_pairs(WorkingSet& set, double target);
+  WorkingSet single_set(double target);
+  void over_relax(std::vector<WorkingSet>& sets) const;
   double gap_of(const WorkingSet& set) const;
 
   const Problem& problem_;
@@ -49,10 +59,12 @@ class WorkingSets {
   Rows& rows_;
   TileLimits limits_;
   Picker picker_;
+  FirstPass first_pass_;
   Neighbourhoods neighbourhoods_;
 
   Kind kind_ = Kind::worst_violators;
   Index size_ = 0;
+  Sample sample_;
   Survey survey_;
   std::vector<Index> kept_;  // free variables of the last set
   Moves joint_step_;         // of a round with several tiles
@@ -61,7 +73,9 @@ class WorkingSets {
   Index free_ = 0;
   Index repeated_moves_ = 0;  // of variables that were free already
   double work_on_active_ = 0;
-  double recently_moved_;  // in one tile
+  bool crowded_ = false;
+  double recently_free_ = 0;  // the share of such moves
+  double recently_moved_;     // in one tile
 };
 
 }  // namespace svmcore

@@ -14,7 +14,7 @@ class LocalBackend final : public Backend {
   explicit LocalBackend(KernelStore& store) : store_(store) {}
 
   const std::vector<Index>& class_starts() const override { return store_.class_starts(); }
-  bool suits_float32() const override { return store_.scales().suits_float32(); }
+  bool suits_float32() const override { return store_.suits_float32(); }
   bool fits_float32() const override { return store_.scales().fits_float32(); }
   void arrange(std::vector<Index>& members) const override { store_.arrange(members); }
   Index band_of(Index index) const override { return store_.band_of(index); }

@@ -28,6 +28,22 @@ V sqrt(V a) {
   return a;
 }
 
+template <class V>
+V reduce(V a, int /*rounding*/) {
+  for (unsigned lane = 0; lane < sizeof(V) / sizeof(a[0]); ++lane) {
+    a[lane] -= __builtin_nearbyint(a[lane]);
+  }
+  return a;
+}
+
+template <class V>
+V scalef(V a, V exponents) {
+  for (unsigned lane = 0; lane < sizeof(V) / sizeof(a[0]); ++lane) {
+    a[lane] *= __builtin_exp2(exponents[lane]);
+  }
+  return a;
+}
+
 HalfFloats load_half(const float* from) {
   HalfFloats half;
   __builtin_memcpy(&half, from, sizeof half);
@@ -46,6 +62,12 @@ Wides widen(HalfFloats half) { return __builtin_convertvector(half, Wides); }
 #define _mm512_max_pd emulated::max
 #define _mm512_sqrt_ps emulated::sqrt
 #define _mm512_sqrt_pd emulated::sqrt
+#undef _mm512_reduce_ps
+#undef _mm512_reduce_pd
+#define _mm512_reduce_ps emulated::reduce
+#define _mm512_reduce_pd emulated::reduce
+#define _mm512_scalef_ps emulated::scalef
+#define _mm512_scalef_pd emulated::scalef
 #define _mm512_cvtps_pd emulated::widen
 #define _mm256_loadu_ps emulated::load_half
 #define SVMCORE_LEVEL baseline
