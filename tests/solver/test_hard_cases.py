@@ -214,3 +214,16 @@ def test_nearly_flat_problems_need_few_steps(name, stretch, parameters, rows):
     X, y = problem(name, rows)
     fitted = make(name, max_iter=300_000, **parameters).fit(X * stretch, y)
     assert true_gap(fitted, X * stretch, y) <= 1e-3
+
+
+@pytest.mark.parametrize("levels", [60, 400])
+def test_indicators_beside_raw_numbers_need_no_more_steps_than_centred_ones(levels):
+    """Such a table is sparse. With many levels it stays so, and cannot be centred."""
+    rng = np.random.RandomState(0)
+    numbers = rng.randn(1500, 3)
+    y = np.sin(3 * numbers[:, 0]) * numbers[:, 1] + 0.1 * rng.logistic(size=1500) > 0
+    indicators = 0.02 * np.eye(levels)[rng.randint(levels, size=1500)]
+    centred, raw = (np.hstack([numbers + offset, indicators]) for offset in (0, 50))
+    steps = svmcore.train(centred, y, C=100, gamma=1).report.iterations
+    fitted = svmcore.SVC(C=100, gamma=1, max_iter=10 * steps).fit(raw, y)
+    assert true_gap(fitted, centred, y) <= 1e-3

@@ -157,7 +157,7 @@ def cache_bytes(cache_size: float | None, rows: int) -> int:
     """The cache's budget: `cache_size` MB, or this call's share of the default."""
     if cache_size is not None:
         return int(min(cache_size * MEGABYTE, 2**60))
-    if rows <= 500:  # all that could be cached is a few megabytes: not worth a look at the system
+    if rows <= 1500:  # all that could be cached fits in this: not worth a look at the system
         return 32 * MEGABYTE
     return _default_cache_bytes()
 

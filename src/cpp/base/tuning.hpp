@@ -48,12 +48,14 @@ struct StallTuning {
   Index audits_in_float32 = 5;
   Index most_audits = 16;
   // float32 is given up when its typical error exceeds both of these, or when the gap has lain
-  // within `errors` of it for `rounds`, and for as long as the fit took to get there.
+  // within `errors` of it for `rounds`, and for as long as the fit took to get there. A tile
+  // of all active rows should close the gap, so it is also given up after a few of those in vain.
   struct {
     double tolerances = 20;
     double share_of_gap = 0.5;
-    double errors = 100;
+    double errors = 1000;
     Index rounds = 400;
+    Index whole_tiles = 3;
   } float32;
   // Within this many last places of the coefficients, a gap that has not fallen for so many rounds
   // will not fall again.
@@ -99,7 +101,7 @@ struct WorkingSetTuning {
 struct FirstPassTuning {
   // A sample has one variable for this many rows, and a pass has at least so many samples.
   double rows_per_variable = 10;
-  Index fewest_samples = 4;
+  Index fewest_samples = 8;
   // The worst violators of all rows take this share of a tile, and mend what the last one did.
   double worst_share = 0.1;
   // The pass ends when less than this share of a sample goes to a bound.
@@ -168,9 +170,11 @@ struct StrategyTuning {
   // Below this many rows, or this tolerance, float64 costs no more than float32 and its audit.
   Index fewest_rows_for_float32 = 400;
   double tightest_tolerance_for_float32 = 1e-5;
-  // Rounding errors are multiplied by gamma |x|^2. These are its limits for float32, and for
-  // distances that are never taken from differences.
+  // Rounding errors are multiplied by gamma |x|^2. These are its limits for float32; for float32
+  // on sparse rows, which are not centred and may all be that long; and for distances that are
+  // never taken from differences.
   double steepest_for_float32 = 1e4;
+  double steepest_for_sparse_float32 = 1e3;
   double steepest_for_nearby = 1e5;
   // Boxes rule out few pairs among more columns or fewer rows than these.
   Index most_columns_for_nearby = 64;

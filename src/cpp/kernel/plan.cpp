@@ -7,6 +7,9 @@ namespace {
 
 constexpr Index kSampleRows = 256;
 constexpr Index kWidestPlainTable = Index{1} << 31U;
+// As factors: on the time of a kernel value, and on the squared lengths of the rows.
+constexpr double kMostCostOfCentring = 8;
+constexpr double kLeastGainOfCentring = 16;
 
 double dense_cycles(const Frame& frame) { return static_cast<double>(frame.columns) / 16; }
 double sparse_cycles(const Frame& frame) { return frame.nonzeros / 5 + 0.5; }
@@ -52,11 +55,27 @@ double node_cycles(const Node& node) {
   }
 }
 
-void find_centre(Frame& frame, const Matrix& matrix, Indices sample) {
+std::vector<double> mean_of(const Matrix& matrix, Indices sample) {
   const auto count = static_cast<double>(sample.size());
+  std::vector<double> mean(matrix.columns, 0.0);
   for (const Index row : sample) {
-    matrix.for_each_nonzero(row, [&](Index k, double value) { frame.centre[k] += value / count; });
+    matrix.for_each_nonzero(row, [&](Index k, double value) { mean[k] += value / count; });
   }
+  return mean;
+}
+
+// Only dense rows can be centred. A table of indicators and a few raw numbers is sparse, but lies
+// so far from the origin that its distances would lose most of their digits.
+bool is_worth_centring(const Frame& frame, const Matrix& matrix, Indices sample) {
+  if (dense_cycles(frame) > kMostCostOfCentring * sparse_cycles(frame)) return false;
+  double squares = 0;
+  for (const Index row : sample) {
+    matrix.for_each_nonzero(row, [&](Index, double value) { squares += value * value; });
+  }
+  squares /= static_cast<double>(sample.size());
+  double variance = squares;
+  for (const double mean : mean_of(matrix, sample)) variance -= mean * mean;
+  return squares > kLeastGainOfCentring * variance;
 }
 
 void find_vocabulary(Frame& frame, const Matrix& matrix, Indices rows) {
@@ -86,13 +105,13 @@ Frame choose_frame(const Expression& expression, Index index, const Matrix& matr
     frame.nonzeros +=
         static_cast<double>(matrix.count_nonzeros(row)) / static_cast<double>(sample.size());
   }
-  frame.dense = dense_cycles(frame) <= sparse_cycles(frame);
+  const bool movable = frame.only_distances && frame.measure.kind != Measure::Kind::harmonic;
+  frame.dense = dense_cycles(frame) <= sparse_cycles(frame) ||
+                (movable && is_worth_centring(frame, matrix, sample));
   if (frame.dense) {
     frame.width = frame.columns;
     frame.cycles = dense_cycles(frame);
-    frame.centre.assign(frame.columns, 0.0);
-    const bool movable = frame.only_distances && frame.measure.kind != Measure::Kind::harmonic;
-    if (movable) find_centre(frame, matrix, sample);
+    frame.centre = movable ? mean_of(matrix, sample) : std::vector(frame.columns, 0.0);
     return frame;
   }
   if (frame.columns >= kWidestPlainTable) find_vocabulary(frame, matrix, rows);

@@ -67,8 +67,10 @@ double KernelStore::error_scale(Index member) const {
 }
 
 bool KernelStore::suits_float32() const {
-  return scales_.suits_float32(interpolates() ? kTuning.interpolation.steepest_for_float32
-                                              : kTuning.strategy.steepest_for_float32);
+  if (interpolates()) return scales_.suits_float32(kTuning.interpolation.steepest_for_float32);
+  const bool dense = std::ranges::all_of(data_.plan.frames(), &Frame::dense);
+  return scales_.suits_float32(dense ? kTuning.strategy.steepest_for_float32
+                                     : kTuning.strategy.steepest_for_sparse_float32);
 }
 
 // bound_values allows at least 16 roundings for each unit of the exponent. That has to cover a
@@ -95,20 +97,27 @@ void KernelStore::arrange(std::vector<Index>& members) const {
 }
 
 template <class T>
-std::unique_ptr<Product> KernelStore::make_product(bool cached, bool once) {
-  if (cached) return std::make_unique<CachedProduct<T>>(data_, shared_, once);
+std::unique_ptr<Product> KernelStore::make_product(Strategy strategy, bool once) {
+  if (strategy == Strategy::cached) return std::make_unique<CachedProduct<T>>(data_, shared_, once);
   if (interpolates()) return std::make_unique<InterpolatedProduct<T>>(data_, *tree_);
-  if (tree_) return std::make_unique<NearbyProduct<T>>(data_, *tree_);
+  if (strategy == Strategy::nearby) return std::make_unique<NearbyProduct<T>>(data_, *tree_);
   return std::make_unique<StreamedProduct<T>>(data_);
 }
 
-std::unique_ptr<Product> KernelStore::make_product(bool cached, Precision precision, bool once) {
-  return precision == Precision::float32 ? make_product<float>(cached, once)
-                                         : make_product<double>(cached, once);
+std::unique_ptr<Product> KernelStore::make_product(Strategy strategy, Precision precision,
+                                                   bool once) {
+  return precision == Precision::float32 ? make_product<float>(strategy, once)
+                                         : make_product<double>(strategy, once);
+}
+
+// Boxes cost more to make than they save on few rows, such as those of one small pair of classes.
+Strategy KernelStore::strategy_for(Index rows) const {
+  const bool few = rows < std::min(kTuning.strategy.fewest_rows_for_nearby, size());
+  return strategy_ == Strategy::nearby && few ? Strategy::streamed : strategy_;
 }
 
 std::unique_ptr<Product> KernelStore::product(Precision precision) {
-  return make_product(strategy_ == Strategy::cached, precision, false);
+  return make_product(strategy_, precision, false);
 }
 
 std::unique_ptr<Product> KernelStore::product_for(Indices members, Precision precision,
@@ -121,14 +130,16 @@ std::unique_ptr<Product> KernelStore::product_for(Indices members, Precision pre
     if (whole_pair && shared_.class_of(members[shared_.class_size(first)]) == second)
       return class_blocks_->product(first, second, team);
   }
-  return product(precision);
+  return make_product(strategy_for(std::ssize(members)), precision, false);
 }
 
 std::vector<double> KernelStore::add_once(Indices targets, const Terms& terms, Precision precision,
                                           Purpose purpose, double* sums, Team& team) {
   if (terms.sources.empty()) return {};
-  const bool cached = strategy_ == Strategy::cached && purpose == Purpose::update;
-  const auto product = make_product(cached, precision, true);
+  Strategy strategy = strategy_for(std::max(std::ssize(targets), std::ssize(terms.sources)));
+  if (strategy == Strategy::cached && purpose == Purpose::check) strategy = Strategy::streamed;
+  const bool cached = strategy == Strategy::cached;
+  const auto product = make_product(strategy, precision, true);
   const auto affordable = static_cast<Index>(kOneVisitBytes / 8 / data_.plan.elements_per_row());
   const Index batch = cached ? size() : std::max<Index>(affordable, 2048);
   std::vector<double> value_errors;

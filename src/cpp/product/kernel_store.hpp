@@ -62,9 +62,10 @@ class KernelStore {
 
  private:
   bool interpolates() const;
+  Strategy strategy_for(Index rows) const;
   template <class T>
-  std::unique_ptr<Product> make_product(bool cached, bool once);
-  std::unique_ptr<Product> make_product(bool cached, Precision precision, bool once);
+  std::unique_ptr<Product> make_product(Strategy strategy, bool once);
+  std::unique_ptr<Product> make_product(Strategy strategy, Precision precision, bool once);
 
   TrainingRows data_;
   KernelScales scales_;

@@ -99,6 +99,7 @@ class OuterLoop {
     if (gap() < kStall.progress * best_gap_) {
       best_gap_ = gap();
       best_round_ = report_.rounds;
+      vain_whole_tiles_ = 0;
     }
   }
 
@@ -181,7 +182,8 @@ class OuterLoop {
     const bool stagnant = rounds_without_progress() > std::max(limits.rounds, best_round_) &&
                           gap() < limits.errors * error;
     return error > std::max(limits.tolerances * tolerance(), limits.share_of_gap * gap()) ||
-           stagnant || audits_ >= kStall.audits_in_float32;
+           stagnant || vain_whole_tiles_ > limits.whole_tiles ||
+           audits_ >= kStall.audits_in_float32;
   }
 
   bool move_to_float64() {
@@ -249,6 +251,7 @@ class OuterLoop {
     Moves moves;
     for (Index k = 0; k < std::ssize(sets); ++k) adopt(sets[k], results[k], moves);
     ++report_.rounds;
+    vain_whole_tiles_ += sets_.kind() == Kind::all_active_rows ? 1 : 0;
     if (moves.variables.empty()) return false;
     // The gradients are still those of the survey, so they go with its extremes.
     if (options_.shrinking && sets_.may_shrink()) {
@@ -322,6 +325,7 @@ class OuterLoop {
   double first_gap_ = 0;
   double best_gap_ = kInfinity;
   Index best_round_ = 0;
+  Index vain_whole_tiles_ = 0;  // since then
 };
 
 }  // namespace
