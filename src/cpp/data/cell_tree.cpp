@@ -20,6 +20,8 @@ namespace {
 
 constexpr double kFarthest = 1e300;  // keeps differences of projections finite
 constexpr Index kRowsAtOnce = Index{1} << 16U;
+constexpr Index kAhead = 24;
+constexpr Index kMostBytesCopied = Index{1} << 24U;
 
 // The caller's rows as a tree sees them.
 struct Space {
@@ -90,6 +92,14 @@ struct Region {
   Index position(Index k) const {
     return k < std::ssize(rows.own) ? rows.own[k] : rows.guests[k - std::ssize(rows.own)];
   }
+
+  // In all cells within it, position k becomes positions[k].
+  void renumber(Indices positions) {
+    rows = {take(positions, rows.own), take(positions, rows.guests)};
+    for (const auto& side : sides) {
+      if (side) side->renumber(positions);
+    }
+  }
 };
 
 struct Divider {
@@ -101,6 +111,7 @@ struct Divider {
   Team& team;
   Monitor clock{};
   Index most_levels = std::numeric_limits<Index>::max();
+  bool is_copy = false;
   std::atomic<bool> out_of_time{false};
 
   double scale_of(Index column) const { return scales.empty() ? 1 : scales[column]; }
@@ -121,7 +132,6 @@ struct Divider {
   }
 
   std::vector<double> project_all(const Region& region) const {
-    constexpr Index kAhead = 24;
     std::vector<double> projections(region.size());
     team.run(ceil_div(region.size(), kRowsAtOnce), [&](Index batch) {
       const Index first = batch * kRowsAtOnce;
@@ -214,7 +224,47 @@ struct Divider {
     return side;
   }
 
+  // Each level reads all rows in a random order, which is slow in a large table. So a region that
+  // has become small is divided on a copy of its rows. Returns whether it was.
+  template <class View>
+  bool divide_copy(const View& view, Region& region, Index level) {
+    if constexpr (View::kDense) {
+      using Value = std::remove_cvref_t<decltype(*view.values)>;
+      const Index size = region.size();
+      const Index width = view.columns;
+      if (size * width * Index{sizeof(Value)} > kMostBytesCopied || 2 * size > space.matrix.rows ||
+          is_copy)
+        return false;
+      std::vector<Index> positions(size);
+      for (Index k = 0; k < size; ++k) positions[k] = region.position(k);
+      const std::vector<Index> picked = take(rows, positions);
+      std::vector<Value> values(size * width);
+      for (Index k = 0; k < size; ++k) {
+        if (k + kAhead < size) view.prefetch(picked[k + kAhead]);
+        std::copy_n(view.row(picked[k]), width, values.data() + k * width);
+      }
+      const Matrix copy{size, width, View{values.data(), width, width}};
+      const std::vector<Index> all = index_range(0, size);
+      const Index own = std::ssize(region.rows.own);
+      region.rows = {index_range(0, own), index_range(own, size)};
+      Divider inner{.space = {copy, space.features, space.by_angle},
+                    .rows = all,
+                    .rows_per_cell = rows_per_cell,
+                    .scales = scales,
+                    .seconds = seconds,
+                    .team = team,
+                    .most_levels = most_levels,
+                    .is_copy = true};
+      inner.divide(region, level);
+      if (inner.out_of_time) out_of_time = true;
+      region.renumber(positions);
+    }
+    return View::kDense;
+  }
+
   void divide(Region& region, Index level) {
+    const auto on_copy = [&](const auto& view) { return divide_copy(view, region, level); };
+    if (level > 0 && space.matrix.with_view(on_copy)) return;
     const Indices own = region.rows.own;
     const Index count = std::ssize(own);
     const Index cells = std::llround(static_cast<double>(count) / rows_per_cell);

@@ -10,11 +10,17 @@
 namespace svmcore {
 namespace {
 
+// Small clusters skip more. Where nothing can be skipped, large ones prepare each source less
+// often.
 constexpr Index kClusterRows = 512;
+constexpr Index kMostClusterRows = 2048;
+constexpr Index kClustersWanted = 48;
+constexpr double kUsualReach = 46;  // the squared distance at which a value falls to 1e-7
 constexpr Index kRegionRows = 4096;
 constexpr Index kRegionsWanted = 24;
 constexpr Index kGroupSources = 16;
 constexpr Index kSearchedPerNeighbour = 2;
+constexpr Index kFewestSearchedClusters = 4;
 // A feature has a usual value if three quarters of so many rows share it.
 constexpr Index kSampleRows = 64;
 // Fewer such features than these cost less when they are treated like the others.
@@ -36,7 +42,7 @@ struct NearbyProduct<T>::Sources {
 
 template <class T>
 struct NearbyProduct<T>::Scratch {
-  alignas(64) std::array<double, kClusterRows> sums;
+  alignas(64) std::array<double, kMostClusterRows> sums;
   std::array<std::int32_t, Terms::kBatch> in_region;
   std::array<std::int32_t, Terms::kBatch> in_cluster;
   std::array<T, Terms::kBatch> to_centre;
@@ -52,16 +58,27 @@ NearbyProduct<T>::NearbyProduct(const TrainingRows& data, const LocalityTree& tr
       origin_(data.plan.frames()[0].centre),
       scale_(std::sqrt(2 * std::numbers::log2e * data.plan.frames()[0].steepness)) {
   origin_.resize(matrix_.columns, 0.0);
-  if (matrix_.columns >= kFewestSparseFeatures) find_usual_values();
-}
-
-template <class T>
-void NearbyProduct<T>::find_usual_values() {
   const std::vector<Index> sample = evenly_spaced(data_.rows, kSampleRows);
   const Index count = std::ssize(sample);
   Buffer<T> points(count * padded_width_);
   for (Index r = 0; r < count; ++r)
     centre_row(matrix_, sample[r], origin_.data(), scale_, points.data() + r * padded_width_);
+  find_usual_values(points, count);
+  Index far = 0;
+  for (Index r = 0; r < count / 2; ++r) {
+    double squares = 0;
+    for (Index k = 0; k < matrix_.columns; ++k) {
+      const double step =
+          points[r * padded_width_ + k] - points[(r + count / 2) * padded_width_ + k];
+      squares += step * step;
+    }
+    far += squares > kUsualReach ? 1 : 0;
+  }
+  skips_little_ = 8 * far < count;  // a quarter of the pairs
+}
+
+template <class T>
+void NearbyProduct<T>::find_usual_values(const Buffer<T>& points, Index count) {
   for (Index k = 0; k < matrix_.columns; ++k) {
     const T* column = points.data() + k;
     T candidate = 0;  // by Boyer and Moore's majority vote
@@ -162,15 +179,17 @@ void NearbyProduct<T>::set_targets(Indices members, Team& team) {
   targets_ = std::ssize(members);
   std::vector<Index> ranks(members.size());
   std::ranges::transform(members, ranks.begin(), [&](Index m) { return tree_.rank(m); });
+  const Index cluster_rows = std::clamp(targets_ / kClustersWanted, kClusterRows,
+                                        skips_little_ ? kMostClusterRows : kClusterRows);
   const std::vector<Index> edges =
-      tree_.cut(ranks, std::clamp(targets_ / kRegionsWanted, kClusterRows, kRegionRows));
+      tree_.cut(ranks, std::clamp(targets_ / kRegionsWanted, cluster_rows, kRegionRows));
   regions_.clear();
   regions_.resize(edges.size() - 1);
   team.run(std::ssize(regions_), [&](Index index) {
     const Index first = edges[index];
     const Index count = edges[index + 1] - first;
     const std::vector<Index> rows = take(data_.rows, members.subspan(first, count));
-    const std::vector<Index> cuts = tree_.cut(Indices(ranks).subspan(first, count), kClusterRows);
+    const std::vector<Index> cuts = tree_.cut(Indices(ranks).subspan(first, count), cluster_rows);
     std::vector<double> low(matrix_.columns, kInfinity);
     std::vector<double> high(matrix_.columns, -kInfinity);
     Region& region = regions_[index];
@@ -366,15 +385,18 @@ std::vector<Index> NearbyProduct<T>::nearest(Index member, Index count) const {
   std::vector<Index> positions;
   std::vector<T> distances;
   Buffer<T> offsets(matrix_.columns);
-  Buffer<T> dots(simd::kRowGroup * kClusterRows);
+  Buffer<T> dots(simd::kRowGroup * kMostClusterRows);
+  Index searched = 0;
   for (const auto& [to_box, to_centre, cluster] : visits) {
-    if (std::ssize(positions) >= kSearchedPerNeighbour * count) break;
+    if (++searched > kFewestSearchedClusters &&
+        std::ssize(positions) >= kSearchedPerNeighbour * count)
+      break;
     T* offset = offsets.data();
     for (const Index k : cluster->varying) *offset++ = point[k] - cluster->box.centre[k];
     const Index depth = std::ssize(cluster->varying);
     const Index vectors = ceil_div(cluster->count, routines.lanes);
     routines.dense_measure[0](offsets.data(), depth, cluster->panel.data(), depth,
-                              {1, vectors, kClusterRows}, dots.data());
+                              {1, vectors, kMostClusterRows}, dots.data());
     for (Index t = 0; t < cluster->count; ++t) {
       positions.push_back(cluster->first + t);
       distances.push_back(static_cast<T>(to_centre) - 2 * (dots[t] + cluster->bias[t]));

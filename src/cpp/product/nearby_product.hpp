@@ -53,7 +53,7 @@ class NearbyProduct final : public Product {
   struct Scratch;
 
   Box enclose(const std::vector<double>& low, const std::vector<double>& high) const;
-  void find_usual_values();
+  void find_usual_values(const Buffer<T>& points, Index count);
   void choose_features(Cluster& cluster, Doubles low, Doubles high) const;
   Cluster make_cluster(Indices rows, std::vector<double>& region_low,
                        std::vector<double>& region_high) const;
@@ -70,6 +70,7 @@ class NearbyProduct final : public Product {
   std::vector<double> origin_;
   double scale_;
   std::vector<std::pair<std::int32_t, T>> usual_values_;  // by feature, of those that have one
+  bool skips_little_ = false;
   Index targets_ = 0;
   double share_computed_ = 0.5;
   std::vector<Region> regions_;
