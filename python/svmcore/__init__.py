@@ -20,15 +20,15 @@ if TYPE_CHECKING:
     from sklearn.exceptions import ConvergenceWarning
 
     from . import diagnostics, io, model_selection, plot
-    from ._estimators.cells import CellSVC, CellSVR
     from ._estimators.kernel import SVC, SVR, NuSVC, NuSVR, OneClassSVM
     from ._estimators.linear import LeastSquares, LinearSVC, LinearSVR, LogisticRegression, Ridge
+    from .model_selection._cell_estimators import CellSVC, CellSVR
     from .model_selection._estimators import SVCCV, SVRCV
 
 _SUBMODULES = ("diagnostics", "distributed", "io", "model_selection", "plot")
 _LOADED_ON_USE = {
-    "CellSVC": "._estimators.cells",
-    "CellSVR": "._estimators.cells",
+    "CellSVC": ".model_selection._cell_estimators",
+    "CellSVR": ".model_selection._cell_estimators",
     "ConvergenceWarning": "sklearn.exceptions",
     "LeastSquares": "._estimators.linear",
     "LinearSVC": "._estimators.linear",

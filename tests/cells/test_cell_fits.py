@@ -41,8 +41,12 @@ def cell_of(model, rows):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("estimator", [CellSVC(cell_size=70), CellSVR(cell_size=70)])
+@pytest.mark.parametrize(
+    "estimator",
+    [CellSVC(cell_size=70, gamma="scale"), CellSVR(cell_size=70, kernel="rbf", C=1, epsilon=0.1)],
+)
 def test_every_estimator_check_passes(estimator):
+    """Each chooses only some of its parameters, since choosing all takes long in so many fits."""
     results = check_estimator(estimator, on_fail=None)
     assert len(results) > 35
     assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}
@@ -66,7 +70,7 @@ def test_each_cell_is_the_svm_of_its_rows(task, targets):
 
 
 def test_one_cell_is_the_exact_model_but_does_not_say_so():
-    cells, exact = CellSVC().fit(X, y), SVC().fit(X, y)
+    cells, exact = CellSVC(C=1, gamma="scale").fit(X, y), SVC().fit(X, y)
     assert (cells.n_cells_, cells.model_.report.status) == (1, "cells_converged")
     assert_array_equal(cells.support_, exact.support_)
     assert_allclose(cells.decision_function(X_test), exact.decision_function(X_test), atol=1e-9)

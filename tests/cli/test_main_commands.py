@@ -204,6 +204,20 @@ def test_tune_learns_scales_and_weights(command):
     assert "a sum of kernels" in command(line, "--learn-weights", status=1).err
 
 
+def test_tune_by_cells_chooses_what_is_not_given(command):
+    write_table("data.csv", PRICE)
+    line = "tune data.csv --cell-size 5000 -o model"
+    facts = as_json(command, line, "--epsilon", 1000)
+    assert facts["best_params"]["epsilon"] == pytest.approx(1000)
+    assert list(facts["feature_importances"])[3:] == ["b"]
+    assert as_json(command, "predict model data.csv")["score"]["r2"] > 0.99
+    facts = as_json(command, line, "--kernel", "poly", "--degree", 2, "--gamma", 0.5, "-C", 3)
+    assert facts["best_params"]["C"] == 3
+    assert facts["best_params"]["kernel"].startswith("Polynomial(degree=2, gamma=0.5")
+    assert "--C takes one value" in command(line, "-C", "1,10", status=2).err
+    assert "--cv does not apply" in command(line, "--cv", 3, status=2).err
+
+
 def test_tune_scores_a_regression_in_the_unit_of_its_target(command, tmp_path):
     x, scores = np.linspace(0, 6, 40), []
     for unit in (1, 1024):

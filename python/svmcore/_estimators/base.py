@@ -18,6 +18,7 @@ from .._spec.tasks import TASKS
 from .._train.fit import Fit, fit
 from ..kernels import Kernel
 from ..kernels._names import as_kernel
+from ..kernels._samples import convert
 
 
 class ModelEstimator(BaseEstimator):
@@ -167,7 +168,7 @@ class ModelEstimator(BaseEstimator):
         named = hasattr(X, "columns") or model.feature_names is not None
         wrong_width = len(shape) == 2 and model.n_features not in (None, shape[1])
         if wrong_width and not named:
-            model.kernel._accept(X, "X", 1)  # as in scikit-learn, bad values are reported first
+            convert(X, model.kernel._reads, "X", 1)  # as in scikit-learn, bad values come first
         if named or wrong_width:
             validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=len(shape) == 2)
         return model

@@ -31,9 +31,11 @@ _PATIENCE = 4  # steps
 _LONGEST_STEP = 1.0  # along any one parameter
 
 
-def without_outliers(targets: Floats) -> Floats:
+def without_outliers(targets: Floats, fence: float = 1.0) -> Floats:
+    """Clipped beyond their middle four fifths, at `fence` times the range of those."""
     low, high = np.quantile(targets, [0.1, 0.9])
-    return targets.clip(2 * low - high, 2 * high - low) if low < high else targets
+    margin = fence * (high - low)
+    return targets.clip(low - margin, high + margin) if margin else targets
 
 
 @dataclass(frozen=True, eq=False)

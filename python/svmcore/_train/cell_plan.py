@@ -30,7 +30,7 @@ _FEWEST_LEVELS = 64
 _MOST_ENTRIES_FOR_DEFAULTS = 2**24
 
 
-def _accept(X: Samples, kernel: Kernel, threads: int) -> Any:
+def accept_for_cells(X: Samples, kernel: Kernel, threads: int) -> Any:
     if isinstance(kernel, Precomputed) or any(k._reads is Reads.STRINGS for k in kernel._leaves()):
         rule = "a kernel on vectors when cell_size is given, because cells are regions of space"
         raise _checks.refuse("kernel", rule, kernel)
@@ -115,7 +115,7 @@ class CellPlan:
     ) -> Self:
         assert options.cell_size is not None
         X = _data.on_host(X)
-        names, table = _data.feature_names(X), _accept(X, kernel, threads)
+        names, table = _data.feature_names(X), accept_for_cells(X, kernel, threads)
         given = Responses.checked(y, sample_weight, table.shape[0], kernel, options)
         features, scales = _space_of(kernel, table.shape[1], names)
         size, targets, weights = options.cell_size, given.targets, given.weights

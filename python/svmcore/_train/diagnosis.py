@@ -11,6 +11,8 @@ from .._base._types import Features
 from .._engines.training_set import TrainingSet
 from .._spec.options import Options
 from .._spec.schemes import OneVsOne
+from ..kernels import Kernel
+from ..kernels._scales import ScaledColumns
 
 _SCALE = "Scale the features, for example with sklearn.preprocessing.StandardScaler."
 _SLOW_STEPS_PER_ROW = 30
@@ -18,7 +20,9 @@ _SLOW_STEPS = 20_000
 _UNEVEN_SCALES = 100
 
 
-def _scaling_fault(X: Features) -> str | None:
+def _scaling_fault(X: Features, kernel: Kernel) -> str | None:
+    if any(isinstance(part, ScaledColumns) for part in (kernel, *kernel.get_params().values())):
+        return None  # the scales were chosen, and may well be uneven
     _, low, high = _data.column_ranges(X[:: max(1, X.shape[0] // 1000)])
     ranges = (high - low)[high > low]
     if len(ranges) == 0:
@@ -78,11 +82,11 @@ def quicker_ways(options: Options) -> str:
     return sample + f", or use {by_cells}" * options.task.takes("cell_size") + "."
 
 
-def advise(report: Report, options: Options, data: TrainingSet) -> Advice | None:
+def advise(report: Report, options: Options, data: TrainingSet, kernel: Kernel) -> Advice | None:
     slow = max(report.iterations_by_problem) > max(_SLOW_STEPS, _SLOW_STEPS_PER_ROW * len(data))
     if report.converged and not slow:
         return None
-    fault = _scaling_fault(data.X) if data.has_features else None
+    fault = _scaling_fault(data.X, kernel) if data.has_features else None
     if report.converged:
         message = f"The fit needed {report.iterations} steps, probably because {fault}. {_SCALE}"
         return Advice(message) if fault else None

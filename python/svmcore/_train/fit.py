@@ -109,7 +109,7 @@ def fit_with(
             report = dataclasses.replace(model.report, seconds=time.perf_counter() - began)
             found = Fit(model._with(report=report), data, solution, whole.advice if whole else None)
         watch.cut_short = found.solution.reports.limit is not None
-    advice = advise(found.model.report, options, data) or found.advice or about_nu
+    advice = advise(found.model.report, options, data, engine.kernel) or found.advice or about_nu
     return Fit(found.model, data, found.solution, advice)
 
 

@@ -95,11 +95,12 @@ def describe_tune(parser: argparse.ArgumentParser) -> None:
     add("-C", "--C", "-c", type=_numbers, metavar="LIST", help="values, such as 1,10,100")
     add("--gamma", type=_numbers, metavar="LIST", help="values for the kernel's gamma")
     add("--epsilon", type=_numbers, metavar="LIST", help="values, in the target's unit")
-    add("--cv", type=int, default=5, metavar="FOLDS", help="rows are shuffled (5)")
+    add("--cv", type=int, metavar="FOLDS", help="rows are shuffled (5)")
     add("--scoring", help="the name of a scikit-learn scorer (accuracy, or r2)")
     add("--halving", action="store_true", help="drop poor candidates on subsamples first")
     add("--learn-scales", action="store_true", help="learn a scale for each column, and show them")
     add("--learn-weights", action="store_true", help="learn the weights of a sum of kernels")
+    add("--cell-size", type=int, metavar="ROWS", help="for large tables: tune and train by cells")
     _add_shared_options(parser, model)
 
 
@@ -181,12 +182,35 @@ def run_train(arguments: argparse.Namespace) -> None:
     _finish(arguments, model, {"rows": data.X.shape[0]})
 
 
-def run_tune(arguments: argparse.Namespace) -> None:
-    texts = arguments.kernel or ["rbf"]
-    task, data = _prepare(arguments, texts)
-    _refuse_unused(arguments, task)
+def _tune_cells(
+    arguments: argparse.Namespace, task: Task, data: Prepared
+) -> tuple[Any, dict[str, Any]]:
+    """The fitted estimator, and what else there is to say of its search."""
     from . import _tuning
 
+    for name in ("cv", "scoring", "halving", "learn_weights"):
+        if getattr(arguments, name) not in (None, False):
+            raise UsageError(f"--{name.replace('_', '-')} does not apply with --cell-size.")
+    given = _given(arguments, "kernel", "C", "gamma", "epsilon")
+    if several := [name for name, values in given.items() if len(values) > 1]:
+        raise UsageError(f"With --cell-size, --{several[0]} takes one value, or none to choose it.")
+    options = {name: values[0] for name, values in given.items()}
+    parameters = _given(arguments, "degree", "coef0")
+    if "epsilon" in options:
+        options["epsilon"] /= data.spread
+    if options.get("kernel") not in (None, "rbf", "laplacian"):
+        gamma = {"gamma": options.pop("gamma")} if "gamma" in options else {}
+        options["kernel"] = read_kernel(options["kernel"], data.preparation, **parameters, **gamma)
+    options |= _options(arguments, data)
+    return _tuning.by_cells(task, data, cell_size=arguments.cell_size, **options), {}
+
+
+def _tune_whole(
+    arguments: argparse.Namespace, task: Task, data: Prepared
+) -> tuple[Any, dict[str, Any]]:
+    from . import _tuning
+
+    texts = arguments.kernel or ["rbf"]
     parameters = _given(arguments, "degree", "coef0")
     kernels = [read_kernel(text, data.preparation, **parameters) for text in texts]
     options = _options(arguments, data)
@@ -195,7 +219,7 @@ def run_tune(arguments: argparse.Namespace) -> None:
     search = _tuning.search(
         task,
         data,
-        folds=arguments.cv,
+        folds=5 if arguments.cv is None else arguments.cv,
         scoring=arguments.scoring,
         Cs=arguments.C,
         gammas=arguments.gamma,
@@ -205,14 +229,22 @@ def run_tune(arguments: argparse.Namespace) -> None:
         learn_weights=arguments.learn_weights,
         **options,
     )
-    best = dict(search.best_params_)
-    if "epsilon" in best:
-        best["epsilon"] *= data.spread
-    facts = {
-        "best_params": best,
+    return search, {
         "best_score": search.best_score_,
         "scoring": arguments.scoring or ("accuracy" if task.classifies else "r2"),
         "candidates": len(search.cv_results_["params"]),
-        "rows": data.X.shape[0],
     }
+
+
+def run_tune(arguments: argparse.Namespace) -> None:
+    task, data = _prepare(arguments, arguments.kernel or [])
+    _refuse_unused(arguments, task)
+    from . import _tuning
+
+    tune = _tune_whole if arguments.cell_size is None else _tune_cells
+    search, scores = tune(arguments, task, data)
+    best = dict(search.best_params_)
+    if "epsilon" in best:
+        best["epsilon"] *= data.spread
+    facts = {"best_params": best, **scores, "rows": data.X.shape[0]}
     _finish(arguments, data.restore(search.model_), facts | _tuning.what_was_learnt(search, data))

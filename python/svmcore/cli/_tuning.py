@@ -11,6 +11,7 @@ from sklearn.model_selection import KFold, StratifiedKFold
 from .._base._types import Features
 from .._spec.tasks import Task
 from ..io._dataset import Prepared
+from ..model_selection._cell_estimators import CellSVC, CellSVR
 from ..model_selection._estimators import SVCCV, SVRCV
 
 
@@ -46,6 +47,10 @@ def search(task: Task, data: Prepared, *, folds: int, scoring: str | None, **opt
     # A model that was chosen for its probabilities is written with them.
     estimator.model_ = vars(estimator).get("_calibrated", estimator.model_)
     return estimator
+
+
+def by_cells(task: Task, data: Prepared, **options: Any) -> Any:
+    return (CellSVC if task.classifies else CellSVR)(**options).fit(data.X, data.y)
 
 
 def what_was_learnt(estimator: Any, data: Prepared) -> dict[str, Any]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from .._base import _checks
 from .._base._types import Floats
+from .._engines.training_set import TrainingSet
 from .._learning.columns import SAME_UNIT
 from .._learning.evidence import rounded
 from .._learning.examples import Examples
@@ -34,10 +35,10 @@ def _each_training_set(study: Study, workers: Workers) -> Iterator[tuple[Example
         yield Examples.of(data), workers.with_share(1 / (len(study.folds) + 1 - done))
 
 
-def _scaled(choice: KernelChoice, found: Sequence[Scales], study: Study) -> KernelChoice:
+def scaled_choice(choice: KernelChoice, found: Sequence[Scales], data: TrainingSet) -> KernelChoice:
     """The rows spread as widely as they did, so that any gammas that were given still suit."""
-    names, kernels = study.data.feature_names, []
-    own = choice.kernel._column_scales(study.data.X.shape[1], names)
+    names, kernels = data.feature_names, []
+    own = choice.kernel._column_scales(data.X.shape[1], names)
     for scales in found:
         values = scales.as_wide_as(own) / np.where(own > 0, own, 1)
         kernels.append(choice.kernel.scaled(rounded(values)))
@@ -71,7 +72,7 @@ def with_scales(
     variants, steps = [found], found[0].sizes.step[found[0].values > 0]
     if len(steps) and steps.max() > SAME_UNIT * steps.min():
         variants.append([scales.standardised() for scales in found])
-    scaled = [_scaled(choice, variant, study) for variant in variants for choice in choices]
+    scaled = [scaled_choice(choice, variant, data) for variant in variants for choice in choices]
     return scaled + choices, found[0].importances
 
 

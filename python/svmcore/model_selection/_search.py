@@ -49,12 +49,6 @@ def best_of(entries: Iterable[Entry]) -> Entry:
     return max(entries, key=lambda entry: entry.merit)
 
 
-def _is_clearly_better(entry: Entry, earlier: Entry) -> bool:
-    if entry.merit[:-1] != earlier.merit[:-1]:
-        return entry.merit > earlier.merit
-    return entry.trial.score - earlier.trial.score > _LEAST_GAIN * entry.trial.spread
-
-
 def sample_of(study: Study, share: float, kernel: Kernel, seed: int, threads: int) -> Study | None:
     """On a stratified subsample, which a greater share contains. None if the folds allow none."""
     data = study.data
@@ -95,7 +89,7 @@ class Search:
         self._try([(lattice, at) for lattice in self._lattices for at in lattice.first_look()])
         for step in _STEPS:
             # An edge that wins has neighbours that are not tried yet, so the range widens there.
-            gaining = [lattice for lattice in self._lattices if self._entries_of(lattice)]
+            gaining = self._contenders()
             while gaining:
                 before = {lattice: best_of(self._entries_of(lattice)) for lattice in gaining}
                 if not self._try([c for lattice in gaining for c in self._next(lattice, step)]):
@@ -103,9 +97,20 @@ class Search:
                 gaining = [
                     lattice
                     for lattice in gaining
-                    if _is_clearly_better(best_of(self._entries_of(lattice)), before[lattice])
+                    if self._is_clearly_better(best_of(self._entries_of(lattice)), before[lattice])
                     or (step == _STEPS[0] and self._is_flat(lattice))
                 ]
+
+    def _contenders(self) -> list[Lattice]:
+        return [lattice for lattice in self._lattices if self._entries_of(lattice)]
+
+    def _least_gain(self, entry: Entry) -> float:
+        return _LEAST_GAIN * entry.trial.spread
+
+    def _is_clearly_better(self, entry: Entry, earlier: Entry) -> bool:
+        if entry.merit[:-1] != earlier.merit[:-1]:
+            return entry.merit > earlier.merit
+        return entry.trial.score - earlier.trial.score > self._least_gain(entry)
 
     def _entries_of(self, lattice: Lattice) -> list[Entry]:
         return [entry for entry in self.entries if entry.lattice is lattice]

@@ -214,14 +214,22 @@ class Lattice:
     def kernel_position(self, position: Position) -> Position:
         return tuple(position[k] for k in self._of_kernel)
 
-    def kernels(self, position: Position) -> tuple[Kernel, ...]:
-        """One for each fold, or one for all."""
+    def _changed(self, kernel: Kernel, position: Position) -> Kernel:
         changes = {
             self.axes[k].name.removeprefix(self.choice.prefix): self.axes[k].value(position[k])
             for k in self._of_kernel
         }
-        kernels = self.choice.by_fold or (self.choice.kernel,)
-        return tuple(kernel.replace(**changes) if changes else kernel for kernel in kernels)
+        return kernel.replace(**changes) if changes else kernel
+
+    def kernel(self, position: Position) -> Kernel:
+        """That for all rows."""
+        return self._changed(self.choice.kernel, position)
+
+    def kernels(self, position: Position) -> tuple[Kernel, ...]:
+        """One for each fold, or one for all."""
+        return tuple(
+            self._changed(k, position) for k in self.choice.by_fold or [self.choice.kernel]
+        )
 
     def first_look(self) -> Iterator[Position]:
         """All listed values, and coarse steps along one automatic kernel axis at a time."""

@@ -6,15 +6,22 @@ from typing import Self
 import numpy as np
 
 from .._base import _checks
+from .._base._advice import Advice
 from .._base._types import ClassWeight, Column, Samples, Seed
+from .._estimators.importances import WithImportances
+from .._estimators.kernel_base import KernelClassifier, KernelEstimator, KernelRegressor
 from .._spec.options import Options
 from .._train.cells import fit_cells
 from ..kernels._names import KernelLike, as_kernel
-from .kernel_base import KernelClassifier, KernelEstimator, KernelRegressor
+from ._cell_choice import Request, choose
+from ._space import KernelChoice, kernel_choices
+
+_FAMILIES = ["rbf", "laplacian"]
+_SMALL_TARGETS = 0.125  # a spread of y, below which tol shrinks with it
 
 
-class CellEstimator(KernelEstimator):
-    """Of `kernel`, `C`, `gamma` and `epsilon`, those that are None were not given."""
+class CellEstimator(WithImportances, KernelEstimator):
+    """Of `kernel`, `C`, `gamma` and `epsilon`, those that are None are chosen."""
 
     kernel: KernelLike | None
     C: float | None
@@ -24,8 +31,22 @@ class CellEstimator(KernelEstimator):
     def _options(self, **instead: object) -> Options:
         return super()._options(C=1.0 if self.C is None else self.C, **instead)
 
+    def _request(self, options: Options) -> Request:
+        """A gamma is meant for the columns as they are, and for RBF unless a kernel is named."""
+        names = ("C", "epsilon") if options.task.is_regression else ("C",)
+        costs = {n: None if getattr(self, n) is None else getattr(options, n) for n in names}
+        if self.gamma is None and isinstance(self.kernel, str | None):
+            given = _FAMILIES if self.kernel is None else [self.kernel]
+            kernels = kernel_choices(given, None, None, self.degree, self.coef0)
+            return Request(kernels=kernels, learns_scales=given[0] in _FAMILIES, costs=costs)
+        gamma = "scale" if self.gamma is None else self.gamma
+        kernel = as_kernel(
+            "rbf" if self.kernel is None else self.kernel, gamma, self.degree, self.coef0
+        )
+        return Request(kernels=[KernelChoice(kernel, kernel, {})], learns_scales=False, costs=costs)
+
     def fit(self, X: Samples, y: Column | None, sample_weight: Column | None = None) -> Self:
-        """Divide the rows into cells, and train a machine on each.
+        """Choose what was not given, divide the rows into cells, and train a machine on each.
 
         Parameters
         ----------
@@ -42,16 +63,21 @@ class CellEstimator(KernelEstimator):
         """
         began, y = time.perf_counter(), self._column(y)
         _checks.integer("cell_size", self.cell_size, at_least=2)  # the options allow None
-        gamma = "scale" if self.gamma is None else self.gamma
-        kernel = as_kernel(
-            "rbf" if self.kernel is None else self.kernel, gamma, self.degree, self.coef0
-        )
-        found = fit_cells(X, y, kernel, self._options(), sample_weight=sample_weight, began=began)
+        options = self._options()
+        chosen = choose(X, y, sample_weight, self._request(options), options, began)
+        tol = options.tol * min(1, chosen.target_unit / _SMALL_TARGETS)
+        options = options.replace(tol=tol, **chosen.costs)
+        found = fit_cells(X, y, chosen.kernel, options, sample_weight=sample_weight, began=began)
+        self.best_params_ = {"kernel": chosen.kernel, **chosen.costs}
+        self._keep_importances(chosen.importances, X)
         self._adopt(found.model, X)
         self.shape_fit_ = found.shape
         if found.model.classes is not None:
             self.class_weight_ = found.class_factors
         found.warn()
+        if chosen.cut_short and found.advice is None:
+            message = "max_time cut the choice of the parameters short. Raise max_time."
+            Advice(message, about_convergence=True).warn()
         return self
 
     def _not_with_cells(self) -> np.ndarray:
@@ -88,19 +114,24 @@ class CellSVC(CellEstimator, KernelClassifier):
     the nearest rows of its neighbours, and each prediction comes from the cell that it lies in.
     The model is not the optimum of `SVC`: its status is "cells_converged" if every cell met `tol`.
 
+    What is given is used as given. Of `kernel`, `gamma` and `C`, those that are None are chosen on
+    a part of the rows, so the columns may be in any units.
+
     Parameters
     ----------
     cell_size : int, default=5000
         The most distinct rows in a cell, before it borrows three tenths as many. Smaller cells are
         faster. Larger ones come closer to `SVC`, which matters most with many features.
     C : float or None, default=None
-        The factor of the summed loss beside ½‖w‖² in each cell. None is 1.
+        The factor of the summed loss beside ½‖w‖² in each cell.
     kernel : str, Kernel, function or None, default=None
-        Any kernel on vectors, as for `SVC`. None is "rbf".
+        Any kernel on vectors, as for `SVC`. None is "rbf" if `gamma` is given, and otherwise the
+        better of "rbf" and "laplacian".
     degree : int, default=3
         The degree of `kernel="poly"`.
     gamma : float, "scale", "auto" or None, default=None
-        As for `SVC`, and the same in all cells. None is "scale".
+        As for `SVC`, and the same in all cells. If it is None, those two kernels also get a learnt
+        scale for each feature.
     coef0 : float, default=0.0
         The constant in `kernel="poly"` and `kernel="sigmoid"`.
     shrinking : bool, default=True
@@ -124,7 +155,7 @@ class CellSVC(CellEstimator, KernelClassifier):
     break_ties : bool, default=False
         Settle tied votes by the summed margins, not for the first class.
     random_state : int, NumPy generator or None, default=None
-        Chooses the folds for `probability`. The cells do not depend on it.
+        Draws the rows on which parameters are chosen, and the folds for `probability`.
     loss : {"hinge", "squared_hinge"}, default='hinge'
         Whether each slack counts as it is or squared.
     n_jobs : int or None, default=None
@@ -132,13 +163,16 @@ class CellSVC(CellEstimator, KernelClassifier):
     precision : {"auto", "float32", "float64"}, default='auto'
         What the kernel is computed in during training. The gap is checked in float64 regardless.
     max_time : float or None, default=None
-        The most seconds for the fit. If they run out, the fit warns, and each unfinished cell keeps
-        the machine of a sample of its rows.
+        The most seconds for the fit, of which the choice of parameters may take three tenths. If
+        they run out, the fit warns, and each unfinished cell keeps the machine of a sample.
 
     Attributes
     ----------
     model_ : Model
         The trained model, with its `report`. The other fitted attributes are read-only views of it.
+    best_params_ : dict
+        The kernel, with its gamma and any scales, and the other parameters that were chosen or
+        given. Passed to another estimator, they spare it the choice.
     n_features_in_ : int
         The width of the training data.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -205,25 +239,31 @@ class CellSVR(CellEstimator, KernelRegressor):
     The cells are those of `CellSVC`. The model is not the optimum of `SVR`, and its predictions
     may jump a little from one cell to the next.
 
+    What is given is used as given. Of `kernel`, `gamma`, `C` and `epsilon`, those that are None are
+    chosen on a part of the rows, so the columns and y may be in any units.
+
     Parameters
     ----------
     cell_size : int, default=5000
         The most distinct rows in a cell, before it borrows three tenths as many. Smaller cells are
         faster. Larger ones come closer to `SVR`, which matters most with many features.
     kernel : str, Kernel, function or None, default=None
-        Any kernel on vectors, as for `SVR`. None is "rbf".
+        Any kernel on vectors, as for `SVR`. None is "rbf" if `gamma` is given, and otherwise the
+        better of "rbf" and "laplacian".
     degree : int, default=3
         The degree of `kernel="poly"`.
     gamma : float, "scale", "auto" or None, default=None
-        As for `SVR`, and the same in all cells. None is "scale".
+        As for `SVR`, and the same in all cells. If it is None, those two kernels also get a learnt
+        scale for each feature.
     coef0 : float, default=0.0
         The constant in `kernel="poly"` and `kernel="sigmoid"`.
     tol : float, default=0.001
-        The largest violation of the optimality conditions that any cell may be left with.
+        The largest violation of the optimality conditions that any cell may be left with. If any
+        parameter is chosen and y spreads by less than 1/8, it shrinks in proportion.
     C : float or None, default=None
-        The factor of the summed loss beside ½‖w‖² in each cell. None is 1.
+        The factor of the summed loss beside ½‖w‖² in each cell.
     epsilon : float or None, default=None
-        Errors up to this size, in the unit of y, cost nothing. None is 0.1.
+        Errors up to this size, in the unit of y, cost nothing.
     shrinking : bool, default=True
         Set aside rows that are unlikely to matter until the end. The optimum is the same.
     cache_size : float or None, default=None
@@ -238,13 +278,18 @@ class CellSVR(CellEstimator, KernelRegressor):
     precision : {"auto", "float32", "float64"}, default='auto'
         What the kernel is computed in during training. The gap is checked in float64 regardless.
     max_time : float or None, default=None
-        The most seconds for the fit. If they run out, the fit warns, and each unfinished cell keeps
-        the machine of a sample of its rows.
+        The most seconds for the fit, of which the choice of parameters may take three tenths. If
+        they run out, the fit warns, and each unfinished cell keeps the machine of a sample.
+    random_state : int, NumPy generator or None, default=None
+        Draws the rows on which parameters are chosen.
 
     Attributes
     ----------
     model_ : Model
         The trained model, with its `report`. The other fitted attributes are read-only views of it.
+    best_params_ : dict
+        The kernel, with its gamma and any scales, and the other parameters that were chosen or
+        given. Passed to another estimator, they spare it the choice.
     n_features_in_ : int
         The width of the training data.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -274,8 +319,10 @@ class CellSVR(CellEstimator, KernelRegressor):
         n_jobs: int | None = None,
         precision: str = "auto",
         max_time: float | None = None,
+        random_state: Seed = None,
     ) -> None:
         self.cell_size = cell_size
+        self.random_state = random_state
         self.kernel = kernel
         self.degree = degree
         self.gamma = gamma
