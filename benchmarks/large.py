@@ -167,10 +167,11 @@ def plot(results: Results, path: Path) -> None:
                 seconds, scores, f"C{colour}{marker}-", markersize=12 if way == "exact" else 6
             )
             for run, place in zip(runs, places, strict=True):
+                above = way == "sample" or (way == "cells" and run is runs[-1])
                 axes.annotate(
-                    f"{run['form']:,}" if run["form"] else "",
+                    f"{run['form']:,}".replace(",000", "k") if run["form"] else "",
                     place,
-                    xytext=(0, 6 if way == "cells" else -12),
+                    xytext=(-7, 5) if above else (5, -12),
                     textcoords="offset points",
                     ha="center",
                     color=f"C{colour}",

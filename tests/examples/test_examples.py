@@ -162,6 +162,13 @@ def test_house_prices(run, shared_data):
     assert min(r2["ridge, RBF kernel"], r2["SVR, RBF kernel"]) > expected + 0.03
 
 
+def test_learnt_scales(run, shared_data):
+    ran, r2 = run("learnt_scales", shared_data / "california_housing.csv.xz", fraction=0.1)
+    assert r2["learnt scales"] > r2["one width, standardised"] + 0.03
+    assert r2["learnt scales"] > r2["gradient boosting"] - 0.02
+    assert set(ran.learnt.feature_importances_.nsmallest(2).index) == {"noise", "more noise"}
+
+
 def test_margins_and_kernels(run):
     ran, error = run("margins_and_kernels", fraction=0.3)
     assert error["hard, one stray point"] > 3 * error["soft, one stray point"]
