@@ -83,7 +83,7 @@ def _trainer(contest: Contest, way: str, size: int) -> Callable[[Any, np.ndarray
 
         kind = lightgbm.LGBMRegressor if contest.is_regression else lightgbm.LGBMClassifier
         leaves = 255 if size > _LIGHTGBM_TREES else 31
-        return kind(n_estimators=size, num_leaves=leaves, verbose=-1).fit
+        return lambda X, y: kind(n_estimators=size, num_leaves=leaves, verbose=-1).fit(X, y)
     import svmcore
 
     rows = slice(size if way == "sample" else None)  # they are in random order
