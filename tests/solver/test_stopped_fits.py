@@ -158,8 +158,10 @@ def test_a_limit_on_newtons_steps_is_spent_on_all_rows():
 
 
 def test_a_late_stop_keeps_the_iterate_on_all_rows():
+    """Whether there is time to restore shrunk rows after a stop would depend on the clock."""
     X, y = noisy()
-    fitted = svmcore.train(X, y, callback=lambda progress: progress.gap < 1)
+    fitted = svmcore.train(X, y, shrinking=False, callback=lambda progress: progress.gap < 0.1)
+    assert fitted.report.duality_gap < 0.003 * fitted.report.primal_objective
     assert (fitted.report.status, fitted.report.rows) == ("stopped", ROWS)
     assert 1e-3 < fitted.report.gap < 1
 
