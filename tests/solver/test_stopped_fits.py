@@ -12,7 +12,9 @@ from problems import assert_same_bits, fit_and_listen, true_gap
 from sklearn.metrics import log_loss, r2_score, roc_auc_score
 
 import svmcore
+from svmcore._base._progress import watching
 from svmcore._base._report import Status
+from svmcore._core import SolverProgress
 from svmcore._engines.smo import SmoEngine
 from svmcore._train import growth
 from svmcore.kernels import RBF
@@ -155,6 +157,16 @@ def test_a_limit_on_newtons_steps_is_spent_on_all_rows():
     options = {"task": "logistic", "kernel": RBF(0.1), "max_iter": 1, "callback": [].append}
     report = svmcore.train(*noisy(), **options).report
     assert (report.status, report.rows) == ("max_iter", ROWS)
+
+
+@pytest.mark.parametrize("is_sample", [False, True])
+def test_a_callback_sees_no_small_gap_before_the_first_round(is_sample):
+    seen = []
+    with watching(False, seen.append) as watch:
+        watch.begin(ROWS, is_sample=is_sample)
+        watch.observer(SolverProgress(gap=0))
+        watch.observer(SolverProgress(gap=2, support_vectors=5))
+    assert [progress.gap for progress in seen] == [np.inf, 2]
 
 
 def test_a_late_stop_keeps_the_iterate_on_all_rows():

@@ -25,7 +25,7 @@ class Progress:
     ----------
     gap : float
         The current gap of the problem that reported last. While a large fit solves its samples,
-        it stays at the greatest so far.
+        it stays at the greatest so far. Until a gap is known, it is inf.
     support_vectors : int
         That problem's current number of support vectors.
     iterations : int
@@ -139,9 +139,11 @@ class Watch:
             state = f"sample of {self._rows:,} rows" if self._is_sample else f"gap {latest.gap:.2g}"
             self._draw(self._fraction, f"{state}, {latest.support_vectors} support vectors")
         if self._callback is not None and not self.stopped:
+            # A callback that waits for a small gap must not take a sample's for the whole's, nor
+            # the zero of a solver that is asked before its first round has ended.
+            gap = self._greatest_gap if self._is_sample else latest.gap
             progress = Progress(
-                # A callback that waits for a small gap must not take a sample's for the whole's.
-                gap=self._greatest_gap if self._is_sample else latest.gap,
+                gap=math.inf if gap == 0 and latest.support_vectors == 0 else gap,
                 support_vectors=latest.support_vectors,
                 iterations=self._steps,
                 fraction=self._fraction,
