@@ -40,8 +40,7 @@ def accept_for_cells(X: Samples, kernel: Kernel, threads: int) -> Any:
 
 def _space_of(kernel: Kernel, width: int, names: Names) -> tuple[tuple[int, ...], Floats]:
     """The columns that a kernel reads, and the scales of all. Either is empty if all are alike."""
-    parts = (kernel, *kernel.get_params().values())
-    if not any(isinstance(part, OnColumns | ScaledColumns) for part in parts):
+    if not kernel._contains(OnColumns, ScaledColumns):
         return (), np.empty(0)  # sparse rows may be far too wide for a number by column
     scales = kernel._column_scales(width, names)
     kept = kept_columns(scales)

@@ -21,7 +21,7 @@ _UNEVEN_SCALES = 100
 
 
 def _scaling_fault(X: Features, kernel: Kernel) -> str | None:
-    if any(isinstance(part, ScaledColumns) for part in (kernel, *kernel.get_params().values())):
+    if kernel._contains(ScaledColumns):
         return None  # the scales were chosen, and may well be uneven
     _, low, high = _data.column_ranges(X[:: max(1, X.shape[0] // 1000)])
     ranges = (high - low)[high > low]

@@ -186,6 +186,7 @@ def _tune_cells(
     arguments: argparse.Namespace, task: Task, data: Prepared
 ) -> tuple[Any, dict[str, Any]]:
     """The fitted estimator, and what else there is to say of its search."""
+    from ..model_selection._cell_estimators import FAMILIES
     from . import _tuning
 
     for name in ("cv", "scoring", "halving", "learn_weights"):
@@ -198,7 +199,7 @@ def _tune_cells(
     parameters = _given(arguments, "degree", "coef0")
     if "epsilon" in options:
         options["epsilon"] /= data.spread
-    if options.get("kernel") not in (None, "rbf", "laplacian"):
+    if options.get("kernel") not in (None, *FAMILIES):
         gamma = {"gamma": options.pop("gamma")} if "gamma" in options else {}
         options["kernel"] = read_kernel(options["kernel"], data.preparation, **parameters, **gamma)
     options |= _options(arguments, data)

@@ -283,6 +283,10 @@ class Kernel(ABC):
         """Whether `_check` may refuse anything."""
         return type(self)._check is not Kernel._check
 
+    def _contains(self, *kinds: type["Kernel"]) -> bool:
+        """Whether it, or any kernel within it, is of one of these kinds."""
+        return any(isinstance(part, kinds) for part in (self, *self.get_params().values()))
+
     def _column_scales(self, width: int, names: Names = None) -> Floats:  # noqa: ARG002
         """The greatest scale that any part gives each column of X, and 0 where none reads it.
 

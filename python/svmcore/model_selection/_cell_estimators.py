@@ -16,7 +16,7 @@ from ..kernels._names import KernelLike, as_kernel
 from ._cell_choice import Request, choose
 from ._space import KernelChoice, kernel_choices
 
-_FAMILIES = ["rbf", "laplacian"]
+FAMILIES = ["rbf", "laplacian"]  # the kernels that get learnt scales
 _SMALL_TARGETS = 0.125  # a spread of y, below which tol shrinks with it
 
 
@@ -36,9 +36,9 @@ class CellEstimator(WithImportances, KernelEstimator):
         names = ("C", "epsilon") if options.task.is_regression else ("C",)
         costs = {n: None if getattr(self, n) is None else getattr(options, n) for n in names}
         if self.gamma is None and isinstance(self.kernel, str | None):
-            given = _FAMILIES if self.kernel is None else [self.kernel]
+            given = FAMILIES if self.kernel is None else [self.kernel]
             kernels = kernel_choices(given, None, None, self.degree, self.coef0)
-            return Request(kernels=kernels, learns_scales=given[0] in _FAMILIES, costs=costs)
+            return Request(kernels=kernels, learns_scales=given[0] in FAMILIES, costs=costs)
         gamma = "scale" if self.gamma is None else self.gamma
         kernel = as_kernel(
             "rbf" if self.kernel is None else self.kernel, gamma, self.degree, self.coef0
