@@ -19,11 +19,12 @@ class Status(IntEnum):
 STATUSES = tuple(status.name.lower() for status in Status)
 IMPORTED = "imported"
 CELLS_CONVERGED = "cells_converged"
+COMPRESSED = "compressed"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    """How a fit ended. With many classes, gaps are the worst of all pairs and the rest are sums.
+    """How a fit ended. With many functions, gaps are the worst of all and the rest are sums.
 
     Attributes
     ----------
@@ -33,7 +34,8 @@ class Report:
         `tol`) or "no_margin" (a hard or nu margin vanishes). A model that was read from
         LIBSVM's format is "imported", and its gap and objectives are NaN. A model with cells is
         never "optimal". It is "cells_converged" if every cell met `tol`, and otherwise says why one
-        did not. Its gap is the worst of all cells, and the rest are sums.
+        did not. Its gap is the worst of all cells, and the rest are sums. What `Model.compress`
+        returns is "compressed": it is no optimum, so its gap and objectives are NaN.
     gap : float
         What `tol` bounds. For the kernel machines it is the violation of the optimality conditions
         by the worst pair of rows; the other tasks have a relative gap.
@@ -50,7 +52,7 @@ class Report:
     iterations : int
         Steps of the solver.
     iterations_by_problem : tuple of int
-        Those of each problem, such as each pair of classes.
+        Those of each problem, such as each pair of classes or each output.
     kernel_values : int
         Kernel values computed.
     cache_hit_rate : float
@@ -63,6 +65,14 @@ class Report:
         The training rows that the model rests on: all that have weight, unless a limit ended a
         large fit and left the model of a sample. Its gap on all rows is then not known, and is
         given as inf, and the objectives are NaN. None if the model's file does not say.
+    gap_by_output : tuple of float
+        With several labels, targets or quantiles, the gap of each. Otherwise it is empty.
+    held_out_error : float or None
+        After `Model.compress`: the root mean square difference from the original's decision
+        values, on rows that took no part in the compression.
+    held_out_agreement : float or None
+        After `Model.compress`, except in regression: the share of the original's labels on those
+        rows that stay the same.
     """
 
     status: str
@@ -78,6 +88,9 @@ class Report:
     precision: str
     seconds: float
     rows: int | None = None
+    gap_by_output: tuple[float, ...] = field(default=(), repr=False)
+    held_out_error: float | None = None
+    held_out_agreement: float | None = None
 
     @property
     def converged(self) -> bool:

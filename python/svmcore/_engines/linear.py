@@ -30,6 +30,8 @@ class _Job:
     coef: Floats | None = None
     intercepts: Floats | None = None
     beta: Floats | None = None
+    targets: Floats | None = None
+    costs: Floats | None = None
 
 
 def _run(

@@ -24,6 +24,7 @@ class DualRequest:
     # Both are by member, or [slot, member] if each function has its own.
     targets: Floats  # read only for the scheme's parts without a sign
     weights: Floats
+    quantiles: tuple[float, ...] = ()  # by function, for the pinball loss
     start: Coefficients | None = None
     keep_kernel_sums: bool = False
     functions: tuple[int, ...] = ()  # if any, only these are solved, and the others keep zeros

@@ -31,6 +31,8 @@ _RECORDS |= {"Layout": Layout, "Preparation": Preparation, "Scaling": Scaling}
 _RECORDS |= {"Cell": Cell, "Cells": Cells, "CellTree": CellTree}
 _RECORDS |= {"Iterate": Iterate, "Resumption": Resumption}
 _REMARKS = {("Report", "rows")}  # fields that are stored apart from their record
+# Fields that are left out while they have their default, so that earlier releases read on.
+_LATER = {("Report", key) for key in ("gap_by_output", "held_out_error", "held_out_agreement")}
 _DEEPEST = 100
 _TOO_DEEP = f"has a kernel or a label that is nested too deeply: the limit is {_DEEPEST} levels"
 
@@ -75,7 +77,9 @@ class _Encoder:
                     "holds no code. Use a kernel from svmcore.kernels, or pickle the model."
                 )
             keys = [key for key in stored_fields(value) if (name, key) not in _REMARKS]
-            return {name: self.fields({key: getattr(value, key) for key in keys})}
+            found = {key: getattr(value, key) for key in keys}
+            unset = {k for k in keys if (name, k) in _LATER and found[k] in (None, ())}
+            return {name: self.fields({key: found[key] for key in keys if key not in unset})}
         if not self._attach:
             raise ValueError(
                 f"This model cannot be saved: it holds a {name}, and a model file holds only "

@@ -22,7 +22,7 @@ class Sigmoids:
 
     def probabilities(self, values: Floats, scheme: Scheme) -> Floats:
         """[sample, class], from the decision values [sample, function]."""
-        if self.present.sum() == 1:
+        if self.present.sum() == 1 < scheme.classes:
             return np.tile(self.present.astype(float), (len(values), 1))
         return scheme.probabilities(self.slope * values + self.offset, self.present)
 

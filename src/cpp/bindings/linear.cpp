@@ -78,7 +78,14 @@ Job job_of(py::handle source, const Request& request, Index features,
   Job job{.signs = vector_of(source.attr("signs").cast<Array<Index>>()),
           .coef = view("coef"),
           .intercepts = view("intercepts"),
-          .beta = view("beta")};
+          .beta = view("beta"),
+          .targets = view("targets"),
+          .costs = view("costs")};
+  for (const Doubles own : {job.targets, job.costs}) {
+    require(own.empty() || own.size() == request.rows.size(), "a job needs a number for each row");
+  }
+  require(std::isfinite(std::reduce(job.costs.begin(), job.costs.end())),
+          "C times the sum of the weights must be finite");
   Index reached = 0;
   Index rows = 0;
   for (const py::handle item : source.attr("members")) {

@@ -82,6 +82,7 @@ DualSolution solve_on(Backend& backend, const py::object& request, const py::obj
       .scheme = scheme_of(request.attr("scheme")),
       .targets = span_of(targets),
       .weights = span_of(weights),
+      .quantiles = vector_of(request.attr("quantiles").cast<Array<double>>()),
       .options = options_of(options),
       .precision = enum_named<PrecisionChoice>(options.attr("precision").cast<std::string>(),
                                                {"auto", "float32", "float64"}),

@@ -95,12 +95,16 @@ Fitted read_nu_svc(const Formulation& formulation, const Problem& problem, Doubl
   return read_function(problem, y, std::move(solved), box);
 }
 
+// Targets far from zero would leave the gradients few digits. Subtracting one of them is exact.
+void choose_target_origin(Problem& problem, Doubles y) {
+  const auto [least, greatest] = std::ranges::minmax(y);
+  if (std::abs(least) > 1e3 * (greatest - least)) problem.target_origin = least;
+}
+
 // Regression: a row has b+ >= 0 with p = epsilon - y, and b- <= 0 with p = -epsilon - y.
 void add_tube(Problem& problem, const Formulation& formulation, double epsilon, Doubles y,
               Doubles weights) {
-  // Targets far from zero would leave the gradients few digits. Subtracting one of them is exact.
-  const auto [least, greatest] = std::ranges::minmax(y);
-  if (std::abs(least) > 1e3 * (greatest - least)) problem.target_origin = least;
+  choose_target_origin(problem, y);
   for (const double sign : {1.0, -1.0}) {
     for (Index row = 0; row < problem.rows; ++row) {
       add_slack_variable(problem, formulation, sign, weights[row],
@@ -121,6 +125,17 @@ void build_nu_svr(Problem& problem, const Formulation& formulation, Doubles y, D
   problem.group.resize(2 * problem.rows, 1);
   const double total = formulation.cost * formulation.nu * sum_of(weights) / 2;
   problem.totals = {total, -total};
+}
+
+// The pinball loss of the quantile q has no tube, so one variable serves both sides of a row:
+// p = -y, and -C (1 - q) w <= b <= C q w.
+void build_quantile(Problem& problem, const Formulation& formulation, Doubles y, Doubles weights) {
+  choose_target_origin(problem, y);
+  for (Index row = 0; row < problem.rows; ++row) {
+    problem.linear.push_back(problem.target_origin - y[row]);
+    problem.lower.push_back(-formulation.cost * ((1 - formulation.quantile) * weights[row]));
+    problem.upper.push_back(formulation.cost * (formulation.quantile * weights[row]));
+  }
 }
 
 // One-class: p = -y, 0 <= b <= w, and sum b = nu W. When that sum is small so are all gradients,
@@ -164,6 +179,7 @@ constexpr std::array kRecipes{
     Recipe{false, 2, build_epsilon_svr, read_with_cost},
     Recipe{false, 2, build_nu_svr, read_with_cost},
     Recipe{false, 1, build_one_class, read_one_class},
+    Recipe{false, 1, build_quantile, read_with_cost},
 };
 static_assert(kRecipes.size() == kTaskNames.size());
 

@@ -4,15 +4,16 @@
 
 namespace svmcore {
 
-enum class Task : std::uint8_t { c_svc, nu_svc, epsilon_svr, nu_svr, one_class };
+enum class Task : std::uint8_t { c_svc, nu_svc, epsilon_svr, nu_svr, one_class, quantile };
 // Their names in python/svmcore/_spec/tasks.py, in the same order.
-inline constexpr auto kTaskNames = {"svc", "nu_svc", "svr", "nu_svr", "one_class"};
+inline constexpr auto kTaskNames = {"svc", "nu_svc", "svr", "nu_svr", "one_class", "quantile_svr"};
 
 struct Formulation {
   Task task = Task::c_svc;
   double cost = 1;  // C
   double nu = 0.5;
   double epsilon = 0.1;
+  double quantile = 0.5;
   bool squared_loss = false;  // for c_svc and epsilon_svr
 
   bool classifies() const;

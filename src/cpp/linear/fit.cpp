@@ -26,7 +26,8 @@ Index count_members(const Job& job) {
   return count;
 }
 
-Vector targets_of(const Job& job, Doubles own) {
+Vector targets_of(const Job& job, Doubles shared) {
+  const Doubles own = job.targets.empty() ? shared : job.targets;
   Vector targets;
   targets.reserve(count_members(job));
   for (Index k = 0; k < std::ssize(job.members); ++k) {
@@ -202,7 +203,7 @@ class Fitter {
     const bool first_turn = outcomes_[k].intercepts.empty();
     const bool must_start = first_turn && is_warm(job);
     std::vector<Index> members = members_of(job);
-    const Vector costs = take(request_.costs, members);
+    const Vector costs = take(job.costs.empty() ? request_.costs : job.costs, members);
     require(std::ranges::max(costs) > 0, "C times the weights underflows to zero");
     const auto loss = make_loss(request_, targets_of(job, request_.targets), costs);
     const auto leave = [&](Status status) {

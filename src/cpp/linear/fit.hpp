@@ -21,6 +21,9 @@ struct Job {
   Doubles coef;
   Doubles intercepts;
   Doubles beta;
+  // By member, if it has others than the request's.
+  Doubles targets;
+  Doubles costs;
 };
 
 struct Request {

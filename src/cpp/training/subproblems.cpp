@@ -172,7 +172,11 @@ class Trainer {
     const std::vector<double> weights = own_entries(request_.weights, sub, members);
     if (settle_if_one_sided(sub, targets, weights)) return;
 
-    const Problem problem = build_problem(request_.formulation, targets, weights);
+    Formulation formulation = request_.formulation;
+    if (!request_.quantiles.empty()) {
+      formulation.quantile = request_.quantiles.at(sub.parts.front().function);
+    }
+    const Problem problem = build_problem(formulation, targets, weights);
     SolverOptions options = request_.options;
     options.deadline = deadline;
     options.may_use_float64 = request_.precision != PrecisionChoice::float32;
@@ -185,8 +189,7 @@ class Trainer {
                                          .known_sums = earlier_sums(sub, members),
                                          .precision = choose_precision(problem)},
                                         options, monitor_, team_);
-    record(sub, members,
-           read_solution(request_.formulation, problem, targets, weights, std::move(solved)));
+    record(sub, members, read_solution(formulation, problem, targets, weights, std::move(solved)));
   }
 
   void record(Subproblem& sub, Indices members, Fitted fitted) {

@@ -23,6 +23,7 @@ struct TrainingRequest {
   // Both are by member, or [slot][member] if each function has its own.
   Doubles targets;  // read only for the parts without a sign; +1 or -1 if the task classifies
   Doubles weights;
+  std::vector<double> quantiles;  // by function, in place of the formulation's; or empty
   SolverOptions options;
   PrecisionChoice precision = PrecisionChoice::automatic;
   Coefficients start;  // empty for a cold start
