@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from . import diagnostics, io, model_selection, plot
     from ._estimators.kernel import SVC, SVR, NuSVC, NuSVR, OneClassSVM
     from ._estimators.linear import LeastSquares, LinearSVC, LinearSVR, LogisticRegression, Ridge
+    from ._estimators.quantile import QuantileSVR
     from .model_selection._cell_estimators import CellSVC, CellSVR
     from .model_selection._estimators import SVCCV, SVRCV
 
@@ -37,6 +38,7 @@ _LOADED_ON_USE = {
     "NuSVC": "._estimators.kernel",
     "NuSVR": "._estimators.kernel",
     "OneClassSVM": "._estimators.kernel",
+    "QuantileSVR": "._estimators.quantile",
     "Ridge": "._estimators.linear",
     "SVC": "._estimators.kernel",
     "SVCCV": ".model_selection._estimators",
@@ -62,6 +64,7 @@ __all__ = [
     "OneClassSVM",
     "ParameterError",
     "Progress",
+    "QuantileSVR",
     "Report",
     "Ridge",
     "__version__",

@@ -81,7 +81,7 @@ BAD_CALLS = [
     ({"X": corrupt(sp.coo_array, "row", 10**9)}, "X is a corrupt sparse matrix"),
     ({"y": None}, "requires y"),
     ({"y": y[:-1]}, "X and y have inconsistent numbers of samples: 20 and 19"),
-    ({"y": np.c_[y, y]}, "y should be a 1d array"),
+    ({"y": np.c_[y, y], "task": "nu_svc"}, "y should be a 1d array"),
     ({"y": sp.csr_array(y[:, None])}, "y must be a dense"),
     ({"y": np.ones(20, int)}, "y has 1 class, 1"),
     ({"y": changed(y, 5, np.nan)}, "y contains NaN in row 5"),

@@ -14,6 +14,7 @@ from svmcore._spec.tasks import TASKS
 ESTIMATORS = [name for name in svmcore.__all__ if hasattr(getattr(svmcore, name), "fit")]
 # As in scikit-learn.
 OWN_DEFAULTS = {"LinearSVC": {"max_iter", "multi_class"}, "LinearSVR": {"max_iter"}}
+OWN_DEFAULTS |= {"SVC": {"multi_class"}, "SVCCV": {"multi_class"}}
 OWN_DEFAULTS |= {"CellSVC": {"cell_size"}, "CellSVR": {"cell_size"}}
 
 

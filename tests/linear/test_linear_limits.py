@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import svmcore
-from svmcore._engines import least_squares
+from svmcore._engines import pacing
 from tests.linear.test_linear_sweep import MODELS
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -47,7 +47,7 @@ def test_a_callback_ends_least_squares_inside_lapack(monkeypatch):
         entered.set()
         released.wait(60)
 
-    monkeypatch.setattr(least_squares, "_QUICK_FACTORING", 0)
+    monkeypatch.setattr(pacing, "_QUICK_FACTORING", 0)
     monkeypatch.setattr(np.linalg, "svd", endless)
     X = np.random.default_rng(2).standard_normal((30, 4))
     model = svmcore.train(X, X[:, 0], task="least_squares", callback=lambda _: entered.is_set())

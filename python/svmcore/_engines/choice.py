@@ -13,7 +13,8 @@ from .gpu.backend import OnDevice
 from .kernel_logistic import KernelLogisticEngine
 from .least_squares import LeastSquaresEngine
 from .linear import LinearDualEngine, PrimalEngine
-from .smo import KernelRidgeEngine, SmoEngine
+from .ridge import KernelRidgeEngine, RidgeEngine
+from .smo import SmoEngine
 from .store import HOST, Place
 from .training_set import TrainingSet
 
@@ -23,6 +24,7 @@ _ENGINES: dict[Solver, type[Engine]] = {
     Solver.KERNEL_RIDGE: KernelRidgeEngine,
     Solver.KERNEL_LOGISTIC: KernelLogisticEngine,
     Solver.PRIMAL: PrimalEngine,
+    Solver.RIDGE: RidgeEngine,
     Solver.LEAST_SQUARES: LeastSquaresEngine,
 }
 

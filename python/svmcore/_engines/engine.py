@@ -14,6 +14,7 @@ from .._model import Model
 from .._model.expansion import Expansion
 from .._model.probability import Sigmoids
 from .._spec.options import Options
+from .._spec.outputs import Quantiles
 from ..kernels import Kernel, Linear
 from ..kernels._external import Precomputed
 from .solution import Coefficients, Solution, Start
@@ -80,16 +81,18 @@ class Engine(ABC):
             ones = np.ones(scheme.functions)
             sigmoids = Sigmoids(ones, 0 * ones, data.class_totals() > 0)
         expansion, coef, intercept = self._functions(solution)
+        gaps = tuple(solution.reports.gap.tolist()) if scheme.has_outputs else ()
         return Model(
             task=self.task.name,
             scheme=scheme.name,
+            quantiles=scheme.levels if isinstance(scheme, Quantiles) else None,
             classes=data.classes,
             n_features=self.kernel._width(data.X),
             feature_names=data.feature_names,
             expansion=expansion,
             coef=coef,
             intercept=intercept,
-            report=replaced(report, rows=report.rows or data.rows_in_use),
+            report=replaced(report, rows=report.rows or data.rows_in_use, gap_by_output=gaps),
             sigmoids=sigmoids,
         )
 
@@ -148,7 +151,7 @@ class DualEngine(Engine):
         if boxed and len(start.support):
             # Under a lower C, shrinking a function's coefficients alike keeps their sum at zero.
             owners = scheme.function_in_slot[:, data.codes[start.support]]
-            bounds = options.box * data.weights[start.support]
+            bounds = data.bounds(start, options.box)
             ratios = np.abs(start.values) / np.where(bounds > 0, bounds, np.inf)
             excess = np.ones(scheme.functions)
             np.maximum.at(excess, owners, ratios)

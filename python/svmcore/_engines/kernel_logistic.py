@@ -5,6 +5,7 @@ weighted ridge regression, which the SMO solver starts from the step before.
 """
 
 import dataclasses
+import functools
 import math
 import time
 from collections.abc import Callable, Iterator
@@ -16,12 +17,12 @@ from .._base import _resources
 from .._base._progress import Observer
 from .._base._report import Status
 from .._base._time_slices import take_turns
-from .._base._types import Floats, Integers
+from .._base._types import Floats
 from .._core import SolverProgress
 from .._spec.options import Options
 from .._spec.schemes import NO_CLASSES
 from .engine import DualEngine
-from .smo import RIDGE
+from .ridge import RIDGE
 from .solution import UNEXAMINED, Coefficients, FunctionReport, Solution, Start
 from .store import DualRequest, LocalStore, Store
 from .subproblems import CERTAIN_LOGIT, Outcome, Subproblem, solve_subproblems
@@ -63,16 +64,15 @@ class _Earlier(NamedTuple):
 
 
 def _untouched(
-    problem: Subproblem, costs: Floats, start: _Earlier | None, status: Status
+    problem: Subproblem, data: TrainingSet, costs: Floats, start: _Earlier | None, status: Status
 ) -> Outcome:
     """A function that got no time keeps its start, or else is the best constant."""
     if start is not None:
         report = UNEXAMINED._replace(status=status)
         dual_coef = start.table[problem.places()]
         return Outcome(start.intercepts[problem.function], report, dual_coef=dual_coef)
-    totals = {1: 0.0, -1: 0.0}
-    for (begin, end), sign in zip(problem.ranges, problem.signs, strict=True):
-        totals[sign] += costs[begin:end].sum()
+    sides, own_costs = problem.sides(data), problem.own(costs)[problem.places()[1]]
+    totals = {sign: own_costs[sides == sign].sum() for sign in (1, -1)}
     loss = sum(own * (math.log(sum(totals.values())) - math.log(own)) for own in totals.values())
     report = FunctionReport(status, gap=1.0, duality_gap=loss)
     return Outcome(math.log(totals[1]) - math.log(totals[-1]), report)
@@ -82,14 +82,19 @@ class _Newton:
     """One function's minimisation, which can be taken up again after its time has run out."""
 
     def __init__(
-        self, problem: Subproblem, data: TrainingSet, options: Options, start: _Earlier | None
+        self,
+        problem: Subproblem,
+        data: TrainingSet,
+        all_costs: Floats,
+        options: Options,
+        start: _Earlier | None,
     ) -> None:
         slots, members = problem.places()
-        self._used = data.weights[members] > 0
+        self._used = problem.own(all_costs)[members] > 0
         slots, self.members = slots[self._used], members[self._used]
         self._options = options
-        self._y = y = problem.by_member(problem.signs)[self._used].astype(float)
-        self._costs = costs = options.C * data.weights[self.members]
+        self._y = y = problem.sides(data)[self._used]
+        self._costs = costs = problem.own(all_costs)[self.members]
         bias = math.log(costs[y > 0].sum()) - math.log(costs[y < 0].sum())
         self._doubt = 0.0  # how far rounding may have moved f, if it stopped the SMO solver
         self._move_to(_Point(np.zeros(len(y)), np.zeros(len(y)), bias))
@@ -267,7 +272,7 @@ class _Watch:
 
 
 class KernelLogisticEngine(DualEngine):
-    """Each function has a store of its own, which lasts as long as its turn."""
+    """A store lasts until the turn of a function with other members, so many labels share one."""
 
     collects_vectors = True
 
@@ -281,11 +286,13 @@ class KernelLogisticEngine(DualEngine):
     ) -> Solution:
         deadline = time.perf_counter() + options.max_time
         data, tables = self.data, self._program.tables(self._features, self._features)
-        earlier = None
+        earlier, costs = None, options.C * data.loss_weights()
         if start is not None:
             earlier = _Earlier(start.coefficients.table(len(data)), start.intercepts)
 
-        def store_on(members: Integers) -> Store:
+        @functools.lru_cache(maxsize=1)
+        def store_on(listed: bytes) -> Store:
+            members = np.frombuffer(listed, np.int64)
             return LocalStore(
                 self._program,
                 tables,
@@ -304,9 +311,9 @@ class KernelLogisticEngine(DualEngine):
                 if watch.stopped or time.perf_counter() >= until:
                     return watch.stopped
                 if problem.function not in begun:
-                    begun[problem.function] = _Newton(problem, data, options, earlier)
+                    begun[problem.function] = _Newton(problem, data, costs, options, earlier)
                 newton = begun[problem.function]
-                store = store_on(newton.members)
+                store = store_on(newton.members.astype(np.int64).tobytes())
                 watch.steps -= newton.steps
                 newton.advance(lambda r: store.solve(r, watch.of(newton), self.threads), until)
                 watch.steps += newton.steps
@@ -314,12 +321,13 @@ class KernelLogisticEngine(DualEngine):
                 return newton.status is not Status.MAX_TIME
 
             take_turns(problems, deadline, advance)
-            costs, status = (
-                options.C * data.weights,
-                Status.STOPPED if watch.stopped else Status.MAX_TIME,
-            )
+            status = Status.STOPPED if watch.stopped else Status.MAX_TIME
             for problem in problems:
                 newton = begun.pop(problem.function, None)
-                yield newton.outcome() if newton else _untouched(problem, costs, earlier, status)
+                yield (
+                    newton.outcome()
+                    if newton
+                    else _untouched(problem, data, costs, earlier, status)
+                )
 
         return solve_subproblems(data, solve, certain=CERTAIN_LOGIT)

@@ -27,6 +27,7 @@ class _Job:
 
     members: list[tuple[int, int]]
     signs: list[int]
+    slot: int  # of its targets and costs, if each output has its own
     coef: Floats | None = None
     intercepts: Floats | None = None
     beta: Floats | None = None
@@ -43,13 +44,18 @@ def _run(
     functions: int = 1,
 ) -> Iterator[tuple[_core.LinearOutcome, FunctionReport]]:
     data = engine.data
+    targets, weights = np.ascontiguousarray(data.targets), data.loss_weights()
     with np.errstate(over="ignore"):  # the core refuses an infinite cost by name
-        costs = options.C * data.weights
+        costs = np.ascontiguousarray(options.C * weights)
+    if targets.ndim == 2:
+        jobs = [dataclasses.replace(job, targets=targets[job.slot]) for job in jobs]
+    if costs.ndim == 2:
+        jobs = [dataclasses.replace(job, costs=costs[job.slot]) for job in jobs]
     outcomes, table = _core.fit_linear(
         _data.table(data.X),
         data.rows,
-        data.targets,
-        costs,
+        np.atleast_2d(targets)[0],
+        np.atleast_2d(costs)[0],
         functions,
         jobs,
         options,
@@ -90,7 +96,7 @@ class PrimalEngine(Engine):
 
         def solve(problems: list[Subproblem]) -> Iterator[Outcome]:
             jobs = [
-                _Job(each.ranges, each.signs, **_starting_w(start, [each.function]))
+                _Job(each.ranges, each.signs, each.slots[0], **_starting_w(start, [each.function]))
                 for each in problems
             ]
             for found, report in _run(self, jobs, options, observer):
@@ -111,7 +117,7 @@ class PrimalEngine(Engine):
         labels = np.maximum(np.cumsum(present) - 1, 0)[data.codes].astype(np.float64)
         [(found, report)] = _run(
             self.on(data.with_targets(labels)),
-            [_Job([(0, len(data))], [0], **_starting_w(start, present))],
+            [_Job([(0, len(data))], [0], 0, **_starting_w(start, present))],
             options.replace(loss="multinomial"),
             observer,
             functions=int(present.sum()),
@@ -173,6 +179,7 @@ class LinearDualEngine(DualEngine):
         observer: Observer | None,
     ) -> Solution:
         earlier = None if start is None else start.coefficients.table(len(self.data))
+        weights = self.data.loss_weights()
         shares = self.data.sharing_errors() if self.data.copies.max() > 1 else None
 
         def with_sharing(
@@ -185,15 +192,17 @@ class LinearDualEngine(DualEngine):
             errors = shares[members] * np.abs(found.beta)
             gap = report.gap + found.sensitivity * float(errors.sum())
             if options.squared_loss and (moved := errors > 0).any():
-                gap += float((errors[moved] / self.data.weights[members[moved]]).max()) / options.C
+                gap += (
+                    float((errors[moved] / problem.own(weights)[members[moved]]).max()) / options.C
+                )
             spoiled = report.status == Status.OPTIMAL and gap > options.tol
             return report._replace(gap=gap, status=Status.ROUNDING if spoiled else report.status)
 
         def solve(problems: list[Subproblem]) -> Iterator[Outcome]:
             jobs = [
-                _Job(each.ranges, each.signs)
+                _Job(each.ranges, each.signs, each.slots[0])
                 if earlier is None
-                else _Job(each.ranges, each.signs, beta=earlier[each.places()])
+                else _Job(each.ranges, each.signs, each.slots[0], beta=earlier[each.places()])
                 for each in problems
             ]
             outcomes = _run(self, jobs, options, observer)

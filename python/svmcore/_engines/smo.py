@@ -1,4 +1,4 @@
-"""The engines that make one call to the SMO solver, over a store that they keep."""
+"""The engine that makes one call to the SMO solver, over a store that it keeps."""
 
 import dataclasses
 import time
@@ -14,9 +14,6 @@ from .engine import DualEngine
 from .solution import UNEXAMINED, Coefficients, Reports, Solution, Start
 from .store import DualRequest, OutOfTimeError, Place, Store
 from .training_set import TrainingSet
-
-# Ridge regression is SVR with a squared loss and no tube.
-RIDGE = Options.checked("svr", epsilon=0.0, loss="squared_epsilon_insensitive")
 
 
 class SmoEngine(DualEngine):
@@ -60,7 +57,8 @@ class SmoEngine(DualEngine):
             options=options.replace(max_time=deadline - time.perf_counter()),
             scheme=self.data.scheme,
             targets=self.data.targets,
-            weights=self.data.weights,
+            weights=self.data.loss_weights(),
+            quantiles=self.data.scheme.quantiles,
             start=None if start is None else start.coefficients,
             keep_kernel_sums=keep_kernel_sums,
         )
@@ -68,7 +66,7 @@ class SmoEngine(DualEngine):
 
     def _unsolved(self, start: Start | None) -> Solution:
         data, scheme = self.data, self.data.scheme
-        level = np.average(data.targets, weights=data.weights) if self.task.is_regression else 0.0
+        level = np.average(data.targets, -1, data.weights) if self.task.is_regression else 0.0
         start = start or Start(
             coefficients=Coefficients.none(scheme.slots),
             intercepts=np.full(scheme.functions, level),
@@ -80,30 +78,3 @@ class SmoEngine(DualEngine):
             boxes=np.full(scheme.functions, np.inf),
             reports=Reports.of([UNEXAMINED] * scheme.functions),
         )
-
-
-def _target_spread(data: TrainingSet) -> float:
-    """The mean deviation of y."""
-    deviations = np.abs(data.targets - np.average(data.targets, weights=data.weights))
-    spread = float(np.average(deviations, weights=data.weights))
-    return max(spread, 1e-8 * float(np.abs(data.targets).max())) or 1.0
-
-
-class KernelRidgeEngine(SmoEngine):
-    """Its gap, and so `tol`, is relative to the spread of y."""
-
-    def solve(
-        self,
-        options: Options,
-        *,
-        start: Start | None = None,
-        keep_kernel_sums: bool = False,
-        observer: Observer | None = None,
-    ) -> Solution:
-        spread = _target_spread(self.data)
-        asked = options.replace(task=RIDGE.task, loss=RIDGE.loss, tol=options.tol * spread)
-        found = super().solve(
-            asked, start=start, keep_kernel_sums=keep_kernel_sums, observer=observer
-        )
-        reports = dataclasses.replace(found.reports, gap=found.reports.gap / spread)
-        return dataclasses.replace(found, reports=reports)

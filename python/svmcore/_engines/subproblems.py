@@ -29,6 +29,15 @@ class Subproblem(NamedTuple):
         members = np.concatenate([np.arange(*bounds) for bounds in self.ranges])
         return self.by_member(self.slots), members
 
+    def own(self, table: Floats) -> Floats:
+        """Its numbers by member, from a table that is [slot, member] if each output has its own."""
+        return table if table.ndim == 1 else table[self.slots[0]]
+
+    def sides(self, data: TrainingSet) -> Floats:
+        """A classifier's targets, for the members that `places` lists."""
+        sides = self.own(data.targets) if data.has_labels else self.by_member(self.signs)
+        return np.asarray(sides, np.float64)
+
 
 class Outcome(NamedTuple):
     """One function, by w or by a coefficient for each member of its subproblem, or a constant."""
@@ -59,10 +68,13 @@ def solve_subproblems(
     scheme, starts = data.scheme, data.class_starts.tolist()
     present_before = [0, *np.cumsum(data.class_totals() > 0).tolist()]
     intercepts, wanted = np.zeros(scheme.functions), []
+    weights = np.broadcast_to(data.loss_weights(), data.targets.shape)
     for function, parts in enumerate(scheme.parts_by_function()):
         sides = {
             p.sign for p in parts if present_before[p.first_class] < present_before[p.end_class]
         }
+        if data.has_labels:
+            sides = set(np.unique(data.targets[function][weights[function] > 0]).tolist())
         if certain is not None and len(sides) < 2 and 0 not in sides:
             intercepts[function] = certain * sum(sides)
             continue

@@ -10,43 +10,21 @@ from typing import Any, Self
 
 import numpy as np
 
-from .. import _core
 from .._base import _data
-from .._base._advice import Advice
 from .._base._copies import replaced
 from .._base._types import Booleans, ClassWeight, Column, Floats, Integers, Samples
 from .._spec.options import Options
-from .._spec.schemes import Scheme, scheme_for
-from ..kernels import Linear
+from .._spec.schemes import Scheme
 from ..kernels._base import Kernel, WeightedRows
 from ..kernels._external import Precomputed
+from .responses import Responses, label_factors
 from .solution import Coefficients
-
-_FEW_ROWS = 20
 
 
 def is_float_table(X: object) -> bool:
     if isinstance(X, np.ndarray):
         return X.ndim == 2 and X.dtype in (np.float32, np.float64) and X.strides[1] == X.itemsize
     return _data.is_sparse(X)
-
-
-def _question_classes(scheme: Scheme, rows: int) -> None:
-    """Very many classes are most often the targets of a regression, or the rows' names."""
-    found = f"y has {scheme.classes:,} different labels in {rows:,} rows"
-    question = "Is this a regression, or the wrong column?"
-    if scheme.classes > scheme.most_classes:
-        raise ValueError(
-            f"{found}, which is above the limit of {scheme.most_classes:,} classes with one "
-            f"function for each {scheme.unit}. {question}"
-        )
-    if rows > _FEW_ROWS and 2 * scheme.classes > rows + 1:
-        Advice(f"{found}, so the classes have fewer than two rows on average. {question}").warn()
-
-
-def _scheme_for(options: Options, kernel: Kernel, classes: int) -> Scheme:
-    has_vectors = options.task.is_kernel_machine or not isinstance(kernel, Linear)
-    return scheme_for(options.task, classes, options.multi_class, has_vectors=has_vectors)
 
 
 def _merged(row_values: Floats, member_of_row: Integers, members: int) -> Floats:
@@ -64,55 +42,6 @@ def _sums_before(values: Floats, members: Integers) -> Floats:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Responses:
-    """What a fit knows of its rows besides X: the checked y and weights."""
-
-    classes: np.ndarray | None
-    class_factors: Floats
-    scheme: Scheme
-    codes: Integers
-    targets: Floats
-    weights: Floats
-
-    @classmethod
-    def checked(
-        cls,
-        y: Column | None,
-        sample_weight: Column | None,
-        count: int,
-        kernel: Kernel,
-        options: Options,
-    ) -> Self:
-        task, y = options.task, _data.on_host(y)
-        weights = _data.sample_weights(_data.on_host(sample_weight), count)
-        classes, codes, class_factors = None, np.zeros(count, np.int64), np.ones(1)
-        if task.classifies:
-            classes, codes = _data.labels(y, count)
-            scheme = _scheme_for(options, kernel, len(classes))
-            _question_classes(scheme, count)
-            targets = codes.astype(np.float64)
-            totals = np.bincount(codes, weights)
-            class_factors = _data.class_weights(options.class_weight, classes, totals)
-        else:
-            scheme = _scheme_for(options, kernel, 1)
-            targets = _data.numbers(y, count) if task.is_regression else np.zeros(count)
-        return cls(
-            classes=classes,
-            class_factors=class_factors,
-            scheme=scheme,
-            codes=codes,
-            targets=targets,
-            weights=weights,
-        )
-
-    def take(self, rows: Integers) -> Self:
-        """Those of some rows. The classes remain those of all."""
-        return replaced(
-            self, codes=self.codes[rows], targets=self.targets[rows], weights=self.weights[rows]
-        )
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
 class TrainingSet:
     """Make one with `checked`. Without classes, all rows count as being of one."""
 
@@ -121,6 +50,7 @@ class TrainingSet:
     has_features: bool  # whether X is a table of them
     classes: np.ndarray | None
     class_factors: Floats  # what class_weight came to
+    side_factors: Floats | None  # see Responses
     scheme: Scheme
 
     # By row.
@@ -132,7 +62,7 @@ class TrainingSet:
     rows: Integers  # one that it stands for
     copies: Integers  # how many it stands for
     codes: Integers
-    targets: Floats
+    targets: Floats  # [slot, member] if y has several columns
     sample_weights: Floats
     weights: Floats  # times the class's factor
     class_starts: Integers  # where each class's members begin, and the last one's end
@@ -170,9 +100,7 @@ class TrainingSet:
         row_codes, targets, row_weights = responses.codes, responses.targets, responses.weights
         has_features = is_float_table(samples) and not isinstance(kernel, Precomputed)
         if has_features:
-            rows, member_of_row = _core.distinct_rows(
-                _data.table(samples), targets, row_weights, classes is not None, (), threads
-            )
+            rows, member_of_row = responses.distinct_rows(samples, threads)
         else:
             used = np.flatnonzero(row_weights)
             rows = used[np.argsort(row_codes[used], kind="stable")]
@@ -186,6 +114,7 @@ class TrainingSet:
             has_features=has_features,
             classes=classes,
             class_factors=class_factors,
+            side_factors=responses.side_factors,
             scheme=scheme,
             row_codes=row_codes,
             row_weights=row_weights,
@@ -193,7 +122,7 @@ class TrainingSet:
             rows=rows,
             copies=np.bincount(member_of_row + 1)[1:],
             codes=codes,
-            targets=targets[rows],
+            targets=targets.T.take(rows, axis=0).T,
             sample_weights=sample_weights,
             weights=sample_weights * class_factors[codes],
             class_starts=np.searchsorted(codes, np.arange(scheme.classes + 1)),
@@ -209,13 +138,17 @@ class TrainingSet:
     def with_weights(self, row_weights: Floats, class_weight: ClassWeight = None) -> Self:
         """The same members, which the same kernel store can serve. "balanced" is taken anew."""
         sample_weights, factors = self.merge(row_weights), self.class_factors
-        if self.classes is not None and isinstance(class_weight, str):
+        sides = self.side_factors
+        if self.has_labels and isinstance(class_weight, str):
+            sides = label_factors(class_weight, self.targets, sample_weights)
+        elif self.classes is not None and isinstance(class_weight, str):
             totals = np.bincount(self.row_codes, row_weights, len(self.classes))
             factors = _data.class_weights(class_weight, self.classes, totals)
         return replaced(
             self,
             row_weights=row_weights,
             class_factors=factors,
+            side_factors=sides,
             sample_weights=sample_weights,
             weights=sample_weights * factors[self.codes],
         )
@@ -239,7 +172,7 @@ class TrainingSet:
             rows=rows,
             copies=np.ones_like(rows),
             codes=codes,
-            targets=self.targets[self.member_of_row[rows]],
+            targets=self.targets[..., self.member_of_row[rows]],
             sample_weights=self.row_weights[rows],
             weights=self.row_weights[rows] * self.class_factors[codes],
             class_starts=np.searchsorted(codes, np.arange(self.scheme.classes + 1)),
@@ -271,7 +204,7 @@ class TrainingSet:
             rows=rows,
             copies=np.ones_like(rows),
             codes=codes,
-            targets=self.targets[members],
+            targets=self.targets[..., members],
             sample_weights=sample_weights,
             weights=self.weights[members] * factors,
             class_starts=np.searchsorted(codes, np.arange(self.scheme.classes + 1)),
@@ -280,6 +213,30 @@ class TrainingSet:
     @property
     def rows_in_use(self) -> int:
         return int(np.count_nonzero(self.row_weights))
+
+    @property
+    def has_labels(self) -> bool:
+        """Whether y was an indicator matrix."""
+        return self.classes is not None and self.scheme.has_outputs
+
+    @property
+    def signs(self) -> np.ndarray:
+        """[slot, member]: a classifier's targets, +1 or -1."""
+        return self.targets if self.has_labels else self.scheme.signs[:, self.codes]
+
+    def _by_side(self, signs: Floats) -> Floats | float:
+        sides = self.side_factors
+        return 1.0 if sides is None else np.where(signs > 0, sides[:, 1:], sides[:, :1])
+
+    def loss_weights(self) -> Floats:
+        """The factors of the losses: by member, or [slot, member] if the labels' differ."""
+        if not self.has_labels or np.all(self.side_factors == 1):
+            return self.weights
+        return self._by_side(self.targets) * self.weights
+
+    def bounds(self, found: Coefficients, box: float) -> Floats:
+        """[slot, position in support]: how large these coefficients may be."""
+        return box * (self._by_side(found.values) * self.weights[found.support])
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -290,7 +247,7 @@ class TrainingSet:
 
     def resolve(self, kernel: Kernel, threads: int) -> Kernel:
         # With weight in only one class there is nothing to optimise, so any kernel will do.
-        optimises = self.classes is None or np.count_nonzero(self.class_totals()) > 1
+        optimises = self.scheme.classes == 1 or np.count_nonzero(self.class_totals()) > 1
         return kernel._resolve(
             WeightedRows(
                 self.X,
@@ -340,7 +297,9 @@ class TrainingSet:
         if np.isinf(boxes).any():
             return np.asarray(totals * (weights / self.sample_weights[members]))
         box = boxes[self.scheme.function_in_slot[:, codes]]
-        bound, whole = box * (factors * weights), box * self.weights[members]
+        sides = self._by_side(totals)
+        factors = factors * sides
+        bound, whole = box * (factors * weights), box * (sides * self.weights[members])
         left = np.abs(totals) - box * (factors * _sums_before(weights, members))
         rounding = np.finfo(float).eps * (self.copies[members] + 2) * np.abs(totals)
         rounding[np.abs(totals) + rounding >= whole] = np.inf

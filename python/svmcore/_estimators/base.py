@@ -62,8 +62,10 @@ class ModelEstimator(BaseEstimator):
         X : array-like or sparse matrix of shape (n_samples, n_features)
             With a precomputed kernel, the kernel matrix. With a string kernel or a function, a
             sequence of samples.
-        y : array-like of shape (n_samples,)
-            Labels of any sortable type, or the targets of a regression.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            Labels of any sortable type, or the targets of a regression. `SVC`, `LinearSVC` and
+            `LogisticRegression` also take an indicator matrix of many labels, dense or sparse.
+            `SVR`, `Ridge` and `LeastSquares` take a column for each of many targets.
         sample_weight : array-like of shape (n_samples,), optional
             A weight of k means k copies of the row.
 
@@ -98,7 +100,7 @@ class ModelEstimator(BaseEstimator):
 
         Returns
         -------
-        ndarray of shape (n_samples,)
+        ndarray of shape (n_samples,) or (n_samples, n_outputs)
         """
         return self._model_for(X).predict(X, n_jobs=self.n_jobs, device=self.device)
 
@@ -110,7 +112,12 @@ class ModelEstimator(BaseEstimator):
         precomputed = getattr(self, "kernel", None) == "precomputed"
         tags.input_tags.pairwise = precomputed
         tags.input_tags.sparse = not precomputed
+        tags.target_tags.multi_output = self._takes_columns and TASKS[self._task].is_regression
         return tags
+
+    @property
+    def _takes_columns(self) -> bool:
+        return TASKS[self._task].takes_columns and "cell_size" not in vars(self)
 
     def set_params(self, **params: object) -> Self:
         """Set parameters. Kernels are immutable, so `kernel__gamma` puts a new kernel in place.
@@ -192,9 +199,14 @@ class WithSupportVectors(ModelEstimator):
 
 
 class Classifier(ClassifierMixin, ModelEstimator):
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = self._takes_columns
+        return tags
+
     @property
     def classes_(self) -> Any:
-        """Shape (n_classes,): the labels, sorted."""
+        """Shape (n_classes,): the labels, sorted. With many labels, their columns' numbers."""
         return self._model.classes
 
 

@@ -54,6 +54,8 @@ class SVC(KernelClassifier):
         Chooses the folds for `probability`. None gives the same ones each time.
     loss : {"hinge", "squared_hinge"}, default='hinge'
         Whether each slack counts as it is or squared.
+    multi_class : {"ovo", "ovr"}, default='ovo'
+        Train many classes one against one, or each against the rest.
     n_jobs : int or None, default=None
         Threads. None or -1 is all available cores. The result does not depend on it.
     device : {"cpu", "cuda", "cuda:N"}, default='cpu'
@@ -102,6 +104,7 @@ class SVC(KernelClassifier):
         break_ties: bool = False,
         random_state: Seed = None,
         loss: str = "hinge",
+        multi_class: str = "ovo",
         n_jobs: int | None = None,
         device: str = "cpu",
         precision: str = "auto",
@@ -124,6 +127,7 @@ class SVC(KernelClassifier):
         self.break_ties = break_ties
         self.random_state = random_state
         self.loss = loss
+        self.multi_class = multi_class
         self.n_jobs = n_jobs
         self.device = device
         self.precision = precision

@@ -24,7 +24,7 @@ class KernelEstimator(WithSupportVectors):
         data = found.data
         self.shape_fit_ = getattr(data.X, "shape", None) or (len(data.X),)
         if data.classes is not None:
-            self.class_weight_ = data.class_factors
+            self.class_weight_ = data.side_factors if data.has_labels else data.class_factors
 
     def _like_input(self, array: np.ndarray) -> Any:
         """scikit-learn gives coefficients as a sparse matrix after a sparse fit."""
@@ -39,7 +39,7 @@ class KernelEstimator(WithSupportVectors):
 
     @property
     def dual_coef_(self) -> Any:
-        """As `Model.dual_coef`, of shape (max(n_classes - 1, 1), n_SV). Sparse if X was."""
+        """As `Model.dual_coef`, with a column for each support vector. Sparse if X was."""
         return self._like_input(self._model.dual_coef)
 
     @property
@@ -54,9 +54,9 @@ class KernelEstimator(WithSupportVectors):
 
     @property
     def n_iter_(self) -> Any:
-        """The solver's steps: an int, or for a classifier an array of shape (n_pairs,)."""
+        """The solver's steps: an int, or with classes or columns an array, by function."""
         report = self._model.report
-        if self._model.classes is None:
+        if self._model.classes is None and not self._model._scheme.has_columns:
             return report.iterations
         return np.array(report.iterations_by_problem)
 
@@ -80,6 +80,8 @@ class KernelClassifier(Classifier, WithProbabilities, KernelEstimator):
     def _check_output_options(self) -> None:
         _checks.choice("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
         _checks.flag("break_ties", self.break_ties)
+        if self.decision_function_shape == "ovo" and vars(self).get("multi_class") == "ovr":
+            raise ValueError("decision_function_shape='ovo' needs multi_class='ovo'.")
 
     def _options(self, **instead: object) -> Options:
         self._check_output_options()
@@ -98,10 +100,11 @@ class KernelClassifier(Classifier, WithProbabilities, KernelEstimator):
         -------
         ndarray of shape (n_samples,), (n_samples, n_classes) or (n_samples, n_pairs)
             With many classes, "ovr" gives each class's votes, plus a fraction that breaks ties.
-            "ovo" gives each pair's margin, which is positive for its first class.
+            "ovo" gives each pair's margin, which is positive for its first class. With
+            `multi_class="ovr"` or many labels, each column is the margin of its own function.
         """
         model = self._model_for(X)
-        if self.decision_function_shape == "ovr" and len(self.classes_) > 2:
+        if self.decision_function_shape == "ovr" and model._scheme.votes:
             return model._evaluate(X, self.n_jobs, model._scheme.class_scores, self.device)
         return model.decision_function(X, n_jobs=self.n_jobs, device=self.device)
 
@@ -116,13 +119,13 @@ class KernelClassifier(Classifier, WithProbabilities, KernelEstimator):
 
         Returns
         -------
-        ndarray of shape (n_samples,)
+        ndarray of shape (n_samples,), or (n_samples, n_labels) with many labels
         """
         model = self._model_for(X)
         self._check_output_options()
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        if self.break_ties and len(self.classes_) > 2 and model._sigmoids is None:
+        if self.break_ties and model._scheme.votes and model._sigmoids is None:
             return np.asarray(self.classes_[self.decision_function(X).argmax(axis=1)])
         return model.predict(X, n_jobs=self.n_jobs, device=self.device)
 
@@ -160,7 +163,7 @@ class KernelClassifier(Classifier, WithProbabilities, KernelEstimator):
         sigmoids = self._model._sigmoids
         if sigmoids is None:
             return np.empty(0)
-        return sigmoids.offset * (1 if len(self.classes_) == 2 else -1)
+        return sigmoids.offset * (1 if self._model._scheme.functions == 1 else -1)
 
 
 class KernelRegressor(RegressorMixin, KernelEstimator):

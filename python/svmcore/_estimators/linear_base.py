@@ -47,8 +47,8 @@ class LossClassifier(Classifier, LossEstimator):
 class LossRegressor(RegressorMixin, LossEstimator):
     @property
     def coef_(self) -> np.ndarray:
-        """Shape (n_features,): w, for the linear kernel only."""
-        return np.asarray(self._model.coef[0])
+        """Shape (n_features,) or (n_targets, n_features): w, for the linear kernel only."""
+        return self._model._scheme.shown(self._model.coef.T).T
 
 
 class KernelAttributes(WithSupportVectors):
@@ -63,5 +63,5 @@ class KernelAttributes(WithSupportVectors):
 class SquaredErrorRegressor(LossRegressor):
     @property
     def intercept_(self) -> Any:
-        """b, as one float."""
-        return self._model.intercept[0]
+        """b, as one float, or of shape (n_targets,)."""
+        return self._model._scheme.shown(self._model.intercept[None])[0]

@@ -13,7 +13,8 @@ from .._base._forking import cached_property
 from .._base._report import Report
 from .._base._resources import Threads
 from .._base._types import Features, Floats, Integers, Samples
-from .._spec.schemes import Scheme, scheme_for
+from .._spec.outputs import Levels, scheme_of_model
+from .._spec.schemes import Scheme
 from .._spec.tasks import TASKS, Task
 from ..kernels import Kernel, Linear
 from ..kernels._samples import Reads
@@ -58,6 +59,9 @@ class Model:
     (0, 1), (0, 2) ..., and a positive value means the pair's first class. Models that hold only w
     have one function for each class instead: see `multiclass`.
 
+    With many labels, targets or quantiles there is one function for each, and all of them share
+    one list of support vectors.
+
     After a fit with `cell_size`, each cell of space has its own functions: see `cell_sizes`.
 
     Attributes
@@ -65,7 +69,7 @@ class Model:
     task : str
         The formulation, as in `svmcore.train`.
     classes : ndarray of shape (n_classes,), or None
-        The labels; None for regression and one-class.
+        The labels; None for regression and one-class. With many labels, their columns' numbers.
     n_features : int or None
         The width of the samples; None if they are not rows of a table. If the model came from
         `Dataset.train`, it counts the features after text columns are encoded.
@@ -75,6 +79,8 @@ class Model:
         b of each decision function. With cells, its shape is (n_cells, n_functions).
     report : Report
         How the fit ended.
+    quantiles : float, tuple of float, or None
+        What a quantile regression predicts.
     """
 
     task: str
@@ -83,6 +89,7 @@ class Model:
     feature_names: tuple[str, ...] | None
     intercept: np.ndarray
     report: Report
+    quantiles: Levels | None
     _scheme: Scheme
     _expansion: Expansion | None
     _coef: np.ndarray | None  # w for each function; if present, predictions use it
@@ -102,6 +109,7 @@ class Model:
         intercept: np.ndarray,
         report: Report,
         scheme: str | None = None,
+        quantiles: Levels | None = None,
         expansion: Expansion | None = None,
         coef: np.ndarray | None = None,
         cells: Cells | None = None,
@@ -110,8 +118,14 @@ class Model:
         libsvm_probability: np.ndarray | None = None,
         resumption: Resumption | None = None,
     ) -> None:
-        class_count = 1 if classes is None else len(classes)
-        has_vectors = expansion is not None or cells is not None
+        own_scheme = scheme_of_model(
+            TASKS[task],
+            scheme,
+            classes=1 if classes is None else len(classes),
+            functions=intercept.shape[-1],
+            quantiles=quantiles,
+            has_vectors=expansion is not None or cells is not None,
+        )
         vars(self).update(
             task=task,
             classes=classes,
@@ -119,7 +133,8 @@ class Model:
             feature_names=feature_names,
             intercept=intercept,
             report=report,
-            _scheme=scheme_for(TASKS[task], class_count, scheme, has_vectors=has_vectors),
+            quantiles=quantiles,
+            _scheme=own_scheme,
             _expansion=expansion,
             _coef=coef,
             _cells=cells,
@@ -140,7 +155,10 @@ class Model:
 
     def __repr__(self) -> str:
         facts = [self.task, repr(self.kernel)]
-        if self.classes is not None:
+        if self._scheme.has_outputs:
+            count = self._scheme.functions
+            facts.append(f"{count} {self._scheme.unit}{'s' * (count > 1)}")
+        elif self.classes is not None:
             facts.append(f"{len(self.classes)} classes")
         if self._cells is not None:
             facts.append(f"{len(self.intercept)} cell{'s' * (len(self.intercept) > 1)}")
@@ -172,6 +190,14 @@ class Model:
             raise error(
                 f"{what} is not available for a model with cells, which has one machine for each "
                 "cell. Train without cell_size, for example on a sample."
+            )
+
+    def _refuse_outputs(self, what: str) -> None:
+        if self._scheme.has_outputs and self._scheme.functions > 1:
+            unit = self._scheme.unit
+            raise ValueError(
+                f"{what} is not available for a model of several outputs, and this one has "
+                f"{self._scheme.functions} {unit}s. Train a model for one {unit}."
             )
 
     @property
@@ -210,8 +236,9 @@ class Model:
 
         "ovo": one for each pair, and they vote. "ovr": one for each class against the rest, and the
         largest wins. "multinomial": likewise, and their softmax gives the probabilities.
+        "multilabel": one for each of many labels, which it gives where it is positive.
         """
-        return self._scheme.name
+        return None if self.classes is None else self._scheme.name
 
     @property
     def support(self) -> np.ndarray:
@@ -228,7 +255,7 @@ class Model:
 
     @property
     def n_support(self) -> np.ndarray:
-        """Shape (n_classes,), or (1,) without classes: the number of support vectors of each."""
+        """Shape (n_classes,), or (1,) with none or many labels: the support vectors of each."""
         return self._vectors.n_support
 
     @property
@@ -236,6 +263,7 @@ class Model:
         """Shape (max(n_classes - 1, 1), n_SV): the support vectors' coefficients.
 
         A vector's column has its coefficient against each of the other classes, in their order.
+        One against the rest, and with several outputs, there is a row for each function instead.
         """
         self._refuse_cells("dual_coef", AttributeError)
         return self._vectors.dual_coef
@@ -344,8 +372,13 @@ class Model:
         return self._sigmoids.probabilities(values, self._scheme)
 
     def _predictions(self, values: Floats) -> np.ndarray:
+        if self._task.is_regression:
+            return self._scheme.numbers(values)
         if self.classes is None:
-            return values[:, 0] if self._task.is_regression else np.where(values[:, 0] > 0, 1, -1)
+            return np.where(values[:, 0] > 0, 1, -1)
+        if self._scheme.has_outputs:
+            leads = values if self._sigmoids is None else self._probabilities(values) - 0.5
+            return self._scheme.winners(leads)
         if self._sigmoids is None:
             return self.classes.take(self._scheme.winners(values))
         return np.asarray(self.classes.take(self._probabilities(values).argmax(axis=1)))
@@ -367,9 +400,9 @@ class Model:
 
         Returns
         -------
-        ndarray of shape (n_samples,), or (n_samples, n_functions) with more than two classes
+        ndarray of shape (n_samples,), or (n_samples, n_functions) with many classes or outputs
         """
-        return self._evaluate(X, n_jobs, lambda f: f[:, 0] if f.shape[1] == 1 else f, device)
+        return self._evaluate(X, n_jobs, self._scheme.shown, device)
 
     def predict(self, X: Samples, *, n_jobs: int | None = None, device: str = "cpu") -> np.ndarray:
         """The prediction for each sample. If the model has probabilities, the most probable class.
@@ -386,8 +419,9 @@ class Model:
 
         Returns
         -------
-        ndarray of shape (n_samples,)
-            Labels; numbers for regression; or +1 for inliers and -1 for outliers.
+        ndarray of shape (n_samples,) or (n_samples, n_outputs)
+            Labels; numbers for regression; or +1 for inliers and -1 for outliers. Many labels are
+            an indicator matrix. Quantiles are sorted within each row, so that they never cross.
         """
         by_signs = (
             self._sigmoids is None
@@ -416,7 +450,8 @@ class Model:
         Returns
         -------
         ndarray of shape (n_samples, n_classes)
-            The columns are in the order of `classes`.
+            The columns are in the order of `classes`. With many labels, each is the probability
+            that its label is present.
         """
         if not self._has_probabilities:
             raise ValueError("This model has no probabilities: train it with probability=True.")
@@ -431,8 +466,9 @@ class Model:
     def _stored_parts(self) -> dict[str, Any]:
         """A part that earlier releases lack is left out where it can be, so that they read on."""
         parts = self._parts()
-        if self._cells is None:
-            del parts["cells"]
+        for name in ("cells", "quantiles"):
+            if parts[name] is None:
+                del parts[name]
         if parts["scheme"] in (None, self._task.usual_scheme(has_vectors=self._has_vectors)):
             del parts["scheme"]
         return parts

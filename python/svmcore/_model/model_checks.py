@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from .._base import _data
-from .._base._report import CELLS_CONVERGED, IMPORTED, STATUSES, Report
-from .._spec.schemes import SCHEMES, Scheme, scheme_for
-from .._spec.tasks import TASKS
+from .._base._report import CELLS_CONVERGED, COMPRESSED, IMPORTED, STATUSES, Report
+from .._spec.outputs import OUTPUT_SCHEMES, checked_levels, scheme_of_model
+from .._spec.schemes import SCHEMES, Scheme
+from .._spec.tasks import TASKS, Task
 from ..kernels import Kernel
 from ..kernels._external import Function, Precomputed
 from .cells import Cell, Cells, CellTree
@@ -22,7 +23,7 @@ from .scaling import Scaling
 
 REQUIRED_PARTS = {"task", "classes", "n_features", "feature_names", "intercept", "report"}
 OPTIONAL_PARTS = {"scheme", "expansion", "coef", "sigmoids", "preparation", "libsvm_probability"}
-OPTIONAL_PARTS |= {"cells"}
+OPTIONAL_PARTS |= {"cells", "quantiles"}
 
 
 def expect(holds: object, what: str) -> None:
@@ -68,7 +69,7 @@ def _check_expansion(expansion: Expansion, scheme: Scheme, n_features: int | Non
 
 
 def _check_sigmoids(sigmoids: Any, scheme: Scheme) -> None:
-    expect(isinstance(sigmoids, Sigmoids) and scheme.classes > 1, "the calibration")
+    expect(isinstance(sigmoids, Sigmoids), "the calibration")
     expect_array(sigmoids.slope, "f8", (scheme.functions,), "the calibration")
     expect_array(sigmoids.offset, "f8", (scheme.functions,), "the calibration")
     expect_array(sigmoids.present, "?", (scheme.classes,), "the calibration")
@@ -114,13 +115,13 @@ def _check_cells(parts: dict[str, Any], scheme: Scheme) -> None:
 
 def _check_report(report: Report, functions: int) -> None:
     expect(isinstance(report, Report), "the report")
-    _expect_known(report.status, (*STATUSES, IMPORTED, CELLS_CONVERGED), "the status")
+    _expect_known(report.status, (*STATUSES, IMPORTED, CELLS_CONVERGED, COMPRESSED), "the status")
     expect(len(report.iterations_by_problem) in (1, functions), "the report")
     numbers = [getattr(report, f.name) for f in fields(report) if f.type in (int, float)]
-    expect(
-        all(type(v) in (int, float) for v in (*numbers, *report.iterations_by_problem)),
-        "the report",
-    )
+    numbers += [v for v in (report.held_out_error, report.held_out_agreement) if v is not None]
+    numbers += [*report.iterations_by_problem, *report.gap_by_output]
+    expect(all(type(v) in (int, float) for v in numbers), "the report")
+    expect(len(report.gap_by_output) in (0, functions), "the report")
 
 
 def _are_texts(texts: object) -> bool:
@@ -187,6 +188,33 @@ def check_remarks(rows: object, resumption: object, parts: dict[str, Any]) -> No
         expect_array(iterate.intercepts, "float64", parts["intercept"].shape, what)
 
 
+def _checked_scheme(parts: dict[str, Any], task: Task) -> Scheme:
+    named, classes, quantiles = parts.get("scheme"), parts["classes"], parts.get("quantiles")
+    has_cells = parts.get("cells") is not None
+    if named is not None:
+        _expect_known(named, SCHEMES | OUTPUT_SCHEMES, "the scheme")
+    expect(task.takes("quantiles") == (quantiles is not None), "the list of quantiles")
+    if quantiles is not None:
+        levels = checked_levels("quantiles", quantiles)
+        expect(type(levels) is type(quantiles), "the list of quantiles")
+    expect(isinstance(parts["intercept"], np.ndarray) and parts["intercept"].ndim, "the intercept")
+    scheme = scheme_of_model(
+        task,
+        named,
+        classes=1 if classes is None else len(classes),
+        functions=parts["intercept"].shape[-1],
+        quantiles=quantiles,
+        has_vectors=has_cells or parts.get("expansion") is not None,
+    )
+    if not scheme.has_outputs:
+        expect(named is None or named in task.schemes, "the scheme")
+        return scheme
+    several = task.takes_columns and scheme.functions > 1
+    expect(named == scheme.name and (several or scheme.quantiles) and not has_cells, "the scheme")
+    expect(classes is None or len(classes) == scheme.functions, "classes")
+    return scheme
+
+
 def check_parts(parts: dict[str, Any]) -> None:
     unknown = sorted(parts.keys() - REQUIRED_PARTS - OPTIONAL_PARTS)
     if unknown:
@@ -201,13 +229,7 @@ def check_parts(parts: dict[str, Any]) -> None:
         )
     else:
         expect(classes is None, "classes")
-    class_count = 1 if classes is None else len(classes)
-    has_cells = parts.get("cells") is not None
-    has_vectors = has_cells or parts.get("expansion") is not None
-    if (named := parts.get("scheme")) is not None:
-        _expect_known(named, SCHEMES, "the scheme")
-        expect(named in task.schemes, "the scheme")
-    scheme = scheme_for(task, class_count, named, has_vectors=has_vectors)
+    has_cells, scheme = parts.get("cells") is not None, _checked_scheme(parts, task)
     functions = scheme.functions
     expect(n_features is None or (type(n_features) is int and n_features > 0), "n_features")
     if names is not None:

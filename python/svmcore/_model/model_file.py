@@ -19,7 +19,7 @@ from . import container
 from .cells import Cell, Cells, CellTree
 from .container import FormatError
 from .expansion import Expansion
-from .model_checks import check_parts, check_remarks, from_a_later_release
+from .model_checks import check_parts, check_remarks, expect, expect_array, from_a_later_release
 from .preparation import Layout, Preparation
 from .probability import Sigmoids
 from .resumption import Iterate, Resumption
@@ -35,6 +35,31 @@ _REMARKS = {("Report", "rows")}  # fields that are stored apart from their recor
 _LATER = {("Report", key) for key in ("gap_by_output", "held_out_error", "held_out_agreement")}
 _DEEPEST = 100
 _TOO_DEEP = f"has a kernel or a label that is nested too deeply: the limit is {_DEEPEST} levels"
+
+
+@dataclasses.dataclass(frozen=True)
+class _MostlyZero:
+    """A table that is written as one bit for each entry, and the values that are not zero."""
+
+    table: np.ndarray
+
+
+def _unpacked(marks: np.ndarray, columns: int, values: np.ndarray) -> np.ndarray:
+    expect(marks.ndim == 2 and 0 <= 8 * marks.shape[1] - columns < 8, "a table of coefficients")
+    stored = np.unpackbits(marks, axis=1, count=columns).view(bool)
+    expect_array(values, "f8", (np.count_nonzero(stored),), "a table of coefficients")
+    table = np.zeros(stored.shape)
+    table[stored] = values
+    return table
+
+
+def _compact(parts: dict[str, Any]) -> dict[str, Any]:
+    """A vector serves few of many outputs. Only files that earlier releases refuse are changed."""
+    expansion = parts.get("expansion")
+    if expansion is None or "scheme" not in parts:
+        return parts
+    table: Any = _MostlyZero(expansion.dual_coef)
+    return parts | {"expansion": dataclasses.replace(expansion, dual_coef=table)}
 
 
 class _Encoder:
@@ -60,6 +85,10 @@ class _Encoder:
             return {type(value).__name__: [self.encode(item) for item in value]}
         if isinstance(value, np.generic) and container.can_hold(value.dtype):
             return {"scalar": self.encode(np.array([value]))}
+        if isinstance(value, _MostlyZero):
+            stored = (value.table != 0) | np.signbit(value.table)
+            marks = np.packbits(stored, axis=1)
+            return {"nonzeros": self.encode((marks, stored.shape[1], value.table[stored]))}
         if isinstance(value, np.ndarray) and container.can_hold(value.dtype):
             self.arrays.append(value)
             return {"array": len(self.arrays) - 1}
@@ -137,6 +166,8 @@ class _Decoder:
                 if kind == "objects":
                     return np.fromiter(items, object, len(items))
                 return items if kind == "list" else tuple(items)
+            case "nonzeros":
+                return _unpacked(*self.decode(body, depth + 1))
             case "csr_matrix" | "csr_array":
                 return _sparse(kind, *self.decode(body, depth + 1))
         record = (_RECORDS | Kernel._by_name).get(kind)
@@ -192,7 +223,7 @@ def load(path: str | os.PathLike[str]) -> dict[str, Any]:
 
 def _written(parts: dict[str, Any], *, attach: bool) -> tuple[list[bytes | memoryview], list[Any]]:
     """The pieces of a file and its attachments, once the reader's own checks have passed them."""
-    encoder = _Encoder(attach=attach)
+    encoder, parts = _Encoder(attach=attach), _compact(parts)
     try:
         content = encoder.fields({name: parts[name] for name in parts if name != "resumption"})
     except RecursionError:

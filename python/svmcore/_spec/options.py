@@ -7,9 +7,12 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, Self, TypeVar
 
+import numpy as np
+
 from .._base import _checks
 from .._base._copies import replaced
 from .._base._types import ClassWeight
+from .outputs import Levels, checked_levels
 from .tasks import TASKS, Task, task_named
 
 Value = TypeVar("Value")
@@ -46,6 +49,7 @@ class Options:
     C: float = _option(1.0)
     nu: float = _option(0.5, partial(_checks.number, above=0, at_most=1))
     epsilon: float = _option(0.0, partial(_checks.number, at_least=0), optional=True)
+    quantiles: Levels = _option(0.5, checked_levels, optional=True)  # noqa: RUF009
     loss: str | None = _option(None, optional=True)
     penalty: str = _option("l2", _one_of("l2", "l1"))
     fit_intercept: bool = _option(True, _checks.flag)
@@ -142,4 +146,5 @@ def _refuse_unless_default(task: Task, name: str, value: object) -> None:
         raise ValueError(f"class_weight applies to classification, not to task={task.name!r}.")
     field = PARAMETERS[name]
     default = None if field.metadata["optional"] else field.default
+    value = value.tolist() if isinstance(value, np.ndarray) else value
     _checks.left_unset(f"for task={task.name!r}", {name: default}, **{name: value})

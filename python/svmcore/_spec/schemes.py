@@ -32,7 +32,7 @@ class Part(NamedTuple):
     sign: int  # their target; with 0 each row has its own
 
 
-def _table(*columns: Integers | int) -> Integers:
+def part_table(*columns: Integers | int) -> Integers:
     return np.stack(np.broadcast_arrays(*columns), axis=-1)
 
 
@@ -46,6 +46,7 @@ class Scheme(ABC):
     needs_only_signs: ClassVar[bool] = True  # whether `winners` looks at no more of the values
     votes: ClassVar[bool] = False  # whether each function is a pair, and the most wins decide
     is_softmax: ClassVar[bool] = False  # whether the functions are fitted as one, and are logits
+    has_outputs: ClassVar[bool] = False  # whether each function answers by itself; see outputs.py
 
     @property
     @abstractmethod
@@ -54,6 +55,16 @@ class Scheme(ABC):
     @property
     @abstractmethod
     def slots(self) -> int: ...
+
+    @property
+    def has_columns(self) -> bool:
+        """Whether callers get the functions' values as a table, and not as one number a row."""
+        return self.functions > 1
+
+    @property
+    def quantiles(self) -> tuple[float, ...]:
+        """By function, if they are fitted to quantiles."""
+        return ()
 
     @abstractmethod
     def _parts(self) -> Integers:
@@ -94,6 +105,14 @@ class Scheme(ABC):
 
     def winners(self, values: Floats) -> Integers:
         return np.asarray(self.class_scores(values).argmax(axis=1))
+
+    def shown(self, values: Floats) -> Floats:
+        """[sample, function], in the shape that callers get."""
+        return values if self.has_columns else values[:, 0]
+
+    def numbers(self, values: Floats) -> Floats:
+        """A regression's predictions."""
+        return self.shown(values)
 
     @abstractmethod
     def probabilities(self, log_odds: Floats, present: Booleans) -> Floats:
@@ -137,7 +156,7 @@ class OneFunction(Scheme):
 
     def _parts(self) -> Integers:
         codes = np.arange(self.classes)
-        return _table(0, codes, codes + 1, 0, 2 * codes - 1 if self.classes == 2 else 0)
+        return part_table(0, codes, codes + 1, 0, 2 * codes - 1 if self.classes == 2 else 0)
 
     def class_scores(self, values: Floats) -> Floats:
         return np.hstack([-values, values])
@@ -181,8 +200,8 @@ class OneVsOne(Scheme):
 
     def _parts(self) -> Integers:
         (first, second), pair = self.pairs, np.arange(self.functions)
-        positive = _table(pair, first, first + 1, second - 1, 1)
-        return np.stack([positive, _table(pair, second, second + 1, first, -1)], axis=1)
+        positive = part_table(pair, first, first + 1, second - 1, 1)
+        return np.stack([positive, part_table(pair, second, second + 1, first, -1)], axis=1)
 
     def class_scores(self, values: Floats) -> Floats:
         """Votes, plus less than a third for the summed margins, which only breaks ties."""
@@ -226,8 +245,11 @@ class OneVsRest(Scheme):
 
     def _parts(self) -> Integers:
         own = np.arange(self.classes)
-        before, after = _table(own, 0, own, own, -1), _table(own, own + 1, self.classes, own, -1)
-        return np.stack([before, _table(own, own, own + 1, own, 1), after], axis=1)
+        before, after = (
+            part_table(own, 0, own, own, -1),
+            part_table(own, own + 1, self.classes, own, -1),
+        )
+        return np.stack([before, part_table(own, own, own + 1, own, 1), after], axis=1)
 
     def class_scores(self, values: Floats) -> Floats:
         return values

@@ -23,6 +23,7 @@ class Solver(Enum):
     KERNEL_RIDGE = auto()
     KERNEL_LOGISTIC = auto()
     PRIMAL = auto()
+    RIDGE = auto()
     LEAST_SQUARES = auto()
 
 
@@ -36,6 +37,7 @@ class Task:
     defaults: Mapping[str, float] = field(default_factory=dict)  # where they are not Options' own
     losses: tuple[str, ...] = ()  # the first is the default
     schemes: tuple[str, ...] = ("ovo",)  # for many classes; see `usual_scheme`
+    takes_columns: bool = False  # whether y may have one for each of several labels or targets
     has_hard_margin: bool = False  # whether C may be infinite
     gives_log_odds: bool = False  # whether f(x) is one, so that probabilities need no fit
 
@@ -84,6 +86,7 @@ _TABLE = (
         options=("C", "loss", "class_weight", "probability", "multi_class", "cell_size", *_OF_SMO),
         losses=("hinge", "squared_hinge"),
         schemes=("ovo", "ovr"),
+        takes_columns=True,
         has_hard_margin=True,
     ),
     Task(
@@ -101,6 +104,7 @@ _TABLE = (
         options=("C", "epsilon", "loss", "cell_size", *_OF_SMO),
         defaults={"epsilon": 0.1},
         losses=_TUBE_LOSSES,
+        takes_columns=True,
         has_hard_margin=True,
     ),
     Task(
@@ -109,6 +113,13 @@ _TABLE = (
         linear_solver=Solver.SMO,
         kernel_solver=Solver.SMO,
         options=("C", "nu", *_OF_SMO),
+    ),
+    Task(
+        name="quantile_svr",
+        target=Target.NUMBERS,
+        linear_solver=Solver.SMO,
+        kernel_solver=Solver.SMO,
+        options=("C", "quantiles", *_OF_SMO),
     ),
     Task(
         name="one_class",
@@ -125,6 +136,7 @@ _TABLE = (
         defaults={"tol": 1e-4},
         losses=("squared_hinge", "hinge"),
         schemes=("ovr",),
+        takes_columns=True,
     ),
     Task(
         name="linear_svr",
@@ -143,16 +155,18 @@ _TABLE = (
         defaults={"tol": 1e-4},
         losses=("logistic",),
         schemes=("multinomial",),
+        takes_columns=True,
         gives_log_odds=True,
     ),
     Task(
         name="ridge",
         target=Target.NUMBERS,
-        linear_solver=Solver.PRIMAL,
+        linear_solver=Solver.RIDGE,
         kernel_solver=Solver.KERNEL_RIDGE,
         options=("C", "loss", *_OF_W),
         defaults={"tol": 1e-6},
         losses=("squared_error",),
+        takes_columns=True,
     ),
     Task(
         name="least_squares",
@@ -161,6 +175,7 @@ _TABLE = (
         options=("loss", "fit_intercept"),
         defaults={"tol": 1e-10},
         losses=("squared_error",),
+        takes_columns=True,
     ),
 )
 TASKS = {task.name: task for task in _TABLE}

@@ -20,6 +20,7 @@ def train(
     C: float = 1.0,
     nu: float = 0.5,
     epsilon: float | None = None,
+    quantiles: float | Column | None = None,
     gamma: float | str = "scale",
     degree: int = 3,
     coef0: float = 0.0,
@@ -27,6 +28,7 @@ def train(
     intercept_scaling: float | None = None,
     sample_weight: Column | None = None,
     class_weight: ClassWeight = None,
+    multi_class: str | None = None,
     probability: bool = False,
     random_state: Seed = None,
     cell_size: int | None = None,
@@ -52,13 +54,14 @@ def train(
     X : array-like or sparse matrix of shape (n_samples, n_features)
         With `kernel="precomputed"`, the kernel matrix. With a string kernel or a function, a
         sequence of samples.
-    y : array-like of shape (n_samples,)
+    y : array-like of shape (n_samples,) or (n_samples, n_outputs)
         Labels of any sortable type, or numbers for regression. The one-class task ignores it.
+        "svc", "linear_svc" and "logistic" also take an indicator matrix of many labels, dense or
+        sparse. "svr", "ridge" and "least_squares" take a column for each of many targets.
     task : str
-        The formulation. "svc", "nu_svc", "svr", "nu_svr" and "one_class" are the kernel machines,
-        which train many classes one against one. "linear_svc", "linear_svr", "logistic", "ridge"
-        and "least_squares" are the models of `LinearSVC`, `LinearSVR`, `LogisticRegression`,
-        `Ridge` and `LeastSquares`.
+        The formulation. "svc", "nu_svc", "svr", "nu_svr", "quantile_svr" and "one_class" are the
+        kernel machines. "linear_svc", "linear_svr", "logistic", "ridge" and "least_squares" are the
+        models of `LinearSVC`, `LinearSVR`, `LogisticRegression`, `Ridge` and `LeastSquares`.
     kernel : str, Kernel or function, optional
         "linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine", "tanimoto" or
         "precomputed"; an object from `svmcore.kernels`; or a function that takes two blocks of
@@ -77,6 +80,9 @@ def train(
         this share are support vectors.
     epsilon : float, optional
         Errors up to this size cost nothing. By default 0.1 for "svr" and 0 for "linear_svr".
+    quantiles : float or list of float, optional
+        For "quantile_svr": the quantiles to predict, by default 0.5. A list gives a column of
+        predictions for each.
     gamma : float, "scale" or "auto"
         For a kernel given by name. "auto" is 1 / n_features. "scale" is taken from the data: for
         "rbf", "poly" and "sigmoid" it is 1 / (n_features · variance of X).
@@ -91,7 +97,11 @@ def train(
     sample_weight : array-like of shape (n_samples,), optional
         A weight of k means k copies of the row.
     class_weight : dict or "balanced", optional
-        Factors for the weights of each class's rows.
+        Factors for the weights of each class's rows. With many labels, it applies to the 0 and the
+        1 of each.
+    multi_class : {"ovo", "ovr"}, optional
+        For "svc": train many classes one against one, which is the default, or each against the
+        rest.
     probability : bool
         Fit class probabilities by cross-validation. `predict` is then their argmax.
     random_state : int or NumPy generator, optional
@@ -138,9 +148,11 @@ def train(
         C=C,
         nu=nu,
         epsilon=epsilon,
+        quantiles=quantiles,
         fit_intercept=fit_intercept,
         intercept_scaling=intercept_scaling,
         class_weight=class_weight,
+        multi_class=multi_class,
         probability=probability,
         random_state=random_state,
         cell_size=cell_size,

@@ -44,11 +44,13 @@ def sigmoids_from(data: TrainingSet, values: Floats) -> Sigmoids:
     """`values` are held-out decision values, as [slot, member]."""
     scheme = data.scheme
     # Weights that were scaled to a small sum are not counts. Each member is at least one row.
-    weights = data.weights * max(1, np.count_nonzero(data.weights) / data.weights.sum())
+    weights = data.loss_weights()
+    counts, totals = (np.sum(w, axis=-1, keepdims=True) for w in (weights > 0, weights))
+    weights = weights * np.maximum(1, counts / np.where(totals > 0, totals, 1))
     slope, offset = fit_sigmoids(
         values.ravel(),
-        (scheme.signs > 0)[:, data.codes].ravel(),
-        np.tile(weights, scheme.slots),
+        (data.signs > 0).ravel(),
+        np.broadcast_to(weights, values.shape).ravel(),
         scheme.function_in_slot[:, data.codes].ravel(),
         scheme.functions,
     )
@@ -61,9 +63,13 @@ def _can_be_validated(data: TrainingSet) -> Booleans:
     A side with fewer rows than folds gives held-out values that say more about the missing row
     than about the model. Such a function keeps its training values.
     """
-    scheme = data.scheme
-    sizes = np.bincount(data.codes[data.sample_weights > 0], minlength=scheme.classes)
-    smaller = np.minimum(*(scheme.total_by_function(sizes * (scheme.signs == s)) for s in (1, -1)))
+    scheme, used = data.scheme, data.sample_weights > 0
+    if data.has_labels:
+        sides = [np.count_nonzero(data.targets[:, used] == s, axis=1) for s in (1, -1)]
+    else:
+        sizes = np.bincount(data.codes[used], minlength=scheme.classes)
+        sides = [scheme.total_by_function(sizes * (scheme.signs == s)) for s in (1, -1)]
+    smaller = np.minimum(*sides)
     enough: Booleans = smaller >= _FOLDS
     return enough[scheme.function_in_slot][:, data.codes]
 

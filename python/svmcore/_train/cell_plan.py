@@ -15,7 +15,8 @@ import numpy as np
 from .. import _core
 from .._base import _checks, _data
 from .._base._types import Column, Features, Floats, Integers, Samples
-from .._engines.training_set import Responses, TrainingSet
+from .._engines.responses import Responses
+from .._engines.training_set import TrainingSet
 from .._model.cells import CellTree
 from .._spec.options import Options
 from ..kernels import Cosine, Kernel

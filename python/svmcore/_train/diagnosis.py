@@ -10,7 +10,7 @@ from .._base._report import Report
 from .._base._types import Features
 from .._engines.training_set import TrainingSet
 from .._spec.options import Options
-from .._spec.schemes import OneVsOne
+from .._spec.schemes import OneVsOne, Scheme
 from ..kernels import Kernel
 from ..kernels._scales import ScaledColumns
 
@@ -71,15 +71,16 @@ def _cause_and_remedy(report: Report, options: Options) -> str:
     )
 
 
-def quicker_ways(options: Options) -> str:
+def quicker_ways(options: Options, scheme: Scheme) -> str:
     """What to tell those who wait for a long fit."""
     cells = "CellSVC" if options.task.classifies else "CellSVR"
     by_cells = f"{cells} or cell_size, whose time is linear in the rows"
+    has_cells = options.task.takes("cell_size") and not scheme.has_outputs
     if options.max_time < math.inf:
         sample = "max_time ends this one sooner, with the model of a sample."
-        return sample + f" To use all rows, try {by_cells}." * options.task.takes("cell_size")
+        return sample + f" To use all rows, try {by_cells}." * has_cells
     sample = "Quicker: fit a sample, or set max_time to get the best model that it allows"
-    return sample + f", or use {by_cells}" * options.task.takes("cell_size") + "."
+    return sample + f", or use {by_cells}" * has_cells + "."
 
 
 def advise(report: Report, options: Options, data: TrainingSet, kernel: Kernel) -> Advice | None:
@@ -94,6 +95,10 @@ def advise(report: Report, options: Options, data: TrainingSet, kernel: Kernel) 
     gap = f": its gap is {report.gap:.3g} and tol is {report.tol:g}" * (
         report.status != "no_margin"
     )
+    short = [at for at, own in enumerate(report.gap_by_output) if not own <= report.tol]
+    if 0 < len(short) < len(report.gap_by_output):
+        listed = ", ".join(map(str, short[:10])) + " and others" * (len(short) > 10)
+        gap = f" for {data.scheme.unit} {listed} (counted from 0){gap}"
     cause = _cause_and_remedy(report, options)
     if report.rows is not None and report.rows < data.rows_in_use:
         gap = f": the model rests on a sample of {report.rows:,} of the {data.rows_in_use:,} rows"

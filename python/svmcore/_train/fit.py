@@ -93,7 +93,8 @@ def fit_with(
     limits_nu = task.classifies and task.takes("nu")
     about_nu = check_nu_is_feasible(data, options.nu) if limits_nu else None
     start = start or start_from(engine, earlier, options)
-    with watching(options.verbose, callback, title, quicker_ways(options), supervisor) as watch:
+    remedy = quicker_ways(options, data.scheme)
+    with watching(options.verbose, callback, title, remedy, supervisor) as watch:
 
         def solve_whole(until: float) -> Fit:
             return _solve_whole(engine, options, start, watch, (began, until), keep_kernel_sums)

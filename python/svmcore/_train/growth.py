@@ -64,7 +64,7 @@ def _checksum(engine: Engine, options: Options) -> int:
     data = engine.data
     numbers = np.array([options.C, options.nu, options.epsilon, options.squared_loss], float)
     total = 0
-    for array in (numbers, data.rows, data.targets, data.weights):
+    for array in (numbers, data.rows, data.targets, data.loss_weights()):
         total = zlib.crc32(np.ascontiguousarray(array).data, total)
     return total
 
@@ -327,7 +327,8 @@ class Growth:
         engine, options, iterate = self._engine, self._options, self._unfinished
         if whole is not None:
             self._last, self._limit = self._charged(whole[1]), whole[1].reports.limit
-            report = dataclasses.replace(self._last.report(options.tol), rows=whole[0].report.rows)
+            kept = {name: getattr(whole[0].report, name) for name in ("rows", "gap_by_output")}
+            report = dataclasses.replace(self._last.report(options.tol), **kept)
             whole = whole[0]._with(report=report), self._last
             if self._limit is None:
                 return whole

@@ -34,12 +34,15 @@ def losses_on(sample: Sample, model: Model, options: Options, threads: int) -> F
         return np.abs(np.average(values <= 0, axis=1, weights=data.weights) - options.nu)
     if task.is_regression:
         losses = np.abs(values - data.targets)
+        if quantiles := data.scheme.quantiles:
+            losses *= np.abs(np.array(quantiles)[:, None] - (values > data.targets))
     else:
-        margins = values * data.scheme.signs[:, data.codes]
+        margins = values * data.signs
         losses = np.logaddexp(0, -margins) if task.gives_log_odds else np.maximum(1 - margins, 0)
     losses = losses**2 if options.squared_loss else losses
     owners = data.scheme.function_in_slot[:, data.codes].ravel()
-    return np.bincount(owners, (losses * data.weights).ravel(), data.scheme.functions).astype(float)
+    weighted = (losses * data.loss_weights()).ravel()
+    return np.bincount(owners, weighted, data.scheme.functions).astype(float)
 
 
 def sigmoids_on(sample: Sample, model: Model, options: Options, threads: int) -> Sigmoids:

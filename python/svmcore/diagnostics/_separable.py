@@ -7,6 +7,7 @@ import numpy as np
 from .._base import _data
 from .._base._resources import Threads
 from .._base._types import Column, Features, Samples
+from .._engines.responses import refuse_columns
 from .._engines.training_set import TrainingSet
 from .._spec.options import Options
 from .._train.fit import fit
@@ -78,6 +79,7 @@ def is_separable(X: Samples, y: Column, *, kernel: KernelLike = "linear") -> boo
         If the solver reached its limit on steps with neither.
     """
     kernel = as_kernel(kernel)
+    refuse_columns(y, "a test of separability")
     if _is_strictly_positive(kernel):
         labelled = TrainingSet.checked(X, y, kernel, Options.checked("svc"))
         unlabelled = TrainingSet.checked(labelled.X, None, kernel, Options.checked("one_class"))

@@ -19,6 +19,7 @@ def is_pipeline(estimator: object) -> TypeGuard["Pipeline"]:
 def unwrap(model: Model | Estimator, X: Samples) -> tuple[Model, Any]:
     """The Model in an estimator, a search or a pipeline, and X as it reaches that Model."""
     if isinstance(model, Model):
+        model._refuse_outputs("This diagnostic or picture")
         if model._preparation is None:
             return model, X
         return model._with(preparation=None), model._preparation.apply(X)

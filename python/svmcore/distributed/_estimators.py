@@ -51,7 +51,7 @@ class SVC(_OnCluster, local.SVC):
         As in `svmcore.SVC`.
     verbose, max_iter, decision_function_shape, break_ties, random_state, loss, n_jobs, precision
         As in `svmcore.SVC`.
-    max_time, warm_start
+    multi_class, max_time, warm_start
         As in `svmcore.SVC`.
     device : {"cpu"}, default="cpu"
         A cluster trains on its CPUs only.

@@ -57,6 +57,9 @@ class LazyPrediction(ModelEstimator):
     def _no_answers(self, method: str) -> np.ndarray:
         """What `method` gives for no samples: its dtype and its columns."""
         classes = self._model.classes
+        if self._model._scheme.has_outputs:
+            kind = np.int64 if classes is not None and method == "predict" else np.float64
+            return np.empty((0, len(self._model.intercept)), kind)
         if classes is None or method == "predict":
             return np.empty(0, np.float64 if classes is None else classes.dtype)
         if method != "decision_function":

@@ -340,6 +340,7 @@ def write_libsvm_model(file: File, model: Model | Estimator) -> None:
     """
     model = as_model(model)
     model._refuse_cells("LIBSVM's format")
+    model._refuse_outputs("LIBSVM's format")
     lines = _header_lines(model)
     order = _swapped_vectors(model.n_support)
     if isinstance(model.kernel, Precomputed):

@@ -13,7 +13,8 @@ from typing import Self
 import numpy as np
 
 from .._base._types import Floats, Integers, Samples
-from .._engines.training_set import Responses, TrainingSet
+from .._engines.responses import Responses
+from .._engines.training_set import TrainingSet
 from .._learning.evidence import without_outliers
 from .._learning.examples import Examples
 from .._spec.options import Options
@@ -45,7 +46,7 @@ class _Loss(Scoring):
 
     def scores(self, fit: FoldFit, rows: np.ndarray, X: Samples, y: np.ndarray) -> Scores:  # noqa: ARG002
         if fit.data.classes is None:
-            losses = (fit.single_values(rows) - y[rows]) ** 2
+            losses = (fit.predict(rows) - y[rows]) ** 2
         else:
             losses = ~fit.is_right(rows)
         loss = float(np.average(losses, weights=self._weights[rows])) + _NEGLIGIBLE_LOSS

@@ -64,6 +64,8 @@ class SVCCV(Tuner, KernelClassifier):
         Score the training rows too.
     loss : {"hinge", "squared_hinge"}, default='hinge'
         Whether each slack counts as it is or squared.
+    multi_class : {"ovo", "ovr"}, default='ovo'
+        Train many classes one against one, or each against the rest.
     probability : bool, default=False
         As in `SVC`. `predict` is then the most probable class, and candidates are scored by it.
     class_weight : dict, "balanced" or None, default=None
@@ -147,6 +149,7 @@ class SVCCV(Tuner, KernelClassifier):
         learn_weights: bool = False,
         return_train_score: bool = False,
         loss: str = "hinge",
+        multi_class: str = "ovo",
         probability: bool = False,
         class_weight: ClassWeight = None,
         decision_function_shape: str = "ovr",
@@ -174,6 +177,7 @@ class SVCCV(Tuner, KernelClassifier):
         self.learn_weights = learn_weights
         self.return_train_score = return_train_score
         self.loss = loss
+        self.multi_class = multi_class
         self.probability = probability
         self.class_weight = class_weight
         self.decision_function_shape = decision_function_shape
@@ -203,8 +207,9 @@ class SVCCV(Tuner, KernelClassifier):
         X : array-like or sparse matrix of shape (n_samples, n_features)
             With a precomputed kernel, the kernel matrix. With a string kernel or a function, a
             sequence of samples.
-        y : array-like of shape (n_samples,)
-            Labels of any sortable type.
+        y : array-like of shape (n_samples,) or (n_samples, n_labels)
+            Labels of any sortable type, or an indicator matrix of many labels, dense or sparse.
+            All labels then get the same parameters.
         sample_weight : array-like of shape (n_samples,), optional
             A weight of k means k copies of the row. Weights count in the scores too.
         groups : array-like of shape (n_samples,), optional
@@ -333,7 +338,7 @@ class SVRCV(Tuner, KernelRegressor):
         The number of folds.
     refit_time_ : float
         The seconds that the refit took.
-    oof_prediction_ : ndarray of shape (n_samples,)
+    oof_prediction_ : ndarray of the shape of y
         The winner's prediction for each training row, from the fold that held it out. It is the
         mean if several did, and NaN if none did.
     """
@@ -409,8 +414,8 @@ class SVRCV(Tuner, KernelRegressor):
         X : array-like or sparse matrix of shape (n_samples, n_features)
             With a precomputed kernel, the kernel matrix. With a string kernel or a function, a
             sequence of samples.
-        y : array-like of shape (n_samples,)
-            The targets.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The targets. Many of them all get the same parameters.
         sample_weight : array-like of shape (n_samples,), optional
             A weight of k means k copies of the row. Weights count in the scores too.
         groups : array-like of shape (n_samples,), optional

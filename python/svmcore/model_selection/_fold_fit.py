@@ -105,23 +105,28 @@ class FoldFit:
             parts.append(self.model._evaluate(samples, self.threads, finish, **options))
         return np.concatenate(parts)
 
+    @property
+    def _holds_all_values(self) -> bool:
+        """Whether every member takes part in every function, whose slot is then its number."""
+        return self.data.scheme.slots == self.data.scheme.functions
+
     def decision_function(self, rows: np.ndarray, shape: str) -> np.ndarray:
-        if self.data.scheme.functions == 1:
-            return self.single_values(rows)
+        if self._holds_all_values:
+            return self.data.scheme.shown(self._all_values(rows))
         return self._evaluate(rows, self.data.scheme.class_scores if shape == "ovr" else np.asarray)
 
     def predict_proba(self, rows: np.ndarray) -> np.ndarray:
         finish = functools.partial(self.sigmoids.probabilities, scheme=self.data.scheme)
-        if self.data.scheme.functions == 1:
-            return finish(self.single_values(rows)[:, None])
+        if self._holds_all_values:
+            return finish(self._all_values(rows))
         return self._evaluate(rows, finish)
 
-    def single_values(self, rows: np.ndarray) -> np.ndarray:
-        """f(x) on these rows, for regression or two classes."""
+    def _all_values(self, rows: np.ndarray) -> np.ndarray:
+        """f(x) on these rows, as [row, function]."""
         members = self.data.member_of_row[rows]
-        values: np.ndarray = self.own_values[0, members]
+        values: np.ndarray = self.own_values[:, members].T
         if (dropped := members < 0).any():
-            values[dropped] = self._evaluate(rows[dropped], np.ravel)
+            values[dropped] = self._evaluate(rows[dropped], np.asarray)
         return values
 
     def _own_votes(self, rows: np.ndarray) -> np.ndarray:
@@ -134,9 +139,10 @@ class FoldFit:
     def predict(self, rows: np.ndarray) -> np.ndarray:
         classes, scheme = self.data.classes, self.data.scheme
         if classes is None:
-            return self.single_values(rows)
-        if scheme.functions == 1:
-            return classes.take(scheme.winners(self.single_values(rows)[:, None]))
+            return scheme.numbers(self._all_values(rows))
+        if self._holds_all_values:
+            winners = scheme.winners(self._all_values(rows))
+            return winners if scheme.has_outputs else classes.take(winners)
         # A class that wins in all its functions has won. Other rows need the other functions too.
         labels: np.ndarray = classes[self.data.row_codes[rows]]
         if (open_ := self._own_votes(rows) < scheme.slots).any():

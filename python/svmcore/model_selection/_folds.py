@@ -90,7 +90,7 @@ def make_folds(
     cv: Folds, data: TrainingSet, X: Samples, y: np.ndarray, options: Mapping[str, object]
 ) -> list[Fold]:
     """The folds that `GridSearchCV` would use. `options` are for the splitter."""
-    classifying = data.classes is not None
+    classifying = data.scheme.classes > 1
     if isinstance(cv, int | np.integer):
         _checks.integer("cv", cv, at_least=2)
     # scikit-learn cannot stratify by every type of label that training takes.

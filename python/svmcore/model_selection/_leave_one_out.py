@@ -24,6 +24,7 @@ from .._base._progress import progress_bar
 from .._base._resources import Threads
 from .._base._types import Column, Samples
 from .._engines.choice import choose_engine
+from .._engines.responses import refuse_columns
 from .._engines.training_set import TrainingSet
 from ._fold_fit import FoldFit, kernel_block
 from ._plain import plain_estimator
@@ -161,6 +162,7 @@ def leave_one_out(
     LeaveOneOutResult
     """
     plain = plain_estimator(estimator)
+    refuse_columns(y, "leave_one_out")
     options, kernel = plain._options(), plain._kernel()
     with Threads(options.n_jobs) as threads:
         data = TrainingSet.checked(

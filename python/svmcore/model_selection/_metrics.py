@@ -8,8 +8,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from sklearn import metrics
+from sklearn.utils.multiclass import is_multilabel
 
-from .._base import _checks
+from .._base import _checks, _data
 from .._base._types import Column, Samples
 
 Scorer: TypeAlias = Callable[..., float]
@@ -65,6 +66,29 @@ def _over_classes(
     return function(np.asarray(y).reshape(-1, 1) == classes[present], values[:, present], **options)
 
 
+def _on_ranked_labels(scorer: Any, y: np.ndarray) -> Any:
+    """The scorer, without the labels that these rows leave nothing to rank for. None if all are."""
+    if not _is_among(scorer, _RANKING) or scorer._kwargs.get("average") in ("micro", "samples"):
+        return scorer
+    told, mixed = copy.copy(scorer), np.flatnonzero(y.any(axis=0) != y.all(axis=0))
+
+    def over_labels(y: np.ndarray, values: np.ndarray, **options: object) -> float:
+        return float(scorer._score_func(y[:, mixed], values[:, mixed], **options))
+
+    told._score_func = over_labels
+    return told if len(mixed) else None
+
+
+class _WithLabels:
+    """An estimator of many labels. From `classes_`, scorers would take two for two classes."""
+
+    def __init__(self, estimator: object) -> None:
+        self._estimator, self.classes_ = estimator, np.eye(2, dtype=int)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._estimator, name)
+
+
 def _told_of(scorer: Any, classes: np.ndarray, present: np.ndarray) -> Any:
     """The scorer, for rows from which it could not tell what the columns of values stand for."""
     if getattr(scorer, "_response_method", "predict") in ("predict", ["predict"], ("predict",)):
@@ -91,7 +115,12 @@ def score_with(
     if _is_among(scorer, _NEED_A_COLUMN_BY_CLASS):
         estimator.decision_function_shape = "ovr"
     classes = getattr(estimator, "classes_", None)
-    if classes is not None and hasattr(scorer, "_score_func"):
+    if classes is not None and hasattr(scorer, "_score_func") and is_multilabel(y):
+        estimator, y = _WithLabels(estimator), _data.dense(y)
+        if (ranked := _on_ranked_labels(scorer, y)) is None:
+            return None
+        scorer = ranked
+    elif classes is not None and hasattr(scorer, "_score_func"):
         labels = np.asarray(y).ravel()
         weights = options.get("sample_weight")
         counted = labels if weights is None else labels[np.asarray(weights) > 0]

@@ -75,7 +75,7 @@ def results_table(entries: list[Entry], *, halving: bool) -> dict[str, Any]:
 def out_of_fold_values(study: Study, fits: list[FoldFit], shape: str) -> np.ndarray:
     """Each row's mean decision value over the folds that test it; NaN if none does."""
     scheme = study.data.scheme
-    columns = scheme.classes if shape == "ovr" else scheme.functions
+    columns = scheme.classes if shape == "ovr" and scheme.votes else scheme.functions
     width = () if scheme.functions == 1 else (columns,)
     totals, counts = np.zeros((len(study.y), *width)), np.zeros(len(study.y))
     for fold, fit in zip(study.folds, fits, strict=True):

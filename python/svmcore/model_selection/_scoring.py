@@ -64,6 +64,8 @@ class _FittedSVC(_Fitted, SVC):
         return super().decision_function(X)
 
     def predict(self, X: Samples) -> np.ndarray:
+        if self.probability and self._fold.data.has_labels:
+            return (self.predict_proba(X) > 0.5).astype(np.int64)
         if self.probability:
             return np.asarray(self.classes_[self.predict_proba(X).argmax(axis=1)])
         return super().predict(X)
@@ -96,7 +98,7 @@ class Scoring:
         self.deciding = deciding_metric(given, refit)
         self.probability: bool = parameters.get("probability", False)
         self._parameters = parameters
-        by_vote = data.classes is not None and not self.probability
+        by_vote = data.scheme.classes > 1 and not self.probability
         self._accuracies = {name for name, s in given.items() if by_vote and s == "accuracy"}
         weights = None if routed.sample_weight is None else data.row_weights
         self._metadata = {

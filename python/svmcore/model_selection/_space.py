@@ -165,8 +165,8 @@ def _spread_in_feature_space(data: TrainingSet, kernel: Kernel) -> float:
 def _spread_of_targets(data: TrainingSet) -> float:
     if data.classes is not None:
         return 1.0
-    mean = np.average(data.targets, weights=data.weights)
-    return math.sqrt(np.average((data.targets - mean) ** 2, weights=data.weights))
+    mean = np.average(data.targets, -1, data.weights, keepdims=True)
+    return math.sqrt(np.average((data.targets - mean) ** 2, -1, data.weights).mean())
 
 
 class Lattice:

@@ -16,6 +16,7 @@ from .._base._advice import Advice
 from .._base._progress import progress_bar
 from .._base._resources import Threads
 from .._base._types import Column, Floats, Samples, Seed
+from .._engines.responses import refuse_columns
 from .._engines.training_set import TrainingSet
 from .._estimators.importances import WithImportances
 from .._estimators.kernel_base import KernelEstimator
@@ -182,8 +183,14 @@ class Tuner(WithImportances, KernelEstimator):
         )
         for choice in choices[1:]:
             choice.kernel._accept(X, "X", threads)
-        classes = data.classes
-        y = _data.numbers(y, len(data.row_codes)) if classes is None else classes[data.row_codes]
+        if data.scheme.has_outputs:
+            if self.learn_scales or self.learn_weights:
+                refuse_columns(y, "learning a kernel")
+            y = _data.dense(_data.vectors(y, "y")).astype(int if data.has_labels else float)
+        elif data.classes is None:
+            y = _data.numbers(y, len(data.row_codes))
+        else:
+            y = data.classes[data.row_codes]
         X = X if hasattr(X, "iloc") else data.X
         return Study(
             data=data,
