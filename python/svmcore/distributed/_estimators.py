@@ -49,9 +49,9 @@ class SVC(_OnCluster, local.SVC):
     ----------
     C, kernel, degree, gamma, coef0, shrinking, probability, tol, cache_size, class_weight
         As in `svmcore.SVC`.
-    verbose, max_iter, decision_function_shape, break_ties, random_state, loss, n_jobs, precision
+    verbose, max_iter, decision_function_shape, break_ties, random_state, loss, multi_class
         As in `svmcore.SVC`.
-    multi_class, max_time, warm_start
+    n_jobs, precision, max_time, warm_start
         As in `svmcore.SVC`.
     device : {"cpu"}, default="cpu"
         A cluster trains on its CPUs only.
