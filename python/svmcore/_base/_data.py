@@ -10,7 +10,7 @@ from typing import Any, TypeGuard
 import numpy as np
 
 from .. import _core
-from . import _checks
+from . import _checks, _frames
 from ._types import ClassWeight, Column, DataFrame, Features, Sparse, Table
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
@@ -53,7 +53,7 @@ def take_rows(X: Any, rows: np.ndarray | slice) -> Any:
 
 
 def feature_names(X: object) -> tuple[str, ...] | None:
-    columns = getattr(X, "columns", None)
+    columns = _frames.column_names(X)
     if columns is None or not all(isinstance(name, str) for name in columns):
         return None
     return tuple(columns)
@@ -185,6 +185,9 @@ def _check_shape(shape: tuple[int, ...], name: str) -> None:
 
 def vectors(X: Any, name: str = "X", threads: int = 1) -> Any:
     """X as a finite float array with adjacent entries in each row, or as canonical CSR."""
+    names = None if type(X) is np.ndarray else _frames.column_names(X)
+    if names is not None:
+        X = _frames.as_numbers(X, name)
     if type(X) is not np.ndarray and is_sparse(X):
         _check_shape(X.shape, name)
         X = _as_csr(X, name)
@@ -199,8 +202,9 @@ def vectors(X: Any, name: str = "X", threads: int = 1) -> Any:
         entries = dense(X[[row]])[0]
         column = int(np.argmin(np.isfinite(entries)))
         what = "NaN" if np.isnan(entries[column]) else "infinity"
+        title = column if names is None else f"{list(names)[column]!r:.60}"
         raise ValueError(
-            f"Input {name} contains {what} in row {row}, column {column}. All values must be "
+            f"Input {name} contains {what} in row {row}, column {title}. All values must be "
             "finite: fill or drop the missing ones first."
         )
     return X
@@ -216,7 +220,9 @@ def objects(X: Any, name: str = "X") -> Any:
         raise ValueError(f"{name} is empty: found 0 sample(s) while a minimum of 1 is required.")
     if isinstance(X, np.ndarray | list) or hasattr(X, "iloc"):
         return X
-    return np.asarray(X) if hasattr(X, "columns") else list(X)  # a frame iterates over its columns
+    if not is_frame(X):
+        return list(X)
+    return np.asarray(X) if _frames.holds_only_numbers(X) else _frames.as_objects(X)
 
 
 def _one_per_row(values: np.ndarray, rows: int, name: str) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._base import _data
+from .._base import _data, _frames
 from .._base._types import Checked, Features, Floats, Samples
 
 Names = tuple[str, ...] | None
@@ -26,7 +26,7 @@ def _as_list(X: Any, name: str, rule: str) -> list[Any]:
     if _data.is_sparse(X):
         raise ValueError(f"{rule}, but {name} is a sparse matrix of numbers, from row 0 on.")
     if _data.is_frame(X):
-        X = np.asarray(X, dtype=object)
+        X = _frames.as_objects(X)
     X = _data.objects(X, name)
     return X.tolist() if hasattr(X, "tolist") else list(X)
 
@@ -49,8 +49,8 @@ def strings(X: Samples, name: str) -> list[str]:
 
 def records(X: Samples, name: str, threads: int) -> Any:
     """A table of text and numbers as a list of tuples; one of numbers alone as vectors."""
-    dtypes = X.dtypes if _data.is_frame(X) else [getattr(X, "dtype", None)]
-    if all(getattr(dtype, "kind", "O") in "biufc" for dtype in dtypes):
+    kind = getattr(getattr(X, "dtype", None), "kind", "O")
+    if _frames.holds_only_numbers(X) if _data.is_frame(X) else kind in "biufc":
         return _data.vectors(X, name, threads)
     rule = "A kernel on chosen columns needs a table with rows of one length"
     rows = _as_list(X, name, rule)
