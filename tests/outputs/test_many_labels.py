@@ -60,8 +60,10 @@ def test_the_stored_coefficients_are_optimal_under_each_labels_own_bounds(kernel
 def test_the_labels_share_their_kernel_rows():
     random = np.random.default_rng(0)
     X, Y = random.normal(size=(700, 400)), random.random((700, 12)) < 0.3
-    together = svmcore.train(X, Y, precision="float64").report.kernel_values
-    assert together < 2 * svmcore.train(X, Y[:, 0], precision="float64").report.kernel_values
+    model = svmcore.train(X, Y, precision="float32")
+    assert model.report.kernel_values < 4 * len(X) ** 2  # the audits share theirs too
+    cramped = svmcore.train(X, Y, precision="float32", cache_size=1, n_jobs=2)
+    assert_array_equal(cramped.dual_coef, model.dual_coef)
 
 
 @pytest.mark.parametrize(

@@ -61,6 +61,10 @@ Coefficients coefficients_of(const py::object& start) {
 DualSolution solve_store(Store& self, const py::object& request, const py::object& callback,
                          Index threads) {
   if (request.attr("keep_kernel_sums").cast<bool>()) self.store->expect_more_solves();
+  const py::object scheme = request.attr("scheme");
+  const auto functions = scheme.attr("functions").cast<Index>();
+  self.store->expect_whole_problems(scheme.attr("slots").cast<Index>() == functions ? functions
+                                                                                    : 1);
   LocalBackend backend(*self.store);
   return solve_on(backend, request, callback, threads);
 }

@@ -137,7 +137,11 @@ std::vector<double> KernelStore::add_once(Indices targets, const Terms& terms, P
                                           Purpose purpose, double* sums, Team& team) {
   if (terms.sources.empty()) return {};
   Strategy strategy = strategy_for(std::max(std::ssize(targets), std::ssize(terms.sources)));
-  if (strategy == Strategy::cached && purpose == Purpose::check) strategy = Strategy::streamed;
+  const bool fills_matrix_twice = static_cast<double>(whole_problems_) *
+                                      static_cast<double>(targets.size() * terms.sources.size()) >
+                                  2 * std::pow(size(), 2);
+  if (strategy == Strategy::cached && purpose == Purpose::check && !fills_matrix_twice)
+    strategy = Strategy::streamed;
   const bool cached = strategy == Strategy::cached;
   const auto product = make_product(strategy, precision, true);
   const auto affordable = static_cast<Index>(kOneVisitBytes / 8 / data_.plan.elements_per_row());

@@ -43,12 +43,15 @@ class KernelStore {
     if (class_blocks_) class_blocks_->keep_strips();
   }
 
+  // Says how many functions of the next solve are each trained on all members.
+  void expect_whole_problems(Index count) { whole_problems_ = count; }
+
   // Pairs (a, b) with the same a and the same band of b share work. -1 if there are no bands.
   Index band_of(Index index) const { return class_blocks_ ? class_blocks_->band_of(index) : -1; }
 
   // Product::add for targets that are visited once. It takes little memory however many they are,
   // and returns their Product::value_errors. A `check` of float32 results stays out of the cache,
-  // whose rows it could not use.
+  // whose rows it could not use, unless many problems will read the float64 rows that it leaves.
   enum class Purpose : std::uint8_t { update, check };
   std::vector<double> add_once(Indices targets, const Terms& terms, Precision precision,
                                Purpose purpose, double* sums, Team& team);
@@ -72,6 +75,7 @@ class KernelStore {
   std::vector<Index> class_starts_;
   SharedRows shared_;
   Strategy strategy_;
+  std::atomic<Index> whole_problems_{1};
   std::optional<LocalityTree> tree_;
   std::optional<ClassBlocks> class_blocks_;
 };
