@@ -57,6 +57,7 @@ def members(cls):
     for name in dir(cls):
         member = inspect.getattr_static(cls, name)
         member = getattr(member, "fn", member)  # within scikit-learn's available_if
+        member = getattr(cls, name) if isinstance(member, classmethod) else member
         public = not name.startswith("_") or name in OPERATORS
         if public and is_ours(member.fget if isinstance(member, property) else member):
             yield name, member

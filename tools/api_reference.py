@@ -95,7 +95,7 @@ def sections_of(thing: Any, base: type | None = None) -> dict[str, list[str]]:
         member = getattr(thing, name, None)
         function = member.fget if isinstance(member, property) else member
         public = not name.startswith("_") or name == "__call__"
-        if not (public and inspect.isfunction(function) and is_ours(function) and function.__doc__):
+        if not (public and inspect.isroutine(function) and is_ours(function) and function.__doc__):
             continue
         if isinstance(member, property):
             sections.setdefault("Attributes", []).append(method(name, function))

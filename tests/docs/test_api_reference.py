@@ -67,4 +67,5 @@ def test_a_class_shows_nothing_that_is_private_or_scikit_learns():
 def test_a_regressor_on_a_cluster_shows_no_method_of_the_classifiers():
     pytest.importorskip("distributed")
     methods = api_reference.sections_of(svmcore.distributed.SVR, svmcore.SVR)["Methods"]
-    assert {text.split("(")[0] for text in methods} == {"`fit", "`predict", "`score", "`set_params"}
+    names = {text.split("(")[0].strip("`") for text in methods}
+    assert names == {"fit", "from_model", "predict", "score", "set_params"}

@@ -111,7 +111,7 @@ def test_onnx_does_not_take_a_new_scheme_for_the_one_that_it_derives_from(monkey
 
 class TwoOutputs:
     parts = np.array([Part(0, 0, 1, 0, 0), Part(1, 0, 1, 1, 0)])
-    votes = False
+    votes, functions, slots = False, 2, 2
 
 
 @pytest.mark.parametrize("task", ["svr", "svc"])

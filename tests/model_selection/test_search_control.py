@@ -115,7 +115,7 @@ def test_a_small_class_is_named():
     labels = np.array(["common", "usual", "rare"])[np.r_[y[:-2], 2, 2]]
     with pytest.warns(UserWarning, match=r"5 folds in class 'rare' \(2 rows\)") as caught:
         search = SVCCV([1], [1], probability=True).fit(X, labels)
-    assert len(caught) == 1
+    assert len(caught) == 2 and "never predicts the class 'rare'" in str(caught[1].message)
     assert np.isfinite(search.predict_proba(X)).all()
     with pytest.warns(UserWarning, match="Fold 4 has no training rows of class 'rare'"):
         SVCCV([1], [1], cv=KFold(5)).fit(X, labels)

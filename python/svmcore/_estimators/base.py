@@ -16,7 +16,8 @@ from .._model import Model
 from .._spec.options import PARAMETERS, TASK_SPECIFIC, Options
 from .._spec.tasks import TASKS
 from .._train.fit import Fit, fit
-from ..kernels import Kernel
+from ..kernels import Kernel, Linear
+from ..kernels._external import Precomputed
 from ..kernels._names import as_kernel
 from ..kernels._samples import convert
 
@@ -29,6 +30,7 @@ class ModelEstimator(BaseEstimator):
 
     _task: ClassVar[str]
     model_: Model
+    feature_names_in_: np.ndarray
     n_jobs: int | None
     device: str = "cpu"  # for the estimators without this parameter
 
@@ -79,6 +81,51 @@ class ModelEstimator(BaseEstimator):
         self._keep(found, X)
         found.warn()
         return self
+
+    @classmethod
+    def from_model(cls, model: Model, **params: object) -> Self:
+        """A fitted estimator around a model, such as one that was loaded or compressed.
+
+        It takes over the kernel and whatever else the model tells. A model does not hold C or the
+        other parameters of its training, so give those if you mean to call `fit` again.
+
+        Parameters
+        ----------
+        model : Model
+            Of this estimator's task. If it prepares raw columns, so does the estimator.
+        **params
+            Parameters of the estimator.
+
+        Returns
+        -------
+        A fitted estimator of this class
+        """
+        if not isinstance(model, Model):
+            raise _checks.refuse("model", "a Model, such as svmcore.load returns", model)
+        if model._task is not TASKS[cls._task]:
+            raise ValueError(
+                f"{cls.__name__} is for task={cls._task!r}, but this model's task is "
+                f"{model.task!r}. Use the estimator of that task."
+            )
+        estimator, kernel = cls(), model.kernel
+        told = {
+            "kernel": {Linear: "linear", Precomputed: "precomputed"}.get(type(kernel), kernel),
+            "probability": model._sigmoids is not None,
+            "quantiles": model.quantiles,
+        }
+        if model.multiclass in model._task.schemes:
+            told["multi_class"] = model.multiclass
+        known = estimator.get_params(deep=False)
+        estimator.set_params(**{name: told[name] for name in told if name in known} | params)
+        steps = model._preparation
+        width = model.n_features if steps is None else steps.width
+        names = model.feature_names if steps is None else steps.names
+        if width is not None:
+            estimator.n_features_in_ = width
+        if names is not None:
+            estimator.feature_names_in_ = np.array(names, object)
+        estimator.model_ = model
+        return estimator
 
     def _train(
         self, X: Samples, y: Column | None, sample_weight: Column | None, earlier: Model | None
@@ -171,6 +218,8 @@ class ModelEstimator(BaseEstimator):
     def _model_for(self, X: Samples) -> Model:
         """The model, once X has the columns that scikit-learn's conventions ask for."""
         model = self._model
+        if model._preparation is not None:  # it finds and checks its raw columns itself
+            return model
         shape: tuple[int, ...] = getattr(X, "shape", ())
         named = hasattr(X, "columns") or model.feature_names is not None
         wrong_width = len(shape) == 2 and model.n_features not in (None, shape[1])

@@ -565,10 +565,10 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
     @property
     def offset_(self) -> np.ndarray:
         """Shape (1,): `decision_function` is `score_samples` less this."""
-        return -self._model.intercept
+        return -self._model._offsets
 
     def decision_function(self, X: Samples) -> np.ndarray:
-        """Positive inside the region, negative outside.
+        """Positive inside the region, negative outside. A model's threshold moves its edge.
 
         Parameters
         ----------
@@ -580,7 +580,9 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
         -------
         ndarray of shape (n_samples,)
         """
-        return self._model_for(X).decision_function(X, n_jobs=self.n_jobs, device=self.device)
+        model = self._model_for(X)
+        values = model.decision_function(X, n_jobs=self.n_jobs, device=self.device)
+        return np.asarray(values - model._boundary)
 
     def score_samples(self, X: Samples) -> np.ndarray:
         """`decision_function` without its offset: the lower, the less typical.

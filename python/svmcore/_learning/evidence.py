@@ -21,8 +21,8 @@ from typing import Self
 import numpy as np
 
 from .._base._types import Floats
+from .._base._workers import Workers
 from .examples import Examples
-from .workers import Workers
 
 NOISE_BOUNDS = (-6.0, 3.0)  # of log √noise, beside a kernel of size 1
 FIRST_NOISE = -1.0

@@ -13,10 +13,10 @@ import numpy as np
 
 from .._base import _data
 from .._base._types import Booleans, Floats, Integers
+from .._base._workers import Workers
 from .columns import SAME_UNIT, Sizes, centred
 from .evidence import FIRST_NOISE, NOISE_BOUNDS, Targets, descend
 from .examples import Examples
-from .workers import Workers
 
 _BLOCK, _BLOCKS, _EVALUATIONS = 500, 4, 18
 _NEIGHBOURS, _LOCAL_EVALUATIONS = 256, 12

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._base._types import Floats
+from .._base._workers import Workers
 from ..kernels import Kernel
 from .evidence import FIRST_NOISE, NOISE_BOUNDS, Targets, descend, rounded
 from .examples import Examples
-from .workers import Workers
 
 _BLOCK, _MOST_BLOCKS, _MOST_MATRICES, _EVALUATIONS = 600, 4, 64, 25
 # What a part of the full size must explain. Without it, one that only tells each row from all

@@ -1,18 +1,21 @@
 """The one type of trained model."""
 
+import dataclasses
 import functools
+import math
 import os
+import time
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numpy as np
 
 from .. import _core, _device
-from .._base import _data
+from .._base import _checks, _data
 from .._base._forking import cached_property
-from .._base._report import Report
+from .._base._report import COMPRESSED, Report
 from .._base._resources import Threads
-from .._base._types import Features, Floats, Integers, Samples
+from .._base._types import Column, Features, Floats, Integers, Samples
 from .._spec.outputs import Levels, scheme_of_model
 from .._spec.schemes import Scheme
 from .._spec.tasks import TASKS, Task
@@ -20,10 +23,12 @@ from ..kernels import Kernel, Linear
 from ..kernels._samples import Reads
 from . import model_file
 from .cells import Cells
+from .compression import Goal, reduce_expansion, split_rows
 from .expansion import Expansion, HostPredictor
 from .preparation import Preparation
 from .probability import Sigmoids
 from .resumption import Resumption
+from .threshold import Threshold, as_stored, checked_threshold, takes_threshold
 
 _VALUES_AT_ONCE = 2**21
 _LINEAR = Linear()
@@ -81,6 +86,8 @@ class Model:
         How the fit ended.
     quantiles : float, tuple of float, or None
         What a quantile regression predicts.
+    threshold : float, tuple of float, or None
+        The decision value that `with_threshold` has set. Many labels have one each.
     """
 
     task: str
@@ -90,6 +97,7 @@ class Model:
     intercept: np.ndarray
     report: Report
     quantiles: Levels | None
+    threshold: Threshold | None
     _scheme: Scheme
     _expansion: Expansion | None
     _coef: np.ndarray | None  # w for each function; if present, predictions use it
@@ -110,6 +118,7 @@ class Model:
         report: Report,
         scheme: str | None = None,
         quantiles: Levels | None = None,
+        threshold: Threshold | None = None,
         expansion: Expansion | None = None,
         coef: np.ndarray | None = None,
         cells: Cells | None = None,
@@ -134,6 +143,7 @@ class Model:
             intercept=intercept,
             report=report,
             quantiles=quantiles,
+            threshold=threshold,
             _scheme=own_scheme,
             _expansion=expansion,
             _coef=coef,
@@ -164,6 +174,8 @@ class Model:
             facts.append(f"{len(self.intercept)} cell{'s' * (len(self.intercept) > 1)}")
         if self._has_vectors:
             facts.append(f"{len(self.support)} support vectors")
+        if isinstance(self.threshold, float):
+            facts.append(f"threshold {self.threshold:.4g}")
         return f"<svmcore.Model: {', '.join(facts)}, {self.report.status}>"
 
     @property
@@ -173,6 +185,11 @@ class Model:
     @cached_property
     def _predictor(self) -> HostPredictor:
         return HostPredictor(self._vectors, self._scheme)
+
+    @cached_property
+    def _offsets(self) -> Floats:
+        """What is added to the kernel sums to give values whose signs are the labels."""
+        return np.asarray(self.intercept - np.array(self.threshold or 0.0))
 
     @cached_property
     def _cell_models(self) -> list["Model"]:
@@ -319,7 +336,7 @@ class Model:
                 self._cells, X, threads, signs_only=signs_only, log_odds=log_odds
             )
         if self._coef is None:
-            values = self._predictor.sums(X, threads, self.intercept if signs_only else None)
+            values = self._predictor.sums(X, threads, self._offsets if signs_only else None)
         else:
             values = _times_w(X, self._coef, threads)
         values += self.intercept
@@ -366,6 +383,11 @@ class Model:
     def _has_probabilities(self) -> bool:
         return self._sigmoids is not None or self._scheme.is_softmax
 
+    @property
+    def _by_probabilities(self) -> bool:
+        """Whether the sigmoids decide the labels."""
+        return self._sigmoids is not None and self.threshold is None
+
     def _probabilities(self, values: Floats) -> Floats:
         if self._sigmoids is None:
             return self._scheme.probabilities(values, np.ones(self._scheme.classes, bool))
@@ -374,12 +396,14 @@ class Model:
     def _predictions(self, values: Floats) -> np.ndarray:
         if self._task.is_regression:
             return self._scheme.numbers(values)
+        if self.threshold is not None:
+            values = values - np.asarray(self.threshold)
         if self.classes is None:
             return np.where(values[:, 0] > 0, 1, -1)
         if self._scheme.has_outputs:
-            leads = values if self._sigmoids is None else self._probabilities(values) - 0.5
+            leads = self._probabilities(values) - 0.5 if self._by_probabilities else values
             return self._scheme.winners(leads)
-        if self._sigmoids is None:
+        if not self._by_probabilities:
             return self.classes.take(self._scheme.winners(values))
         return np.asarray(self.classes.take(self._probabilities(values).argmax(axis=1)))
 
@@ -407,6 +431,8 @@ class Model:
     def predict(self, X: Samples, *, n_jobs: int | None = None, device: str = "cpu") -> np.ndarray:
         """The prediction for each sample. If the model has probabilities, the most probable class.
 
+        A `threshold` decides in their place.
+
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
@@ -423,13 +449,10 @@ class Model:
             Labels; numbers for regression; or +1 for inliers and -1 for outliers. Many labels are
             an indicator matrix. Quantiles are sorted within each row, so that they never cross.
         """
-        by_signs = (
-            self._sigmoids is None
-            and self._scheme.needs_only_signs
-            and not self._task.is_regression
-        )
+        by_odds = self._by_probabilities
+        by_signs = not by_odds and self._scheme.needs_only_signs and not self._task.is_regression
         return self._evaluate(
-            X, n_jobs, self._predictions, device, signs_only=by_signs, log_odds=True
+            X, n_jobs, self._predictions, device, signs_only=by_signs, log_odds=by_odds
         )
 
     def predict_proba(
@@ -457,6 +480,126 @@ class Model:
             raise ValueError("This model has no probabilities: train it with probability=True.")
         return self._evaluate(X, n_jobs, self._probabilities, device, log_odds=True)
 
+    def with_threshold(
+        self, threshold: float | Column | None = None, *, probability: float | Column | None = None
+    ) -> "Model":
+        """A model that predicts `classes[1]` exactly where the decision value exceeds a threshold.
+
+        `decision_function` and `predict_proba` stay as they are. A one-class model calls a row an
+        inlier above the threshold. Many labels take one number for all, or one for each. With
+        neither argument, the threshold is removed.
+
+        Parameters
+        ----------
+        threshold : float or list of float, optional
+            On the scale of `decision_function`, also if the model has probabilities.
+        probability : float or list of float, optional
+            In its place: the probability of `classes[1]` that is to be exceeded.
+
+        Returns
+        -------
+        Model
+
+        Raises
+        ------
+        ValueError
+            For a regression, or more than two classes.
+        """
+        scheme, sigmoids = self._scheme, self._sigmoids
+        if threshold is None and probability is None:
+            return self._with(threshold=None)
+        if not takes_threshold(self._task, scheme):
+            own = "is a regression" if self.classes is None else f"has {scheme.classes} classes"
+            raise ValueError(
+                f"A threshold needs two classes, many labels or one-class, but this model {own}."
+            )
+        if probability is None:
+            cuts = checked_threshold("threshold", threshold, scheme)
+            return self._with(threshold=as_stored(cuts, scheme))
+        _checks.left_unset("when probability is given", {"threshold": None}, threshold=threshold)
+        if sigmoids is None:
+            raise ValueError("This model has no probabilities: train it with probability=True.")
+        self._refuse_cells("A threshold on the probability")
+        chances = checked_threshold("probability", probability, scheme)
+        if not 0 < chances.min() <= chances.max() < 1:
+            raise _checks.refuse("probability", "between 0 and 1, both excluded", probability)
+        return self.with_threshold(
+            (np.log(chances / (1 - chances)) - sigmoids.offset) / sigmoids.slope
+        )
+
+    @property
+    def _boundary(self) -> Floats:
+        """By function: the decision value at which its answer changes."""
+        if self._sigmoids is not None and self.threshold is None and self._scheme.classes <= 2:
+            return -self._sigmoids.offset / self._sigmoids.slope
+        return np.full(self._scheme.functions, self.threshold or 0.0)
+
+    def compress(self, n_vectors: int, X: Samples, *, n_jobs: int | None = None) -> "Model":
+        """A model with fewer vectors, fitted to this one's decision values on X.
+
+        It keeps the kernel, the preparation, the probabilities and the threshold. Its vectors begin
+        as the support vectors that `support` names, and move if the kernel is one on vectors.
+        A classifier is fitted most closely near its boundary. A tenth of X is held out, for
+        `report.held_out_error` and `report.held_out_agreement`. The status is "compressed".
+
+        Parameters
+        ----------
+        n_vectors : int
+            The vectors to keep. A model that has no more than that keeps those that it has.
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Samples like those that will be predicted, such as the training rows. They need no
+            labels, and should be many times `n_vectors`.
+        n_jobs : int, optional
+            Threads; by default all available cores. The result does not depend on it.
+
+        Returns
+        -------
+        Model
+
+        Raises
+        ------
+        ValueError
+            If the model has cells, or holds only w.
+        """
+        began, count = time.perf_counter(), _checks.integer("n_vectors", n_vectors, at_least=1)
+        self._refuse_cells("Compression")
+        if self._expansion is None:
+            raise ValueError("This model holds only w, so it has no vectors to compress.")
+        small, scheme = self._with(resumption=None), self._scheme
+        with Threads(n_jobs) as threads:
+            X = self._accept(X, threads)
+            fitted, held_out = split_rows(X, scheme, min(count, len(self.support)), threads)
+            if count < len(self.support):
+                values = self._values(fitted.X, threads)
+                expansion, intercept = reduce_expansion(
+                    self._expansion,
+                    scheme,
+                    count,
+                    fitted.X,
+                    Goal.of(values, fitted.weights, self._task, self._boundary),
+                    trained_on=self.report.rows or _data.count_rows(X),
+                    threads=threads,
+                )
+                coef = None if self._coef is None else expansion.linear_coef(scheme)
+                small = small._with(expansion=expansion, coef=coef, intercept=intercept)
+            before, after = (model._values(held_out.X, threads) for model in (self, small))
+        error = math.sqrt(
+            np.average(((after - before) ** 2).mean(axis=1), weights=held_out.weights)
+        )
+        agreement = None
+        if not self._task.is_regression:
+            same = (self._predictions(before) == small._predictions(after)).reshape(len(after), -1)
+            agreement = float(np.average(same.mean(axis=1), weights=held_out.weights))
+        unknown = ("gap", "dual_objective", "primal_objective", "duality_gap")
+        changes: dict[str, Any] = dict.fromkeys(unknown, math.nan)
+        changes |= {
+            "status": COMPRESSED,
+            "gap_by_output": (),
+            "seconds": time.perf_counter() - began,
+        }
+        changes |= {"held_out_error": error, "held_out_agreement": agreement}
+        return small._with(report=dataclasses.replace(self.report, **changes))
+
     def _parts(self) -> dict[str, Any]:
         """The arguments that make it again."""
         return {name.lstrip("_"): vars(self)[name] for name in Model.__annotations__} | {
@@ -466,7 +609,7 @@ class Model:
     def _stored_parts(self) -> dict[str, Any]:
         """A part that earlier releases lack is left out where it can be, so that they read on."""
         parts = self._parts()
-        for name in ("cells", "quantiles"):
+        for name in ("cells", "quantiles", "threshold"):
             if parts[name] is None:
                 del parts[name]
         if parts["scheme"] in (None, self._task.usual_scheme(has_vectors=self._has_vectors)):

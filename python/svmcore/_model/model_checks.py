@@ -20,10 +20,11 @@ from .preparation import Layout, Preparation
 from .probability import Sigmoids
 from .resumption import Iterate, Resumption
 from .scaling import Scaling
+from .threshold import as_stored, checked_threshold, takes_threshold
 
 REQUIRED_PARTS = {"task", "classes", "n_features", "feature_names", "intercept", "report"}
 OPTIONAL_PARTS = {"scheme", "expansion", "coef", "sigmoids", "preparation", "libsvm_probability"}
-OPTIONAL_PARTS |= {"cells", "quantiles"}
+OPTIONAL_PARTS |= {"cells", "quantiles", "threshold"}
 
 
 def expect(holds: object, what: str) -> None:
@@ -239,6 +240,9 @@ def check_parts(parts: dict[str, Any]) -> None:
         _check_cells(parts, scheme)
     else:
         expect_array(parts["intercept"], "f8", (functions,), "the intercept")
+    if (threshold := parts.get("threshold")) is not None:
+        stored = as_stored(checked_threshold("threshold", threshold, scheme), scheme)
+        expect(takes_threshold(task, scheme) and type(stored) is type(threshold), "the threshold")
     if (steps := parts.get("preparation")) is not None:
         _check_preparation(steps, n_features)
     if (marks := parts.get("libsvm_probability")) is not None:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, TypeGuard
 import numpy as np
 
 from .._base import _checks, _data
+from .._base._report import COMPRESSED
 from .._base._types import Column, Estimator, Samples
 from .._model import Model
 
@@ -49,6 +50,10 @@ def class_codes(model: Model, y: Column, rows: int, caller: str) -> np.ndarray:
 
 def require_support_vectors(model: Model, caller: str) -> None:
     model._refuse_cells(caller)
+    if model.report.status == COMPRESSED:
+        raise ValueError(
+            f"{caller} needs training rows as vectors, so give it the uncompressed model."
+        )
     if model._expansion is None:
         raise ValueError(
             f"{caller} needs support vectors, but this {model.task!r} model holds only w. Read its "

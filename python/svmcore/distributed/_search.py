@@ -131,7 +131,7 @@ class SVCCV(_TunerOnCluster, local.SVCCV):
         As in `svmcore.SVCCV`. The client learns them.
     return_train_score, loss, multi_class, probability, class_weight, decision_function_shape
         As in `svmcore.SVCCV`.
-    tol, max_iter
+    threshold, tol, max_iter
         As in `svmcore.SVCCV`.
     max_time, shrinking, precision, cache_size, n_jobs, verbose, random_state
         As in `svmcore.SVCCV`.

@@ -294,6 +294,8 @@ def _header_lines(model: Model) -> dict[str, Any]:
         raise _refusal(f"the task {model.task!r}: it has only {', '.join(task_names)}")
     if model._scheme != _scheme(model._task, model._scheme.classes):
         raise _refusal(f"the scheme {model.multiclass!r}: its classes are one against one")
+    if model.threshold is not None:
+        raise _refusal("a threshold: remove it with model.with_threshold()")
     if type(kernel) not in kernel_names:
         raise _refusal(f"the kernel {kernel!r}: it has only {', '.join(KERNELS)}")
     if steps and (steps.scaling or steps.levels or steps.fill is not None):

@@ -196,6 +196,8 @@ def to_onnx(
     model = as_model(model)
     model._refuse_cells("ONNX")
     model._refuse_outputs("ONNX")
+    if model.threshold is not None:
+        raise ValueError("A threshold cannot be exported.")
     dtype = _checks.choice("dtype", np.dtype(dtype).name, ("float32", "float64"))
     g, facts = Graph(), {"task": model.task}
     values = _decision_values(g, model, _features(g, model, dtype, facts))

@@ -13,10 +13,10 @@ import numpy as np
 from .._base import _data, _resources
 from .._base._progress import progress_bar
 from .._base._types import Column, Floats, Samples
+from .._base._workers import Workers, working
 from .._engines.responses import Responses
 from .._engines.training_set import TrainingSet
 from .._learning.scales import learn_scales
-from .._learning.workers import Workers, working
 from .._spec.options import Options
 from .._train.cell_plan import accept_for_cells
 from ..kernels import RBF, Exponential, Kernel, Laplacian

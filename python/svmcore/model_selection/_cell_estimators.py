@@ -10,6 +10,7 @@ from .._base._advice import Advice
 from .._base._types import ClassWeight, Column, Samples, Seed
 from .._estimators.importances import WithImportances
 from .._estimators.kernel_base import KernelClassifier, KernelEstimator, KernelRegressor
+from .._model import Model
 from .._spec.options import Options
 from .._train.cells import fit_cells
 from ..kernels._names import KernelLike, as_kernel
@@ -79,6 +80,27 @@ class CellEstimator(WithImportances, KernelEstimator):
             message = "max_time cut the choice of the parameters short. Raise max_time."
             Advice(message, about_convergence=True).warn()
         return self
+
+    @classmethod
+    def from_model(cls, model: Model, **params: object) -> Self:
+        """A fitted estimator around a model with cells. See `SVC.from_model`.
+
+        Parameters
+        ----------
+        model : Model
+            Of this estimator's task.
+        **params
+            Parameters of the estimator.
+
+        Returns
+        -------
+        A fitted estimator of this class
+        """
+        estimator = super().from_model(model, **params)
+        if model.cell_sizes is None:
+            plain = cls.__name__.removeprefix("Cell")
+            raise ValueError(f"This model has no cells, so use {plain}.from_model.")
+        return estimator
 
     def _not_with_cells(self) -> np.ndarray:
         """Not available: each cell has its own."""

@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self, TypeAlias
 
 import numpy as np
+from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
 from .._base import _checks
 from .._base._types import ClassWeight, Column, Samples, Seed
+from .._engines.training_set import TrainingSet
 from .._estimators.kernel import SVC, SVR
 from .._estimators.kernel_base import KernelClassifier, KernelRegressor
 from ..kernels._names import KernelLike
@@ -17,6 +19,7 @@ from ._metrics import Metrics
 from ._results import out_of_fold_values
 from ._space import as_list
 from ._study import Study
+from ._threshold import tune_threshold, warn_of_missed_classes
 from ._tuning import Tuner
 
 Grid: TypeAlias = Mapping[str, Column | None]
@@ -68,6 +71,10 @@ class SVCCV(Tuner, KernelClassifier):
         Train many classes one against one, or each against the rest.
     probability : bool, default=False
         As in `SVC`. `predict` is then the most probable class, and candidates are scored by it.
+    threshold : "tune" or None, default=None
+        "tune" gives the winner the threshold that scores best on its out-of-fold values. It needs
+        two classes, or many labels, which then share it. If the scorer reads no labels, the
+        threshold is chosen for F1 under average precision, and otherwise for balanced accuracy.
     class_weight : dict, "balanced" or None, default=None
         Factors for the weights of each class's rows. "balanced" gives all classes the same total.
     decision_function_shape : {"ovr", "ovo"}, default='ovr'
@@ -130,6 +137,7 @@ class SVCCV(Tuner, KernelClassifier):
     __module__ = "svmcore"
     _task = "svc"
     _plain = SVC
+    _cut: tuple[float, float]  # the tuned threshold and its score
     probability: bool
 
     def __init__(
@@ -151,6 +159,7 @@ class SVCCV(Tuner, KernelClassifier):
         loss: str = "hinge",
         multi_class: str = "ovo",
         probability: bool = False,
+        threshold: str | None = None,
         class_weight: ClassWeight = None,
         decision_function_shape: str = "ovr",
         tol: float = 1e-3,
@@ -179,6 +188,7 @@ class SVCCV(Tuner, KernelClassifier):
         self.loss = loss
         self.multi_class = multi_class
         self.probability = probability
+        self.threshold = threshold
         self.class_weight = class_weight
         self.decision_function_shape = decision_function_shape
         self.tol = tol
@@ -225,7 +235,43 @@ class SVCCV(Tuner, KernelClassifier):
 
     def _keep_out_of_fold(self, study: Study, fits: list[FoldFit]) -> None:
         shape = self.decision_function_shape
-        self.oof_decision_function_ = out_of_fold_values(study, fits, shape)
+        self.oof_decision_function_ = values = out_of_fold_values(study, fits, shape)
+        model = self.model_ if self.refit else fits[0].model
+        self.__dict__.pop("_cut", None)
+        if self.threshold is not None:
+            self._cut = tune_threshold(study, fits[0], values)
+            model = model.with_threshold(self.best_threshold_)
+            if self.refit:
+                self.model_ = self.best_estimator_.model_ = model
+        warn_of_missed_classes(study, model, values, by_class=shape == "ovr")
+
+    @property
+    def _tuned_cut(self) -> tuple[float, float]:
+        if "_cut" not in vars(self):
+            raise NotFittedError(f"This {type(self).__name__} has tuned no threshold.")
+        return self._cut
+
+    @property
+    def best_threshold_(self) -> float:
+        """With `threshold="tune"`: the decision value above which `classes_[1]` is predicted."""
+        return self._tuned_cut[0]
+
+    @property
+    def threshold_score_(self) -> float:
+        """Its score on all out-of-fold values together. `best_score_` is that before the tuning."""
+        return self._tuned_cut[1]
+
+    def _check_request(self, data: TrainingSet) -> None:
+        if self.threshold is None:
+            return
+        if not isinstance(self.threshold, str) or self.threshold != "tune":
+            rule = "None or 'tune' (Model.with_threshold sets a number)"
+            raise _checks.refuse("threshold", rule, self.threshold)
+        if data.scheme.classes > 2:
+            raise ValueError(
+                f"threshold='tune' needs two classes or many labels, but y has "
+                f"{data.scheme.classes} classes. Use class_weight='balanced' for rare ones."
+            )
 
     @available_if(lambda self: self.probability or "_calibrated" in vars(self))
     def predict_proba(self, X: Samples) -> np.ndarray:

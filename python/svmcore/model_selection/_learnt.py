@@ -11,13 +11,13 @@ import numpy as np
 
 from .._base import _checks
 from .._base._types import Floats
+from .._base._workers import Workers
 from .._engines.training_set import TrainingSet
 from .._learning.columns import SAME_UNIT
 from .._learning.evidence import rounded
 from .._learning.examples import Examples
 from .._learning.scales import Scales, learn_scales
 from .._learning.weights import learn_weights
-from .._learning.workers import Workers
 from ..kernels import Kernel
 from ..kernels._algebra import Scaled, Shifted, Sum
 from ..kernels._base import WeightedRows

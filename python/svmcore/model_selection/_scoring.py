@@ -111,12 +111,16 @@ class Scoring:
                     _data.on_host(own["sample_weight"]), len(data.row_weights)
                 )
 
+    def options(self, name: str, rows: np.ndarray, y: np.ndarray) -> dict[str, Any]:
+        """What a scorer gets for some of the caller's rows, besides X and y."""
+        metadata = self._metadata[name]
+        return dict(_check_method_params(y, metadata, rows)) if metadata else {}
+
     def scores(self, fit: FoldFit, rows: np.ndarray, X: Samples, y: np.ndarray) -> Scores:
         """The scores on some rows of the caller's X and y."""
         scores: Scores = {}
         for name, scorer in self.scorers.items():
-            metadata = self._metadata[name]
-            options = _check_method_params(y, metadata, rows) if metadata else {}
+            options = self.options(name, rows, y)
             weights = options.get("sample_weight")
             if weights is not None and not weights.any():
                 scores[name] = None

@@ -16,11 +16,11 @@ from .._base._advice import Advice
 from .._base._progress import progress_bar
 from .._base._resources import Threads
 from .._base._types import Column, Floats, Samples, Seed
+from .._base._workers import working
 from .._engines.responses import refuse_columns
 from .._engines.training_set import TrainingSet
 from .._estimators.importances import WithImportances
 from .._estimators.kernel_base import KernelEstimator
-from .._learning.workers import working
 from .._model import Model
 from .._spec.options import Options
 from ..kernels import Kernel
@@ -90,6 +90,23 @@ class Tuner(WithImportances, KernelEstimator):
         for value in values or ():
             _checks.number("Cs", value, above=0, infinite=True)
         return {"C": values}
+
+    def _check_request(self, data: TrainingSet) -> None:
+        """Refuse what this estimator cannot do with such a y, before any time is spent."""
+
+    @classmethod
+    def from_model(cls, model: Model, **params: object) -> Self:  # noqa: ARG003
+        """Not available: a model does not hold its search. Use that of `SVC` or `SVR`.
+
+        Parameters
+        ----------
+        model : Model
+            Any model.
+        **params
+            Any parameters.
+        """
+        plain = cls._plain.__name__
+        raise ValueError(f"A model does not hold its search, so use {plain}.from_model.")
 
     def _keep_out_of_fold(self, study: Study, fits: list[FoldFit]) -> None:
         raise NotImplementedError
@@ -181,6 +198,7 @@ class Tuner(WithImportances, KernelEstimator):
         data = TrainingSet.checked(
             X, y, choices[0].kernel, options, sample_weight=routed.sample_weight, threads=threads
         )
+        self._check_request(data)
         for choice in choices[1:]:
             choice.kernel._accept(X, "X", threads)
         if data.scheme.has_outputs:

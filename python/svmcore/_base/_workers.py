@@ -1,4 +1,4 @@
-"""The threads that learning runs on. Its results do not depend on their number."""
+"""Threads for work in NumPy, whose results do not depend on their number."""
 
 import threading
 import time
@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, TypeVar
 
-from .._base._forking import hold_during_forks
-from .._base._pools import submit
+from ._forking import hold_during_forks
+from ._pools import submit
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
