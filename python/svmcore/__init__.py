@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from . import _moved, kernels  # noqa: F401
+from ._base._after_import import after_import
 from ._base._checks import ParameterError
 from ._base._progress import Progress
 from ._base._public import publish
@@ -91,3 +92,12 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return sorted(__all__)
+
+
+def _register_with_skl2onnx() -> None:
+    from .io._onnx_pipeline import register_converters
+
+    register_converters([__getattr__(name) for name in _LOADED_ON_USE])
+
+
+after_import("skl2onnx", _register_with_skl2onnx)

@@ -7,10 +7,13 @@ except ModuleNotFoundError as error:
         'svmcore.distributed needs Dask: pip install "dask[array,distributed]"', name=error.name
     ) from error
 
+from .._base._after_import import after_import
 from .._base._public import publish
+from ..io._onnx_pipeline import register_converters
 from ._cluster import ClusterError, Traffic
 from ._estimators import SVC, SVR
 from ._search import SVCCV, SVRCV
 
 __all__ = ["SVC", "SVCCV", "SVR", "SVRCV", "ClusterError", "Traffic"]
 publish(globals())
+after_import("skl2onnx", lambda: register_converters([SVC, SVR, SVCCV, SVRCV]))

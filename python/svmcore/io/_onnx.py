@@ -1,4 +1,4 @@
-"""A model as an ONNX graph of ordinary operators, computed in float64."""
+"""`to_onnx`: a model as a graph of ordinary operators."""
 
 import json
 from typing import Any
@@ -10,12 +10,11 @@ from .._base import _checks
 from .._base._types import Estimator
 from .._model import Model
 from .._model.preparation import Preparation
-from .._model.probability import Sigmoids
-from .._spec.coupling import LEAST_PROBABILITY
-from .._spec.schemes import Multinomial, OneFunction, OneVsOne, OneVsRest, Scheme
 from .._version import __version__
-from ._dataset import as_model
-from ._onnx_graph import Graph, kernel_values
+from ._onnx_answers import Answers, Subject, answers
+from ._onnx_graph import Graph
+from ._onnx_pipeline import leading_steps
+from ._onnx_precision import model_needs_float64, scalers_need_float64, warn_of_float32
 from ._streams import File, writing
 
 
@@ -49,11 +48,9 @@ def _encoded(g: Graph, steps: Preparation, dtype: str, facts: dict[str, str]) ->
 def _features(g: Graph, model: Model, dtype: str, facts: dict[str, str]) -> str:
     steps = model._preparation
     if steps is None:
-        if model.n_features is None:
-            raise ValueError(f"Only kernels on vectors export to ONNX, not {model.kernel!r}.")
         if model.feature_names:
             facts["X_columns"] = json.dumps(model.feature_names)
-        return g.cast(g.input("X", dtype, model.n_features), np.float64)
+        return g.cast(g.input("X", dtype, model.n_features or 0), np.float64)
     g.reserve(2 * steps.n_features)
     x = _encoded(g, steps, dtype, facts)
     if steps.scaling is None:
@@ -64,78 +61,6 @@ def _features(g: Graph, model: Model, dtype: str, facts: dict[str, str]) -> str:
     return g("Div", g("Sub", x, offset), span)
 
 
-def _decision_values(g: Graph, model: Model, x: str) -> str:
-    if model._coef is not None:
-        return g("Add", g("MatMul", x, model._coef.T), model.intercept)
-    vectors, counts, coef = model.support_vectors, model.n_support, model.dual_coef
-    if not len(model.support):
-        zeros = g("Mul", g.columns(x, [0]), 0.0)
-        return g("Add", zeros, model.intercept)
-    values = kernel_values(g, x, model.kernel, vectors)
-    if isinstance(model._scheme, OneFunction):
-        return g("Add", g("MatMul", values, coef.T), model.intercept)
-    # Each class's vectors give one sum for each slot, and a function adds up those that are its.
-    ends = np.cumsum(counts)
-    blocks = [np.arange(end - count, end) for end, count in zip(ends, counts, strict=True)]
-    sums = [
-        g("MatMul", g.columns(values, own), coef[:, own].T)
-        if len(own)
-        else g("Mul", g.columns(values, [0]), np.zeros(len(coef)))
-        for own in blocks
-    ]
-    owners = model._scheme.function_in_slot.T.ravel()
-    terms = np.argsort(owners, kind="stable").reshape(len(model.intercept), -1)
-    totals = g.row_sums(g.columns(g("Concat", *sums, axis=1), terms), keep=False, axis=2)
-    return g("Add", totals, model.intercept)
-
-
-def _against_rivals(g: Graph, first_wins: str, classes: int) -> str:
-    """From the first class's share in each pair, r[row, own class, rival], 0 on the diagonal."""
-    first, second = OneVsOne(classes).pairs
-    pair = np.zeros((classes, classes), np.int64)
-    pair[first, second] = pair[second, first] = np.arange(len(first))
-    below = np.tril(np.ones((classes, classes)), -1)
-    return g("Add", g("Mul", g.columns(first_wins, pair), below.T - below), below)
-
-
-def _logistic(g: Graph, z: str) -> str:
-    return g("Div", 1.0, g("Add", g("Exp", g("Min", g("Neg", z), 700.0)), 1.0))
-
-
-def _normalised(g: Graph, weights: str) -> str:
-    return g("Div", weights, g.row_sums(weights))
-
-
-def _couple(g: Graph, first_wins: str, classes: int) -> str:
-    """As `coupling.couple`. The matrix is positive definite, so it needs no pivoting."""
-    wins = g("Min", g("Max", first_wins, LEAST_PROBABILITY), 1 - LEAST_PROBABILITY)
-    r = _against_rivals(g, wins, classes)
-    transposed = g("Transpose", r, perm=[0, 2, 1])
-    diagonal = g("Mul", g.row_sums(g("Mul", r, r)), np.eye(classes))
-    system = g("Add", g("Sub", 1.0, g("Mul", r, transposed)), diagonal)
-    system = g("Pad", system, np.array([0, 0, 0, 0, 0, 1]), 1.0)
-    for at in range(classes):
-        column = g("Gather", system, np.array([at]), axis=2)
-        row = g("Div", g.columns(system, [at]), g.columns(column, [at]))
-        unit = (np.arange(classes) == at).astype(float)[:, None]
-        system = g("Sub", system, g("Mul", g("Sub", column, unit), row))
-    return _normalised(g, g("Max", g("Gather", system, np.array(classes), axis=2), 0.0))
-
-
-def _probabilities(g: Graph, scheme: Scheme, sigmoids: Sigmoids, values: str) -> str:
-    present = sigmoids.present
-    if present.sum() == 1:
-        return g("Add", g("Mul", g.columns(values, [0]), 0.0), present.astype(float))
-    z = g("Add", g("Mul", values, sigmoids.slope), sigmoids.offset)
-    if isinstance(scheme, OneFunction):
-        return _logistic(g, g("Mul", z, np.array([-1.0, 1.0])))
-    if not isinstance(scheme, OneVsOne):
-        raise ValueError(f"The probabilities of the scheme {scheme.name!r} cannot be exported.")
-    first, second = scheme.pairs
-    wins = _logistic(g, g.columns(z, np.flatnonzero(present[first] & present[second])))
-    return g("MatMul", _couple(g, wins, int(present.sum())), np.eye(len(present))[present])
-
-
 def _label_table(classes: np.ndarray) -> np.ndarray:
     labels = np.array(classes.tolist())
     if labels.dtype.kind in "bif":
@@ -143,32 +68,39 @@ def _label_table(classes: np.ndarray) -> np.ndarray:
     return np.array([v.decode() if isinstance(v, bytes) else str(v) for v in classes], object)
 
 
-def _add_labels(g: Graph, model: Model, values: str, facts: dict[str, str]) -> None:
+def _add_outputs(g: Graph, model: Model, found: Answers, facts: dict[str, str]) -> None:
+    scheme = model._scheme
+    columns = (scheme.functions,) if scheme.has_outputs and scheme.has_columns else ()
+    facts |= {
+        n: json.dumps(v) for n in ("quantiles", "threshold") if (v := vars(model)[n]) is not None
+    }
+    if model._task.is_regression:
+        g.output("prediction", found.prediction, np.float64, *columns)
+        return
     labels = np.array([-1, 1]) if model.classes is None else _label_table(model.classes)
     facts["classes"] = json.dumps(labels.tolist())
-    scores = probabilities = None
-    scheme = model._scheme
-    if model._sigmoids is not None:
-        scores = probabilities = _probabilities(g, scheme, model._sigmoids, values)
-    elif isinstance(scheme, OneVsOne):
-        wins = g.cast(g("Greater", values, 0.0), np.float64)
-        scores = g.row_sums(_against_rivals(g, wins, len(labels)), keep=False, axis=2)
-    elif isinstance(scheme, OneVsRest):
-        scores = values
-    # A scheme that derives from one of these may combine its functions in another way.
-    if type(scheme) not in (OneFunction, OneVsOne, OneVsRest, Multinomial):
-        raise ValueError(f"The scheme {scheme.name!r} cannot be exported.")
-    if isinstance(scheme, Multinomial):
-        largest = g("ReduceMax", values, np.array([1]))
-        probabilities = _normalised(g, g("Exp", g("Sub", values, largest)))
-    if scores is None:
-        winners = g.cast(g("Greater", g.columns(values, 0), 0.0), np.int64)
+    if scheme.has_outputs:
+        g.output("prediction", found.prediction, np.int64, *columns)
     else:
-        winners = g("ArgMax", scores, axis=1, keepdims=0)
-    g.output("prediction", g("Gather", labels, winners), labels.dtype)
-    g.output("decision", values, np.float64, len(model.intercept))
-    if probabilities is not None:
-        g.output("probabilities", probabilities, np.float64, len(labels))
+        g.output("prediction", g("Gather", labels, found.prediction), labels.dtype)
+    g.output("decision", found.values, np.float64, scheme.functions)
+    if found.probabilities is not None:
+        g.output("probabilities", found.probabilities, np.float64, len(labels))
+
+
+def _unwrapped(given: Any) -> tuple[list[Any], object]:
+    """The steps before the svmcore estimator in any pipelines and searches, and that estimator."""
+    if isinstance(given, Model) or "model_" in vars(given):
+        return [], given
+    if type(given).__name__ == "FrozenEstimator":
+        return _unwrapped(given.estimator)
+    if hasattr(given, "best_estimator_"):
+        return _unwrapped(given.best_estimator_)
+    if not hasattr(given, "steps"):
+        return [], given
+    *before, last = (step for _, step in given.steps)
+    inner, estimator = _unwrapped(last)
+    return [step for step in before if step not in (None, "passthrough")] + inner, estimator
 
 
 def to_onnx(
@@ -182,30 +114,42 @@ def to_onnx(
 
     Parameters
     ----------
-    model : Model or fitted estimator
-        With any kernel on vectors, or a combination of them.
+    model : Model, fitted estimator or fitted pipeline
+        With any kernel on vectors, or a combination of them. A pipeline's other steps are converted
+        by skl2onnx. If the first is a `ColumnTransformer` on a data frame, each column that it
+        reads is an input of its own, of shape (rows, 1).
     file : path or binary stream, optional
         Where to write the graph as well.
     dtype : {"float32", "float64"}
-        The type of "X". The arithmetic is float64 either way.
+        The type of the numeric input. A warning says if rounding to float32 would change the
+        model's answers. With float32 a large RBF or Laplacian model is several times as fast: it
+        keeps its labels, but its values have about five digits. Otherwise all is float64.
 
     Returns
     -------
     onnx.ModelProto
     """
-    model = as_model(model)
-    model._refuse_cells("ONNX")
-    model._refuse_outputs("ONNX")
-    if model.threshold is not None:
-        raise ValueError("A threshold cannot be exported.")
-    dtype = _checks.choice("dtype", np.dtype(dtype).name, ("float32", "float64"))
-    g, facts = Graph(), {"task": model.task}
-    values = _decision_values(g, model, _features(g, model, dtype, facts))
-    if model._task.is_regression:
-        g.output("prediction", g.columns(values, 0), np.float64)
+    steps, estimator = _unwrapped(model) if hasattr(model, "__dict__") else ([], model)
+    subject = Subject.of(estimator)
+    own, dtype = (
+        subject.model,
+        _checks.choice("dtype", np.dtype(dtype).name, ("float32", "float64")),
+    )
+    g, facts, domains, pipeline = Graph(), {"task": own.task}, {}, None
+    if not steps:
+        x = _features(g, own, dtype, facts)
+    elif own._preparation is not None:
+        raise ValueError("A model that prepares its own columns is exported without a pipeline.")
     else:
-        _add_labels(g, model, values, facts)
-    proto = g.finish(__version__, facts)
+        from sklearn.pipeline import make_pipeline
+
+        head = leading_steps(pipeline := make_pipeline(*steps), dtype)
+        x = g.cast(g.continue_from(head), np.float64)
+        domains = {entry.domain: entry.version for entry in head.opset_import}
+    _add_outputs(g, own, answers(g, subject, x, float32=dtype == "float32"), facts)
+    proto = g.finish(__version__, facts, domains)
+    if dtype == "float32" and (model_needs_float64(own) or scalers_need_float64(pipeline)):
+        warn_of_float32("Export it with dtype='float64'.")
     if file is not None:
         with writing(file) as stream:
             stream.write(proto.SerializeToString())

@@ -42,7 +42,7 @@ def _inverse_power(a: Traced, exponent: float) -> Traced:
     return a.mapped(value := base**-exponent, lambda: -exponent * value / base)
 
 
-def is_differentiable(program: Program) -> bool:
+def reads_vectors(program: Program) -> bool:
     of_vectors = all(type(view) in (View, Columns, Rescaled) for view in program.views)
     return of_vectors and all(k in ("product", "minimum", "harmonic") for _, k in program.measures)
 

@@ -12,7 +12,7 @@ from ..._base import _data
 from ..._base._types import Booleans, Features, Floats
 from ...kernels import Kernel
 from .coefficients import Map, Regression, solve
-from .derivatives import KernelOnRows, is_differentiable
+from .derivatives import KernelOnRows, reads_vectors
 
 _BLOCK_VALUES = 2**17  # of the kernel; its operations then stay in the processor's cache
 _MOST_DENSE_VALUES = 2**25
@@ -88,7 +88,7 @@ def moved(
     from scipy.optimize import Bounds, OptimizeResult, minimize
 
     count, columns = start.shape
-    if not is_differentiable(kernel._program()) or count * columns > _MOST_DENSE_VALUES:
+    if not reads_vectors(kernel._program()) or count * columns > _MOST_DENSE_VALUES:
         return start
     if _data.is_sparse(X) and columns <= _NARROW:
         X = _data.dense(X)
