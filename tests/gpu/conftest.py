@@ -20,6 +20,8 @@ def fake_cupy(monkeypatch):
 @pytest.fixture(params=["numpy", "real_gpu"])
 def device(request):
     """A test may also ask for "strict" and "emulated", which are slower."""
+    if request.param == "strict":
+        pytest.importorskip("array_api_strict")
     if request.param in ("numpy", "strict"):
         return SmallDevice() if request.param == "numpy" else StrictDevice()
     if request.param == "emulated":

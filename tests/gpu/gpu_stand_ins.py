@@ -8,10 +8,14 @@ import tempfile
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 
-import array_api_strict as strict
 import numpy as np
 
 from svmcore._device import Device
+
+try:
+    import array_api_strict as strict
+except ImportError:
+    strict = None
 
 
 class SmallDevice(Device):
@@ -36,7 +40,7 @@ class StrictDevice(SmallDevice):
     """Its arrays refuse to mix with NumPy's or to turn into them, and keep to the standard."""
 
     xp = strict
-    _place = strict.Device("device1")
+    _place = strict and strict.Device("device1")
 
     def put(self, array):
         return strict.asarray(np.array(array), device=self._place)
@@ -120,7 +124,7 @@ class OutOfMemoryError(MemoryError):
 
 
 class _Gpu(contextlib.nullcontext):
-    def __init__(self, number):
+    def __init__(self, number=None):
         super().__init__()
         self.id = number or 0
 
@@ -143,6 +147,7 @@ def host_cupy():
     )
     vars(cupy).update(
         {name: getattr(np, name) for name in _FUNCTIONS.split()},
+        __version__="on the host",
         ndarray=CupyArray,
         asnumpy=np.array,
         RawKernel=_host_kernel,
@@ -152,7 +157,11 @@ def host_cupy():
             MemoryPool=lambda: pool,
             using_allocator=contextlib.nullcontext,
             memory=SimpleNamespace(OutOfMemoryError=OutOfMemoryError),
-            runtime=SimpleNamespace(getDeviceCount=lambda: 1, memGetInfo=lambda: (2**28, 2**30)),
+            runtime=SimpleNamespace(
+                getDeviceCount=lambda: 1,
+                getDeviceProperties=lambda _: {"name": b"no GPU", "totalGlobalMem": 2**30},
+                memGetInfo=lambda: (2**28, 2**30),
+            ),
         ),
     )
     cublas.gemm = _gemm

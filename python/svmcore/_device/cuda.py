@@ -20,7 +20,8 @@ def _load(module: str, what: str) -> Any:
     except ImportError as error:
         raise ImportError(
             f"device='cuda' needs {what}, which could not be loaded ({str(error).strip()}). "
-            f"Install it with `pip install 'cupy-cuda12x[ctk]'`, {_OR_CPU}"
+            "Install it with `pip install 'cupy-cuda12x[ctk]'`, or 'cupy-cuda13x[ctk]' for "
+            f"CUDA 13, {_OR_CPU}"
         ) from error
 
 
