@@ -104,8 +104,15 @@ def linear_coef(
 ) -> _Floats: ...
 def vote(values: _Floats, classes: int, /) -> tuple[_Floats, _Floats]: ...
 def parse_libsvm(
-    pieces: Iterable[bytes], leading: int, first_line: int, most_index: int, most_bytes: int, /
-) -> tuple[_Floats, _Floats, NDArray[np.int32], _Integers, int, int, int]: ...
+    pieces: Iterable[bytes],
+    leading: int,
+    first_line: int,
+    most_index: int,
+    most_bytes: int,
+    unknown_labels: bool,
+    label_sets: bool,
+    /,
+) -> tuple[_Floats, _Floats, NDArray[np.int32], _Integers, int, int, int, _Integers, int]: ...
 def format_libsvm(
     leading: _Floats, table: _Table, first_index: int, leading_digits: int, value_digits: int, /
 ) -> bytes: ...

@@ -1,3 +1,4 @@
+import csv
 import dataclasses
 import gzip
 import io
@@ -8,6 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import svmcore
 from svmcore._model.scaling import Scaling
@@ -56,10 +59,22 @@ FORMS = {
     "units": HEADER + "cm,,EUR,\n" + BODY,
     "empty rows": CLEAN.replace("\n", "\n,,,\n\n  \n"),
     "trailing separator": CLEAN.replace("\n", ",\n"),
+    "some trailing separators": CLEAN.replace("no\n", "no,,\n"),
+    "spaces before quotes": quoted(CLEAN).replace('","', '", "'),
+    "aligned": each_line(quoted(CLEAN), lambda line: "  " + line.replace('","', '"   "') + " "),
+    "wide separator": "sep=\u00a6\n" + CLEAN.replace(",", "\u00a6"),
+    "full-width digits": CLEAN.replace("2000", "\uff12\uff10\uff10\uff10"),
+    "comments": "# made by hand\n# " + CLEAN.replace("\n-3", "\n# checked\n-3") + "# the end\n",
+    "R": '"size" "colour" "price" "kind"\n'
+    + "".join(
+        f'"{n + 1}" {a} "{b}" {c} "{["yes", "no"][n % 2]}"\n' for n, (a, b, c) in enumerate(ROWS)
+    ),
+    "Excel's tabs": CLEAN.replace(",", "\t").replace("1234.5", '"1,234.50"').replace("\n", "\r\n"),
     "data frame index": pd.read_csv(io.StringIO(CLEAN)).to_csv(),
 }
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_clean_result(form):
     for data in (read(FORMS[form]), read(FORMS[form], like=read(CLEAN))):
@@ -92,7 +107,15 @@ def test_without_a_header(title):
         (CLEAN.replace("2.25", "2,25"), "line 3: the row has 5 cell"),
         (CLEAN.replace(",35,no", ""), "line 5: the row has 2 cell"),
         (CLEAN.replace("red,10", '"red,10'), "line 2: .*check its quotes"),
-        (CLEAN + "Total,,2075,\n", "line 6: the row 'Total' is a total"),
+        (CLEAN.replace("red,10", '"red,10').replace("green", '"green"'), "line 2: .*its quotes"),
+        (CLEAN.replace("red,10", '"r\ned",10').replace(",35,no", ""), "line 6: the row has 2 cell"),
+        (CLEAN.replace("red,10", '"r\ned",10').replace("4.5,g", "x,g"), "row 6, column 1"),
+        (CLEAN.replace("\n", "\n\n").replace("4.5,g", "?,g"), "row 9, column 1"),
+        (
+            (CLEAN + BODY).replace("\n", ",\n").replace("10,yes,", "10,yes,7", 1),
+            "line 2: the row has 5 cell",
+        ),
+        (CLEAN.replace("red", "r\0d"), "line 2: there is a NUL"),
         (HEADER + "cm,name,EUR,answer\n" + BODY, "line 1: both this line and line 2 may be"),
         (CLEAN.replace("price", "size"), "several columns have the name 'size'"),
         (CLEAN.encode("cp1252"), "not utf-8.*cp1252"),
@@ -255,6 +278,8 @@ def test_a_regression_does_not_depend_on_the_unit_of_its_target():
         {"scaling": Scaling(np.array([5]), np.zeros(1), np.ones(1))},
         {"scaling": Scaling(np.array([0]), np.zeros(1), np.zeros(1))},
         {"layout": None},
+        {"formats": ("date",)},
+        {"missing": (1,)},
     ],
 )
 def test_a_preparation_that_does_not_fit_is_not_loaded(tmp_path, change):
@@ -265,3 +290,120 @@ def test_a_preparation_that_does_not_fit_is_not_loaded(tmp_path, change):
         )
     with pytest.raises(ValueError, match="the preparation is not valid"):
         svmcore.load(tmp_path / "model")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("options", [{}, {"delimiter": ","}, {"delimiter": "\t", "footer": "end"}])
+@pytest.mark.parametrize("header", ["a b y", "a,b,y", "Run 7 of the trial\na b y", ""])
+def test_what_numpy_savetxt_writes(header, options):
+    table, text = (
+        np.c_[np.random.default_rng(0).normal(size=(9, 2)), np.arange(9) % 2],
+        io.StringIO(),
+    )
+    np.savetxt(text, table, header=header, **options)
+    data = read(text.getvalue())
+    assert data.columns == (("a", "b") if header else None)
+    np.testing.assert_array_equal(np.c_[data.X, data.y], table)
+
+
+@pytest.mark.filterwarnings("error")
+def test_what_pandas_and_r_write_by_default():
+    data = read(pd.DataFrame([[0.5, 1], [0.25, 0], [2, 1]]).to_csv())
+    assert (data.columns, data.X.tolist()) == (("0",), [[0.5], [0.25], [2]])
+    r = '"ok" "say" "y"\n"Fiat 128" TRUE "a, \\"b\\"" 1\n'
+    r += '"Volvo 142E" NA "c, d" 0\n"Valiant" FALSE NA 1\n'
+    data = read(r, fill_missing=True)
+    assert data.columns == ("ok", "say")
+    np.testing.assert_equal(data.X.tolist(), [[1, 'a, "b"'], [np.nan, "c, d"], [0, None]])
+    with pytest.raises(ValueError, match="line 2: the row has 3 cell"):
+        read("a,b\n0.5,2,1\n1.5,3,0\n2.5,3,0\n", header=True)  # the label's name is the lost one
+
+
+def test_a_row_of_missing_values_is_not_an_empty_row():
+    model = read("a,b,y\n1,2,0\n3,4,1\n", fill_missing=True).train()
+    X, _ = read("a,b\n1,2\nNA,NA\n\n,\n3,4\n", like=model)
+    np.testing.assert_equal(X.tolist(), [[1, 2], [np.nan, np.nan], [3, 4]])
+
+
+def test_the_spellings_of_a_missing_value():
+    text = "a,region,y\n-999.0,NA,0\n-,EU,1\n3,,0\n4,n.a.,1\n5,EU,0\n"
+    data = read(text, missing=[-999, "-", "N.A."], fill_missing=True)
+    np.testing.assert_equal(data.X[:, 0].tolist(), [np.nan, np.nan, 3, 4, 5])
+    assert data.X[:, 1].tolist() == ["NA", "EU", None, None, "EU"]
+    model = data.train()
+    filled = model.decision_function([[4, "EU"]])
+    for second in (
+        [[-999, "n.a."]],
+        {"a": "-", "region": ""},
+        read("-,n.a.\n" + "4,EU\n" * 3, like=model).X[:1],
+    ):
+        np.testing.assert_array_equal(model.decision_function(second), filled)
+    data = read("region,y\nNA,0\nEU,1\nEU,1\n", text="region")
+    assert read("region,y\nNA,\n", like=data.train()).X.tolist() == [["NA"]]
+
+
+def test_rows_without_a_target():
+    text = CLEAN.replace("2000,no", "2000,").replace("2.25", "?")
+    data = read(text, skip_unlabelled=True)
+    assert (data.X.tolist(), data.y.tolist()) == ([ROWS[0], *ROWS[2:]], ["yes", "yes", "no"])
+    assert "1 without a target (row 3)" in data.describe()
+    second = read(CLEAN.replace("2000,no", "2000,"), like=data.train())
+    assert (second.X.tolist(), second.y.tolist()) == (ROWS, ["yes", None, "yes", "no"])
+
+
+def test_a_header_of_numbers_is_found_by_the_models_names():
+    model = read("400,500,600,y\n1.5,2,3,0\n2.5,1,7,1\n", header=True).train()
+    assert read("600,400,500\n3,1.5,2\n7,2.5,1\n", like=model).X.tolist() == [
+        [1.5, 2, 3],
+        [2.5, 1, 7],
+    ]
+
+
+@pytest.mark.parametrize("late", ["", "\n", "?", "1 000", "x"])
+def test_what_comes_after_the_first_rows(late):
+    table = np.random.default_rng(0).integers(0, 90, (2000, 3)).astype(float)
+    lines = [",".join(map(str, row)) for row in table]
+    lines[1500] = late + lines[1500] if late in "\n" else f"{late},{lines[1500].partition(',')[2]}"
+    table[1500, 0] = {"?": np.nan, "1 000": 1000}.get(late, table[1500, 0])
+    if late == "x":
+        with pytest.raises(ValueError, match="row 1501, column 1: 'x' is not a finite number"):
+            read("\n".join(lines))
+    else:
+        np.testing.assert_array_equal(
+            read("\n".join(lines), target=None, fill_missing=True).X, table
+        )
+
+
+def test_a_file_of_several_blocks_agrees_with_pandas():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(50_000, 4))).add_prefix("x")
+    frame["note"] = rng.choice(['say "hi"', "a,b", "two\nlines", "é"], len(frame))
+    text = frame.to_csv(index=False).encode()
+    data = read(text, target="note")
+    np.testing.assert_array_equal(data.X, frame.iloc[:, :4])
+    assert data.y.tolist() == frame["note"].tolist()
+    with pytest.raises(ValueError, match=f"row {text.count(10) + 1}, column 2"):
+        read(text + b"1,?,1,1,a\n", target="note")
+
+
+def test_an_endless_line_is_refused_at_the_limit():
+    class Endless:
+        def read(self, count):
+            return b"1" * count
+
+    with pytest.raises(ValueError, match="line 1: the line is longer than the limit"):
+        read_csv(Endless())
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(
+    st.lists(
+        st.text('ab ,;"\n\t\\é', min_size=1, max_size=5).map("<{}>".format), min_size=3, max_size=6
+    ),
+    st.sampled_from(",;\t| "),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL, csv.QUOTE_NONNUMERIC]),
+)
+def test_whatever_the_standard_writer_writes_reads_back(words, separator, quoting):
+    rows, text = [[at / 4, word] for at, word in enumerate(words)], io.StringIO()
+    csv.writer(text, delimiter=separator, quoting=quoting).writerows([["x", "word"], *rows])
+    assert read(text.getvalue(), target=None, separator=separator, text="word").X.tolist() == rows

@@ -37,11 +37,12 @@ def read(text, **options):
         b"1 qid:7 1:0.5 3:-2\n-1 qid:7 2:1e-3\n2 qid:8\n",
         b"1 3:-2 1:0.5\n-1 2:1e-3 1:0\n2 3:1e-999\n",
         b"1 0:0.5 2:-2\n-1 1:1e-3\n2\n",
+        b"1 +1: 0x1p-1 3:-0x2\n-1 02:\t1e-3\n0x2\n",
         gzip.compress(CLEAN),
         bz2.compress(CLEAN),
         lzma.compress(CLEAN),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_every_spelling_gives_the_clean_result(text):
     X, y = read(text)
@@ -66,7 +67,6 @@ def test_every_spelling_gives_the_clean_result(text):
         (b"cat 2:1", "the label 'cat' is not a number"),
         (b"1 2:1,5", "'1,5' of index 2 is not a number"),
         (b"1 2:+-1", "is not a number"),
-        (b"1 2:0x10", "is not a number"),
         (b"1 -2:1", "not a whole number"),
         (b"1 2.0:1", "not a whole number"),
         (b"1 qid:x 2:1", "not a query number"),
@@ -125,7 +125,7 @@ def test_rows_without_labels_and_an_empty_file():
 def test_where_the_pieces_end_does_not_matter(cuts):
     text = b"\xef\xbb\xbf1 1:0.5 3:-2\r\n\r\n-1 2:1e-3\r2\n\r1 4:1"
     ends = [0, *sorted(cuts), len(text)]
-    parse = lambda pieces: _core.parse_libsvm(pieces, 1, 1, 9, 99)  # noqa: E731
+    parse = lambda pieces: _core.parse_libsvm(pieces, 1, 1, 9, 99, False, False)  # noqa: E731
     np.testing.assert_equal(parse(map(text.__getitem__, map(slice, ends, ends[1:]))), parse([text]))
     assert parse([text])[5] == 6  # the last line's number
 
@@ -156,3 +156,23 @@ def test_the_locale_is_ignored():
     finally:
         locale.setlocale(locale.LC_NUMERIC, before)
     assert written.getvalue() == b"1.5 1:0.25 \n"
+
+
+def test_multiple_labels_agree_with_scikit_learn():
+    y = np.array([[1, 0, 1], [0, 0, 0], [0, 1, 0], [1, 1, 1]])
+    X, written = np.arange(1.0, 9).reshape(4, 2), io.BytesIO()
+    dump_svmlight_file(X, y, written, multilabel=True)
+    data = read(written.getvalue(), multilabel=True)
+    np.testing.assert_equal((data.X.toarray(), data.y), (X, y))
+    with pytest.warns(UserWarning, match=r"never saw the label\(s\) \[7\]"):
+        assert read(b"1,7 0:1\n", like=data.train()).y.tolist() == [[0, 1, 0]]
+    for label in (b"1,05", b"1,", b"-1,2", b"1.5", b"99999999"):
+        with pytest.raises(ValueError, match="whole numbers"):
+            read(label + b" 1:1\n", multilabel=True)
+
+
+def test_a_second_file_may_lack_labels_or_have_new_ones():
+    model = read(CLEAN).train()
+    np.testing.assert_equal(read(b"nan 1:1\n2 1:1\n", like=model).y, [np.nan, 2])
+    with pytest.warns(UserWarning, match="1 row.* never saw.*: 0. Its labels are -1, 1, 2"):
+        read(b"0 1:1\n2 1:1\n", like=model)

@@ -126,7 +126,6 @@ GOOD = (
         ("nr_sv 1 1", "nr_sv 3 -1", "line 8: nr_sv must be 2 whole"),
         ("SV\n1 1:1\n-1 1:-1\n", "", "'SV' is missing"),
         ("-1 1:-1\n", "", "total_sv is 2, but there are 1"),
-        ("-1 1:-1\n", "-1 1:-0.1", "cut short"),
         ("-1 1:-1", "-1 1:x", "line 11: the value 'x'"),
         ("rbf", "precomputed", "0:serial_number"),
     ],
@@ -143,3 +142,8 @@ def test_the_margins_of_an_imported_model_are_those_of_the_original(tmp_path):
     models = ours, read_libsvm_model(tmp_path / "model")
     expected, found = (svmcore.diagnostics.margins(m, X, TARGETS["two"]).counts for m in models)
     assert found == expected and expected["on"] > 0 and expected["inside"] > 0
+
+
+def test_a_model_without_its_last_line_end_is_read_with_a_warning():
+    with pytest.warns(UserWarning, match="may be cut short"):
+        assert read_libsvm_model(io.BytesIO(GOOD.rstrip().encode())).predict([[2.0]]) == 1

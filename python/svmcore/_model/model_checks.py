@@ -18,6 +18,7 @@ from .container import FormatError
 from .expansion import Expansion
 from .preparation import Layout, Preparation
 from .probability import Sigmoids
+from .raw_table import FORMATS
 from .resumption import Iterate, Resumption
 from .scaling import Scaling
 from .threshold import as_stored, checked_threshold, takes_threshold
@@ -134,10 +135,10 @@ def _check_layout(layout: Layout, width: int) -> None:
     expect(isinstance(layout, Layout) and type(layout.positions) is tuple, what)
     expect(type(layout.zero_based) is bool and type(layout.columns) is int, what)
     expect(len(layout.positions) == (width if layout.columns else 0), what)
-    target = () if layout.target_position is None else (layout.target_position,)
-    for at in layout.positions + target:
+    expect(all(isinstance(name, str | None) for _, name in layout.targets), what)
+    for at in (*layout.positions, *(at for at, _ in layout.targets)):
         expect(type(at) is int and 0 <= at < layout.columns, what)
-    expect(isinstance(layout.target_name, str | None), what)
+    expect(isinstance(layout.target_name, str | None) and layout.decimal in (".", ","), what)
 
 
 def _check_scaling(scaling: Scaling, n_features: int) -> None:
@@ -159,6 +160,11 @@ def _check_preparation(steps: Preparation, n_features: int | None) -> None:
     if steps.levels is not None:
         expect(type(steps.levels) is tuple and len(steps.levels) == steps.width, what)
         expect(all(known is None or _are_texts(known) for known in steps.levels), what)
+    if steps.formats is not None:
+        expect(type(steps.formats) is tuple and len(steps.formats) == steps.width, what)
+        for moments in filter(None, steps.formats):
+            _expect_known(moments, FORMATS, "the format of a column")
+    expect(steps.missing in (None, ()) or _are_texts(steps.missing), what)
     expect(steps.n_features == n_features, what)
     if steps.fill is not None:
         expect_array(steps.fill, "f8", (steps.width,), what)

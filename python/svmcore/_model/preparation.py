@@ -1,37 +1,21 @@
 """What a model does to raw samples before its kernel sees them: fill, encode and scale."""
 
-import unicodedata
-from collections.abc import Mapping, Sequence
+import dataclasses
+import functools
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from .._base import _data
+from .._base import _data, _spelling
 from .._base._advice import Advice
-from .._base._types import Features, Samples
+from .._base._spelling import Missing
+from .._base._types import Floats, Samples
+from . import raw_table
+from .raw_table import Cells, Levels, RawTable
 from .scaling import Scaling
 
 _MOST_DENSE_INDICATORS = 256  # one-hot features beyond these make the table sparse
-
-
-def normal_text(value: object) -> str:
-    return unicodedata.normalize("NFC", str(value).strip())
-
-
-def find_name(name: str, names: Sequence[str]) -> int | None:
-    """The position of `name`; failing that, of the only name that differs from it just in case."""
-    if name in names:
-        return names.index(name)
-    alike = [at for at, other in enumerate(names) if other.casefold() == name.casefold()]
-    return alike[0] if len(alike) == 1 else None
-
-
-def _is_missing(value: object) -> bool:
-    try:
-        return value is None or bool(value != value)  # noqa: PLR0124
-    except TypeError:  # pandas.NA is neither equal nor unequal
-        return True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +27,14 @@ class Layout:
     columns: int = 0  # in that table, the target and ignored ones included
     target_position: int | None = None
     target_name: str | None = None
+    further_targets: tuple[tuple[int, str | None], ...] = ()  # their positions and names
+    decimal: str = "."
+
+    @property
+    def targets(self) -> tuple[tuple[int, str | None], ...]:
+        if self.target_position is None:
+            return ()
+        return (self.target_position, self.target_name), *self.further_targets
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -52,9 +44,15 @@ class Preparation:
     width: int
     layout: Layout
     names: tuple[str, ...] | None = None
-    levels: tuple[tuple[str, ...] | None, ...] | None = None  # by column; None if none is text
+    levels: tuple[Levels | None, ...] | None = None  # by column; None if none is text
     fill: np.ndarray | None = None  # by column: the median, or the commonest level's position
     scaling: Scaling | None = None
+    formats: tuple[str | None, ...] | None = None  # by column, of dates and times
+    missing: Missing | None = None  # without it, text in a frame or a dict is taken literally
+
+    @property
+    def levels_by_column(self) -> tuple[Levels | None, ...]:
+        return self.levels or (None,) * self.width
 
     @property
     def n_features(self) -> int:
@@ -75,70 +73,108 @@ class Preparation:
         sizes = [len(levels or [None]) for levels in self.levels or [None] * (column + 1)]
         return range(sum(sizes[:column]), sum(sizes[: column + 1]))
 
-    def apply(self, X: Samples) -> Any:
-        X = self.encode(X)
-        return X if self.scaling is None else self.scaling.apply(_data.vectors(X))
-
-    def encode(self, X: Any) -> Any:
-        if self.names is not None and (isinstance(X, Mapping) or _data.feature_names(X)):
-            X = self._by_name(X, self.names)
+    def learnt_from(self, table: RawTable) -> Self:
+        """With the levels and the fill of these rows. A column without values keeps what it had."""
         if self.levels is None and self.fill is None:
-            return self._check_width(_data.vectors(X))
-        if _data.is_sparse(X):
-            X = X.toarray()
-        cells = self._check_width(X if isinstance(X, np.ndarray) else np.array(X, object))
-        numbers = np.column_stack([self._column(cells[:, at], at) for at in range(self.width)])
-        if self.fill is not None:
-            numbers = np.where(np.isnan(numbers), self.fill, numbers)
+            return self
+        levels = list(self.levels_by_column)
+        fill = None if self.fill is None else self.fill.copy()
+        for at, (values, own) in enumerate(zip(table.numbers.T, table.levels, strict=True)):
+            if not len(present := values[~np.isnan(values)]):
+                continue
+            if own is not None:
+                counts = np.bincount(present.astype(np.intp))
+                levels[at] = tuple(own[code] for code in np.flatnonzero(counts).tolist())
+            if fill is not None:
+                fill[at] = np.median(present) if own is None else counts[counts > 0].argmax()
+        return dataclasses.replace(self, levels=self.levels and tuple(levels), fill=fill)
+
+    def apply(self, X: Samples | RawTable) -> Any:
+        X = self.encode(X)
+        return X if self.scaling is None else self.scaling.apply(X)
+
+    def encode(self, X: Samples | RawTable) -> Any:
+        """Checked features, before scaling."""
+        table = X if isinstance(X, RawTable) else self.read(X)
+        if not isinstance(table, RawTable):
+            return table
+        numbers = table.numbers
+        if self.levels is not None or self.fill is not None:
+            numbers = np.array(numbers, order="C")
+        for at, (own, known) in enumerate(zip(table.levels, self.levels or (), strict=False)):
+            if own is not None and known is not None and own != known:
+                numbers[:, at] = self._among_known(at, own, known, numbers[:, at])
+        if (gaps := np.isnan(numbers)).any():
+            if self.fill is None:
+                cause = (
+                    "the value is missing. A model fills it in if its data had fill_missing=True"
+                )
+                row, at = divmod(int(gaps.argmax()), self.width)
+                raise self._fault(at, row, f"{cause}, or else X must not contain NaN")
+            np.copyto(numbers, self.fill, where=gaps)
         numbers = _data.vectors(numbers)
         return numbers if self.levels is None else self._one_hot(numbers, self.levels)
 
-    def _check_width(self, X: Features) -> Any:
-        if X.ndim != 2 or X.shape[1] != self.width:
+    def read(self, X: Samples) -> Any:
+        """A `RawTable`, or checked features if X is plain numbers that need nothing done."""
+        columns = raw_table.columns_by_name(X, self.names)
+        by_position = columns is None
+        if columns is None:
+            codes = _spelling.missing_numbers(self.missing or ())
+            is_plain = self.levels is None and self.fill is None and not codes
+            if is_plain and (self.formats is None or _data.is_sparse(X)):
+                X = _data.vectors(X)
+                self._check_shape(X.shape)
+                return X
+            cells = raw_table.cells_by_position(X)
+            self._check_shape(cells.shape)
+            if cells.dtype.kind == "f" and self.levels is None and not codes:
+                return RawTable(cells.astype(float, copy=False), self.levels_by_column)
+            columns = list(cells.T)
+        self._check_shape((len(columns[0]) if columns else 0, len(columns)))
+        numbers, levels = np.empty((len(columns[0]), self.width), order="F"), []
+        for at, column in enumerate(columns):
+            own, numbers[:, at] = self._read_column(column, at, by_position=by_position)
+            levels.append(own)
+        return RawTable(numbers, tuple(levels))
+
+    def _check_shape(self, shape: tuple[int, ...]) -> None:
+        if len(shape) != 2 or shape[1] != self.width:
             raise ValueError(
-                f"X has the shape {X.shape}, but the model is expecting rows of {self.width} "
+                f"X has the shape {shape}, but the model is expecting rows of {self.width} "
                 "features as input."
             )
-        return X
 
-    @staticmethod
-    def _by_name(X: Any, names: tuple[str, ...]) -> np.ndarray:
-        given = list(X if isinstance(X, Mapping) else X.columns)
-        known = [normal_text(name) for name in given]
-        columns = []
-        for name in names:
-            at = find_name(name, known)
-            if at is None:
-                raise ValueError(f"X lacks the column {name!r}, which the model was trained on.")
-            cells = X[given[at]]
-            column = np.asarray(cells, None if hasattr(cells, "dtype") else object)
-            columns.append(column if column.dtype.kind in "fiu" else column.astype(object))
-        return np.column_stack(columns)
+    def _title(self, at: int) -> str:
+        return f"Column {self.names[at]!r}" if self.names else f"Column {at}"
 
-    def _column(self, cells: np.ndarray, at: int) -> np.ndarray:
-        """Numbers, or positions among the levels with -1 for a new one. NaN is missing."""
-        levels = None if self.levels is None else self.levels[at]
-        name = repr(self.names[at]) if self.names else str(at)
-        if levels is None:
-            if cells.dtype.kind == "O":
-                cells = np.array([None if _is_missing(cell) else cell for cell in cells], object)
-            try:
-                return cells.astype(float)
-            except (TypeError, ValueError) as error:
-                raise ValueError(f"Column {name} of X must hold numbers: {error}") from None
-        position = {level: code for code, level in enumerate(levels)}
-        codes = np.array(
-            [np.nan if _is_missing(c) else position.get(normal_text(c), -1) for c in cells], float
-        )
-        if (new := np.flatnonzero(codes == -1)).size:
-            message = (
-                f"Column {name} has a value that training never saw in {len(new)} row(s), such as "
-                f"{str(cells[new[0]])[:40]!r}. It counts as none of the known values."
-            )
-            Advice(message).warn()
-        return codes
+    def _fault(self, at: int, row: int, cause: str) -> ValueError:
+        return ValueError(f"{self._title(at)} of X, row {row}: {cause}.")
 
-    def _one_hot(self, numbers: np.ndarray, levels: tuple[tuple[str, ...] | None, ...]) -> Any:
+    def _read_column(
+        self, cells: Cells, at: int, *, by_position: bool
+    ) -> tuple[Levels | None, Floats]:
+        if self.levels and (known := self.levels[at]) is not None:
+            return raw_table.read_text(cells, known, self.missing)
+        moments = self.formats[at] if self.formats else None
+        # `Dataset.X` has dates as days. A number under a date's name may be in any other unit.
+        if moments and by_position and (days := raw_table.plain_numbers(cells)) is not None:
+            return None, days
+        fault = functools.partial(self._fault, at)
+        return None, raw_table.read_numbers(cells, moments, self.missing or (), fault)
+
+    def _among_known(self, at: int, own: Levels, known: Levels, codes: Floats) -> Floats:
+        """Positions among the known levels, with -1 for a new one."""
+        found = _spelling.find_values(own, known, exactly=self.missing is None)
+        positions = raw_table.look_up(found, codes, np.nan)
+        if (new := np.flatnonzero(positions == -1)).size:
+            Advice(
+                f"{self._title(at)} has a value that training never saw in {len(new)} row(s), such "
+                f"as {own[int(codes[new[0]])][:40]!r}. It counts as none of the known values."
+            ).warn()
+        return positions
+
+    def _one_hot(self, numbers: np.ndarray, levels: tuple[Levels | None, ...]) -> Any:
         is_text = np.array([known is not None for known in levels])
         sizes = np.array([1 if known is None else len(known) for known in levels])
         features = np.cumsum(sizes) - sizes + np.where(is_text, numbers.clip(0), 0).astype(int)

@@ -37,6 +37,9 @@ class Scaling:
 
     def apply(self, X: Features) -> Any:
         if not _data.is_sparse(X):
+            if len(self.columns) == X.shape[1]:
+                shifted = np.subtract(X, self.offset, order="C")
+                return np.divide(shifted, self.span, out=shifted)
             scaled = np.zeros(X.shape)
             scaled[:, self.columns] = (X[:, self.columns] - self.offset) / self.span
             return scaled

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from .._base._advice import redirected_advice
 from .._version import __version__
-from . import _inspect, _libsvm_predict, _libsvm_scale, _libsvm_train, _predict, _train
+from . import _compress, _inspect, _libsvm_predict, _libsvm_scale, _libsvm_train, _predict, _train
 from ._console import Parser, UsageError, complain, warn
 
 __all__ = ["main"]
@@ -24,9 +24,10 @@ def _parser() -> Parser:
     parser.add_argument("--version", action="version", version=f"svmcore {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, purpose, describe in (
-        ("train", "train a model on a LIBSVM, CSV or TSV file", _train.describe_train),
+        ("train", "train a model on a table or a LIBSVM file", _train.describe_train),
         ("predict", "apply a model to a file, and score it on its labels", _predict.describe),
         ("tune", "choose C and gamma by cross-validation, and train", _train.describe_tune),
+        ("compress", "fit a model with fewer vectors to a model's answers", _compress.describe),
         ("inspect", "say what a model file holds", _inspect.describe),
     ):
         command = commands.add_parser(name, help=purpose, description=f"{name}: {purpose}.")

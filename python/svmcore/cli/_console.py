@@ -4,7 +4,7 @@ import argparse
 import json
 import math
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NoReturn
 
 from ..io._streams import writing
@@ -51,6 +51,10 @@ def write_text(text: str, file: str = "-") -> None:
         stream.write(text.encode(errors="backslashreplace"))
 
 
+def write_lines(lines: Iterable[str], file: str = "-") -> None:
+    write_text("".join(one_line(line) + "\n" for line in lines), file)
+
+
 def _for_json(value: object) -> Any:
     if hasattr(value, "tolist"):
         value = value.tolist()
@@ -83,4 +87,4 @@ def write_facts(facts: Mapping[str, object], *, as_json: bool) -> None:
     known = {key: value for key, value in _for_json(facts).items() if value not in (None, [])}
     width = max(map(len, known))
     lines = (f"{key.replace('_', ' '):{width}}  {_shown(value)}" for key, value in known.items())
-    write_text("".join(one_line(line) + "\n" for line in lines))
+    write_lines(lines)

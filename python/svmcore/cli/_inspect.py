@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from .._base._report import IMPORTED
+from .._base._report import COMPRESSED, IMPORTED
 from .._model import Model
 from .._model.preparation import Preparation
 from ..io._libsvm_model import ModelFile
@@ -16,18 +16,19 @@ def describe(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a model file of svmcore or of LIBSVM")
 
 
-def _target(steps: Preparation | None) -> str | None:
-    if steps is None or steps.layout.target_position is None:
-        return None
-    return steps.layout.target_name or f"column {steps.layout.target_position + 1}"
+def target_names(model: Model) -> list[str]:
+    targets = model._preparation.layout.targets if model._preparation else ()
+    return [name or f"column {at + 1}" for at, name in targets]
 
 
 def summary(model: Model) -> dict[str, Any]:
     steps, report = model._preparation, model.report
     facts = {
         "task": model.task,
-        "target": _target(steps),
+        "target": ", ".join(target_names(model)) or None,
         "classes": model.classes,
+        **({} if model.quantiles is None else {"quantiles": model.quantiles}),
+        **({} if model.threshold is None else {"threshold": model.threshold}),
         "features": model.n_features,
         "scaled": steps is not None and steps.scaling is not None,
         "kernel": repr(model.kernel),
@@ -37,6 +38,9 @@ def summary(model: Model) -> dict[str, Any]:
     }
     if report.status == IMPORTED:
         return facts
+    if report.status == COMPRESSED:
+        names = ("held_out_error", "held_out_agreement", "seconds")
+        return facts | {name: getattr(report, name) for name in names}
     if not report.converged and report.rows is not None:
         facts["rests_on_rows"] = report.rows
     return facts | {"gap": report.gap, "seconds": report.seconds}
@@ -50,6 +54,9 @@ def _reading(steps: Preparation) -> dict[str, Any]:
         "text_columns": [
             name for name, levels in zip(names, steps.levels or (), strict=False) if levels
         ],
+        "date_columns": [
+            name for name, moments in zip(names, steps.formats or (), strict=False) if moments
+        ],
         "fills_missing": steps.fill is not None,
         "first_index": None if positions else int(not steps.layout.zero_based),
     }
@@ -60,7 +67,7 @@ def run(arguments: argparse.Namespace) -> None:
     if isinstance(model, ModelFile):
         model = model.model()
     facts = summary(model)
-    if model.report.status != IMPORTED:
+    if model.report.status not in (IMPORTED, COMPRESSED):
         names = ("tol", "iterations", "primal_objective", "dual_objective", "duality_gap")
         facts |= {name: getattr(model.report, name) for name in names}
     if (sizes := model.cell_sizes) is not None:

@@ -36,7 +36,8 @@ def _with_probabilities(model: Model, X: Features) -> tuple[np.ndarray, str]:
 
 def _score_lines(y: np.ndarray, predictions: np.ndarray, *, regression: bool) -> str:
     if regression:
-        error, correlation = statistics.regression_scores(y, predictions)
+        with np.errstate(invalid="ignore"):
+            error, correlation = statistics.regression_scores(y, predictions)
         return (
             f"Mean squared error = {error:g} (regression)\n"
             f"Squared correlation coefficient = {correlation:g} (regression)\n"
@@ -48,7 +49,7 @@ def _score_lines(y: np.ndarray, predictions: np.ndarray, *, regression: bool) ->
 def run(words: Sequence[str]) -> None:
     flags = Flags(words, _USAGE, {"b": 1, "q": 0}, range(3, 4))
     wanted = flags.whole("b", 0, 0, 1)
-    parsed, rows = parse_model(flags.files[1]), read_rows(flags.files[0])
+    parsed, rows = parse_model(flags.files[1]), read_rows(flags.files[0], unknown=True)
     model, data = parsed.with_data(rows)
     y, regression = rows.labels(), model._task.is_regression
     available = model._sigmoids is not None or model._libsvm_probability is not None

@@ -111,7 +111,7 @@ def run(words: Sequence[str]) -> None:
         raise UsageError("Each lower limit must be finite, and below its upper limit.")
     if "r" in flags and "s" in flags:
         raise UsageError("-r and -s cannot be used together.")
-    rows = read_rows(flags.files[0])
+    rows = read_rows(flags.files[0], unknown="y" not in flags)
     X, y = rows.sparse(0, rows.width(0)), rows.labels()
     columns, low, high = varying_columns(X)
     labels = _Map(*y_limits, y.min(), y.max()) if "y" in flags else None

@@ -15,7 +15,14 @@ from .._spec.options import Options
 from .._spec.tasks import task_named
 from .._train.fit import Fit, fit
 from ..io._libsvm_data import Rows, read_rows
-from ..io._libsvm_model import KERNELS, TASKS, make_kernel, swap_two, write_libsvm_model
+from ..io._libsvm_model import (
+    KERNELS,
+    TASKS,
+    make_kernel,
+    swap_two,
+    write_constant_model,
+    write_libsvm_model,
+)
 from ..io._limits import check_class_count
 from ..kernels import Kernel
 from ..kernels._external import Precomputed
@@ -121,16 +128,19 @@ def _precomputed(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     return table[:, serials.astype(np.int64)].toarray(), serials.astype(np.int64) - 1
 
 
-def _check_labels(rows: Rows, weights: dict[int, float]) -> None:
-    labels = np.unique(rows.labels())
-    if (odd := labels[(labels != np.round(labels)) | (np.abs(labels) >= 2**31)]).size:
-        cause = f"the label {odd[0]:g} is no 32-bit integer; for regression use -s 3 or -s 4"
-        raise rows.source.fault(cause)
-    if len(labels) == 1:
-        raise rows.source.fault(f"all rows have the label {labels[0]:g}; for one class use -s 2")
+def _whole_labels(rows: Rows, weights: dict[int, float]) -> np.ndarray:
+    y, regression = np.trunc(rows.labels()), "for regression use -s 3 or -s 4"
+    if (large := y[np.abs(y) >= 2**31]).size:
+        raise rows.source.fault(f"the label {large[0]:g} is no 32-bit integer; {regression}")
+    labels = np.unique(y)
     check_class_count(len(labels))
     for label in sorted(weights.keys() - set(labels.tolist())):
         warn(f"class label {label} specified in weight is not found")
+    if (cut := rows.leading[rows.leading != y]).size:
+        warn(f"labels such as {cut[0]:g} are cut to whole numbers, as LIBSVM does; {regression}")
+    if len(labels) == 1:
+        warn(f"all rows have the label {y[0]:g}, so the model is constant; for one class use -s 2")
+    return np.asarray(y)
 
 
 def _tube_width(job: _Job, model: Model) -> float:
@@ -208,8 +218,7 @@ def run(words: Sequence[str]) -> None:
     options, kernel_name = _options(flags), list(KERNELS)[flags.whole("t", 2, 0, 4)]
     probability, folds = bool(flags.whole("b", 0, 0, 1)), flags.whole("v", 2, 2)
     rows = read_rows(flags.files[0])
-    if options.task.classifies:
-        _check_labels(rows, flags.weights)
+    y = _whole_labels(rows, flags.weights) if options.task.classifies else rows.labels()
     parameters = {"degree": flags.whole("d", 3, 0), "coef0": flags.number("r", 0)}
     parameters["gamma"] = flags.number("g", 0) or 1 / max(rows.largest_index, 1)
     kernel, first = make_kernel(kernel_name, parameters), rows.first_index
@@ -218,17 +227,20 @@ def run(words: Sequence[str]) -> None:
         _precomputed(rows) if precomputed else (rows.compact(first, rows.width(first)), None)
     )
     weights = flags.weights if options.task.classifies and options.task.takes("C") else {}
-    job = _Job(options, kernel, X, rows.labels(), weights, probability)
+    job = _Job(options, kernel, X, y, weights, probability)
     if "v" in flags:
+        if len(flags.files) > 1:
+            warn(f"-v writes no model, so {flags.files[1]} is not written")
         _validate(job, folds)
+        return
+    default_name = os.path.basename(flags.files[0] if flags.files[0] != "-" else "stdin") + ".model"
+    output = flags.files[1] if len(flags.files) > 1 else default_name
+    if job.classifies and (y == y[0]).all():
+        write_constant_model(output, options.task, int(y[0]))
         return
     model = _train(job, quiet="q" in flags)
     expansion = model._vectors
     if columns is not None:
         expansion = dataclasses.replace(expansion, support=columns[expansion.support])
     preparation = Preparation(width=X.shape[1], layout=Layout(zero_based=first == 0))
-    default_name = os.path.basename(flags.files[0] if flags.files[0] != "-" else "stdin") + ".model"
-    write_libsvm_model(
-        flags.files[1] if len(flags.files) > 1 else default_name,
-        model._with(expansion=expansion, preparation=preparation),
-    )
+    write_libsvm_model(output, model._with(expansion=expansion, preparation=preparation))

@@ -1,20 +1,19 @@
 """`svmcore train` and `svmcore tune`."""
 
 import argparse
-import os
 from typing import Any
 
 import numpy as np
 
+from .._base._spelling import normal_text
 from .._model import Model
-from .._model.preparation import normal_text
 from .._spec.tasks import TASKS, Task
 from .._train import train
-from ..io._columns import looks_like_classes
-from ..io._dataset import Prepared
+from ..io._contents import Account, describe, find_label, looks_like_classes
 from ..io._limits import check_class_count
-from ._console import UsageError, on_terminal, write_facts
-from ._input import add_data_options, read_data
+from ..io._prepared import Prepared
+from ._console import UsageError, on_terminal, write_facts, write_lines
+from ._input import add_data_options, check_output, read_training_data
 from ._inspect import summary
 from ._kernel_text import VECTOR_KERNELS, read_kernel
 
@@ -31,6 +30,10 @@ def _gamma(text: str) -> float | str:
     return text if text in ("scale", "auto") else float(text)
 
 
+def _threshold(text: str) -> float | str:
+    return text if text == "tune" else float(text)
+
+
 def _numbers(text: str) -> list[float]:
     return [float(word) for word in text.split(",")]
 
@@ -40,7 +43,7 @@ def _task(text: str) -> str:
 
 
 # argparse names a wrong value after its function.
-_gamma.__name__, _numbers.__name__ = "gamma", "list of numbers"
+_gamma.__name__, _threshold.__name__, _numbers.__name__ = "gamma", "threshold", "list of numbers"
 
 
 def _add_shared_options(parser: argparse.ArgumentParser, model: Any) -> None:
@@ -78,6 +81,8 @@ def describe_train(parser: argparse.ArgumentParser) -> None:
     add("--gamma", type=_gamma, help="a number, scale or auto (scale)")
     add("--nu", type=float, help="for nu_svc, nu_svr and one_class (0.5)")
     add("--epsilon", type=float, help="errors up to this size, in the target's unit, cost nothing")
+    add("--quantiles", type=_numbers, metavar="LIST", help="for quantile_svr (0.5)")
+    add("--threshold", type=float, metavar="VALUE", help="predict the second class above it (0)")
     add("--loss", type=_task, help="hinge, epsilon_insensitive, or either with squared_ before it")
     add("--penalty", choices=("l2", "l1"), help="of a linear model (l2)")
     add("--no-intercept", dest="fit_intercept", action="store_false", default=None, help="b = 0")
@@ -97,6 +102,8 @@ def describe_tune(parser: argparse.ArgumentParser) -> None:
     add("--epsilon", type=_numbers, metavar="LIST", help="values, in the target's unit")
     add("--cv", type=int, metavar="FOLDS", help="rows are shuffled (5)")
     add("--scoring", help="the name of a scikit-learn scorer (accuracy, or r2)")
+    add("--positive", metavar="LABEL", help="the class that f1, recall and the like are about")
+    add("--threshold", type=_threshold, metavar="VALUE", help="as for train, or the word tune")
     add("--halving", action="store_true", help="drop poor candidates on subsamples first")
     add("--learn-scales", action="store_true", help="learn a scale for each column, and show them")
     add("--learn-weights", action="store_true", help="learn the weights of a sum of kernels")
@@ -111,42 +118,54 @@ def _given(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:
 def _class_weight(items: list[str], y: np.ndarray | None) -> Any:
     if items == ["balanced"]:
         return "balanced"
-    read_label = float if y is not None and y.dtype.kind in "if" else normal_text
     try:
-        pairs = (item.rsplit("=", 1) for item in items)
-        return {read_label(label): float(weight) for label, weight in pairs}
+        pairs = [(label, float(weight)) for label, weight in (i.rsplit("=", 1) for i in items)]
+        if y is None or y.dtype.kind != "b":
+            read_label = float if y is not None and y.dtype.kind in "if" else normal_text
+            return {read_label(label): weight for label, weight in pairs}
     except ValueError:
         raise UsageError(f"--class-weight takes LABEL=WEIGHT or balanced, not {items}.") from None
+    return {find_label(label, np.unique(y), "--class-weight"): weight for label, weight in pairs}
 
 
-def _check_output(arguments: argparse.Namespace) -> None:
+def _task_for(arguments: argparse.Namespace, y: np.ndarray | None) -> Task:
+    if y is None:
+        raise ValueError(f"{arguments.data} has no labels, which only one_class does without.")
+    by_quantiles = getattr(arguments, "quantiles", None) and "quantile_svr"
+    task = TASKS[arguments.task or by_quantiles or ("svc" if looks_like_classes(y) else "svr")]
+    if task.is_regression and y.dtype.kind == "O":
+        raise ValueError(
+            f"{task.name} needs numbers, but the target has text such as {y[0]!r:.40}."
+        )
+    if task.classifies and task.is_kernel_machine and y.ndim == 1:
+        check_class_count(len(set(y.tolist())))
+    return task
+
+
+def _check_threshold(arguments: argparse.Namespace, task: Task, y: np.ndarray | None) -> None:
     """Before the fit, which may be long."""
-    output = arguments.output
-    if output is None:
+    if arguments.threshold is None or task.detects_outliers or y is None:
         return
-    if os.path.isdir(output) or not os.path.isdir(os.path.dirname(output) or "."):
-        raise ValueError(f"{output} cannot be written: it is a folder, or its folder is missing.")
-    both = output, arguments.data
-    if all(map(os.path.isfile, both)) and os.path.samefile(*both):
-        raise UsageError(f"The model would overwrite the data, {output}.")
+    if task.is_regression or (y.ndim == 1 and len(set(y.tolist())) > 2):
+        raise UsageError("--threshold needs two classes, several labels or the task one_class.")
 
 
-def _prepare(arguments: argparse.Namespace, kernels: list[str]) -> tuple[Task, Prepared]:
-    _check_output(arguments)
+def _prepare(arguments: argparse.Namespace, kernels: list[str]) -> tuple[Task, Prepared, Account]:
+    """The task, the data, and what there is to say of it."""
+    check_output(arguments)
     task = TASKS.get(arguments.task)
-    data, _ = read_data(arguments, labelled=task is None or not task.detects_outliers)
-    y = data.y
+    data = read_training_data(arguments, task, precomputed="precomputed" in kernels)
+    facts: Account = {"rows": len(data)}
+    if data._account is not None:
+        facts["reading"] = data._account
+        if on_terminal() and not (arguments.json or arguments.quiet):  # before a long fit
+            write_lines([*describe(facts.pop("reading")), ""])
     if task is None or not task.detects_outliers:
-        if y is None:
-            raise ValueError(f"{arguments.data} has no labels, which only one_class does without.")
-        task = task or TASKS["svc" if looks_like_classes(y) else "svr"]
-        if task.is_regression and y.dtype.kind == "O":
-            raise ValueError(
-                f"{task.name} needs numbers, but the target has text such as {y[0]!r:.40}."
-            )
-        if task.classifies and task.is_kernel_machine:
-            check_class_count(len(set(y.tolist())))
-    return task, data._prepare(task, scale=arguments.scale and "precomputed" not in kernels)
+        task = _task_for(arguments, data.y)
+    _refuse_unused(arguments, task)
+    _check_threshold(arguments, task, data.y)
+    has_epsilon = arguments.epsilon is not None or arguments.run is run_tune
+    return task, data._prepare(task, kernels, scale=arguments.scale, has_epsilon=has_epsilon), facts
 
 
 def _options(arguments: argparse.Namespace, data: Prepared) -> dict[str, Any]:
@@ -157,41 +176,63 @@ def _options(arguments: argparse.Namespace, data: Prepared) -> dict[str, Any]:
 
 
 def _finish(arguments: argparse.Namespace, model: Model, facts: dict[str, Any]) -> None:
+    if isinstance(arguments.threshold, float):
+        model = model.with_threshold(arguments.threshold)
     if arguments.output is not None:
         model.save(arguments.output)
+    if "reading" in facts and not (arguments.json or arguments.quiet):
+        write_lines([*describe(facts.pop("reading")), ""])
     if arguments.json or not arguments.quiet:
         write_facts(facts | summary(model) | {"model": arguments.output}, as_json=arguments.json)
 
 
 def _refuse_unused(arguments: argparse.Namespace, task: Task) -> None:
     """`train` would refuse these too, but only if they differ from their defaults."""
-    for name in ("C", "nu", "epsilon", "class_weight", "probability", "precision", "cell_size"):
+    for name in (
+        "C",
+        "nu",
+        "epsilon",
+        "quantiles",
+        "class_weight",
+        "probability",
+        "precision",
+        "cell_size",
+    ):
         if not task.takes(name) and getattr(arguments, name, None) is not None:
             raise UsageError(f"--{name.replace('_', '-')} does not apply to the task {task.name}.")
 
 
 def run_train(arguments: argparse.Namespace) -> None:
-    task, data = _prepare(arguments, [arguments.kernel])
-    _refuse_unused(arguments, task)
+    task, data, facts = _prepare(arguments, [arguments.kernel])
     text = arguments.kernel or task.default_kernel
     kernel = read_kernel(text, data.preparation, **_given(arguments, "gamma", "degree", "coef0"))
     options = _given(
-        arguments, "C", "nu", "epsilon", "loss", "penalty", "fit_intercept", "cell_size"
+        arguments,
+        "C",
+        "nu",
+        "epsilon",
+        "quantiles",
+        "loss",
+        "penalty",
+        "fit_intercept",
+        "cell_size",
     )
     model = data.fit(train, task=task.name, kernel=kernel, **options, **_options(arguments, data))
-    _finish(arguments, model, {"rows": data.X.shape[0]})
+    _finish(arguments, model, facts)
 
 
 def _tune_cells(
     arguments: argparse.Namespace, task: Task, data: Prepared
-) -> tuple[Any, dict[str, Any]]:
-    """The fitted estimator, and what else there is to say of its search."""
+) -> tuple[Model, dict[str, Any]]:
+    """The model, and what there is to say of its search."""
+    from ..io._search import by_cells
     from ..model_selection._cell_estimators import FAMILIES
-    from . import _tuning
 
-    for name in ("cv", "scoring", "halving", "learn_weights"):
+    for name in ("cv", "scoring", "positive", "groups", "time", "halving", "learn_weights"):
         if getattr(arguments, name) not in (None, False):
             raise UsageError(f"--{name.replace('_', '-')} does not apply with --cell-size.")
+    if arguments.threshold == "tune":
+        raise UsageError("--threshold tune does not apply with --cell-size.")
     given = _given(arguments, "kernel", "C", "gamma", "epsilon")
     if several := [name for name, values in given.items() if len(values) > 1]:
         raise UsageError(f"With --cell-size, --{several[0]} takes one value, or none to choose it.")
@@ -203,24 +244,27 @@ def _tune_cells(
         gamma = {"gamma": options.pop("gamma")} if "gamma" in options else {}
         options["kernel"] = read_kernel(options["kernel"], data.preparation, **parameters, **gamma)
     options |= _options(arguments, data)
-    return _tuning.by_cells(task, data, cell_size=arguments.cell_size, **options), {}
+    return by_cells(task, data, cell_size=arguments.cell_size, **options)
 
 
 def _tune_whole(
     arguments: argparse.Namespace, task: Task, data: Prepared
-) -> tuple[Any, dict[str, Any]]:
-    from . import _tuning
+) -> tuple[Model, dict[str, Any]]:
+    from ..io._search import search
 
     texts = arguments.kernel or ["rbf"]
     parameters = _given(arguments, "degree", "coef0")
     kernels = [read_kernel(text, data.preparation, **parameters) for text in texts]
     options = _options(arguments, data)
     if arguments.epsilon is not None:
-        options["epsilons"] = [epsilon / data.spread for epsilon in arguments.epsilon]
-    search = _tuning.search(
+        options["epsilons"] = arguments.epsilon
+    if arguments.threshold == "tune":
+        options["threshold"] = arguments.threshold
+    return search(
         task,
         data,
-        folds=5 if arguments.cv is None else arguments.cv,
+        positive=arguments.positive,
+        cv=5 if arguments.cv is None else arguments.cv,
         scoring=arguments.scoring,
         Cs=arguments.C,
         gammas=arguments.gamma,
@@ -230,22 +274,10 @@ def _tune_whole(
         learn_weights=arguments.learn_weights,
         **options,
     )
-    return search, {
-        "best_score": search.best_score_,
-        "scoring": arguments.scoring or ("accuracy" if task.classifies else "r2"),
-        "candidates": len(search.cv_results_["params"]),
-    }
 
 
 def run_tune(arguments: argparse.Namespace) -> None:
-    task, data = _prepare(arguments, arguments.kernel or [])
-    _refuse_unused(arguments, task)
-    from . import _tuning
-
+    task, data, facts = _prepare(arguments, arguments.kernel or [])
     tune = _tune_whole if arguments.cell_size is None else _tune_cells
-    search, scores = tune(arguments, task, data)
-    best = dict(search.best_params_)
-    if "epsilon" in best:
-        best["epsilon"] *= data.spread
-    facts = {"best_params": best, **scores, "rows": data.X.shape[0]}
-    _finish(arguments, data.restore(search.model_), facts | _tuning.what_was_learnt(search, data))
+    model, found = tune(arguments, task, data)
+    _finish(arguments, model, found | facts)

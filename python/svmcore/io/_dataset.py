@@ -1,23 +1,25 @@
-"""What a data file holds, and models that remember how to read the like."""
+"""The samples of a file or a frame, and models that remember how to read the like."""
 
 import dataclasses
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NoReturn
 
 import numpy as np
 
-from .._base import _checks, _data
+from .._base import _checks
 from .._base._advice import Advice
+from .._base._types import DataFrame, Estimator, Features
 from .._model import Model
-from .._model.expansion import Expansion
 from .._model.preparation import Layout, Preparation
+from .._model.raw_table import RawTable
 from .._model.scaling import Scaling
 from .._spec.tasks import Task, task_named
 from .._train import train
 from ..kernels import Kernel
 from ..kernels._samples import Reads
+from ._contents import Account, Contents, describe, has_label
+from ._prepared import Prepared
+from ._request import AUTO, Key, Keys, Request, Trained
 
 
 def as_model(model: object) -> Model:
@@ -27,81 +29,22 @@ def as_model(model: object) -> Model:
     return found
 
 
-def whole_if_possible(y: np.ndarray) -> np.ndarray:
-    return y.astype(np.int64) if (y == np.round(y)).all() and np.abs(y).max() < 2**53 else y
+def trained_on(like: "Dataset | Model | Estimator | None") -> Trained | None:
+    if like is None:
+        return None
+    if isinstance(like, Dataset):
+        labels = like.y if like.y is not None and like.y.dtype.kind in "OUb" else None
+        labels = None if labels is None else labels[has_label(labels)].ravel()
+        return Trained(like._preparation, labels, checks_labels=False)
+    model = as_model(like)
+    if model.n_features is None:
+        raise ValueError(f"The kernel {model.kernel!r} does not take rows of a table.")
+    plain = Preparation(width=model.n_features, layout=Layout(), names=model.feature_names)
+    return Trained(model._preparation or plain, model.classes, checks_labels=True)
 
 
-def find_gaps(values: np.ndarray) -> np.ndarray:
-    return np.asarray(np.equal(values, np.array(None)) if values.dtype == "O" else np.isnan(values))
-
-
-def levels_of(values: np.ndarray) -> tuple[str, ...]:
-    return tuple(sorted({value for value in values if value is not None}))
-
-
-def typical(values: np.ndarray, levels: tuple[str, ...] | None) -> float:
-    """What a missing cell is filled with: the median, or the commonest level's position."""
-    present = values[~find_gaps(values)]
-    if levels is None:
-        return float(np.median(present))
-    return levels.index(max(levels, key=Counter(present).__getitem__))
-
-
-def _learned_again(steps: Preparation, X: np.ndarray) -> Preparation:
-    """With the levels and the fill of these rows. A column without values keeps what it had."""
-    if steps.levels is None and steps.fill is None:
-        return steps
-    levels = list(steps.levels or [None] * steps.width)
-    fill = None if steps.fill is None else steps.fill.copy()
-    for at, known in enumerate(levels):
-        values = X[:, at] if known else X[:, at].astype(float)
-        if not find_gaps(values).all():
-            levels[at] = known and levels_of(values)
-            if fill is not None:
-                fill[at] = typical(values, levels[at])
-    return dataclasses.replace(steps, levels=steps.levels and tuple(levels), fill=fill)
-
-
-def _in_target_units(model: Model, centre: float, spread: float) -> Model:
-    """From a model of (y - centre) / spread, the model of y."""
-
-    def scaled(expansion: Expansion | None, coef: np.ndarray | None) -> dict[str, Any]:
-        if expansion is not None:
-            expansion = dataclasses.replace(expansion, dual_coef=expansion.dual_coef * spread)
-        return {"expansion": expansion, "coef": None if coef is None else coef * spread}
-
-    if (cells := model._cells) is not None:
-        machines = (dataclasses.replace(c, **scaled(c.expansion, c.coef)) for c in cells.machines)
-        cells = dataclasses.replace(cells, machines=tuple(machines))
-    intercept = model.intercept * spread + centre
-    return model._with(cells=cells, intercept=intercept, **scaled(model._expansion, model._coef))
-
-
-@dataclass(frozen=True)
-class Prepared:
-    """Data as the solver takes it, with the way back to a model of the raw data."""
-
-    X: Any
-    y: np.ndarray | None
-    preparation: Preparation
-    centre: float = 0.0
-    spread: float = 1.0
-
-    def restore(self, model: Model) -> Model:
-        if (self.centre, self.spread) != (0, 1):
-            model = _in_target_units(model, self.centre, self.spread)
-        names = self.preparation.feature_names()
-        return model._with(preparation=self.preparation, feature_names=names)
-
-    def fit(self, fit: Callable[..., Model], **options: Any) -> Model:
-        if options.get("epsilon") is not None:
-            options["epsilon"] = _checks.number("epsilon", options["epsilon"]) / self.spread
-        return self.restore(fit(self.X, self.y, **options))
-
-
-@dataclass(frozen=True, eq=False)
 class Dataset:
-    """The samples of a file, as they were written. It unpacks as `X, y`.
+    """The samples of a file or a data frame, as they were written. It unpacks as `X, y`.
 
     `len(data)` is the number of rows. `data[rows]`, with a slice, a list of positions or a mask, is
     a Dataset of those rows, whose `train` learns nothing from the others.
@@ -109,20 +52,102 @@ class Dataset:
     Attributes
     ----------
     X : ndarray or CSR matrix of shape (n_samples, n_columns)
-        An array of objects if some columns are text. A missing cell is NaN, or None in text.
-    y : ndarray of shape (n_samples,), or None
-        The labels or targets, if the file has any.
+        An array of objects if some columns are text. A missing cell is NaN, or None in text. Truth
+        values are 0 and 1, dates are days since 1970, and times are in days too.
+    y : ndarray of shape (n_samples,) or (n_samples, n_targets), or None
+        The labels or targets, if there are any. With `like`, a row without one has None or NaN.
     """
 
-    X: Any = field(repr=False)
-    y: np.ndarray | None = field(repr=False)
-    _preparation: Preparation = field(repr=False)
+    X: Any
+    y: np.ndarray | None
+    _preparation: Preparation
+    _table: RawTable  # stands for X until that is asked for, since objects take much memory
     _advice: tuple[Advice, ...] = ()  # about the indicators that training makes of text
+    _account: Account | None = None
+    _sides: dict[str, np.ndarray] = {}  # noqa: RUF012 - weight, groups and time
+    _kept: dict[str, np.ndarray] = {}  # noqa: RUF012 - what a command copies to its output
+
+    def __init__(
+        self, X: Any, y: np.ndarray | None, _preparation: Preparation, **rest: Any
+    ) -> None:
+        samples = {"_table" if isinstance(X, RawTable) else "X": X}
+        vars(self).update(samples, y=y, _preparation=_preparation, **rest)
+
+    @classmethod
+    def _of(cls, found: Contents) -> "Dataset":
+        rest = {"_advice": found.advice, "_account": found.account, "_sides": found.sides}
+        rest |= {"_kept": found.kept}
+        return cls(found.table, found.y, found.preparation, **rest)
+
+    @classmethod
+    def from_frame(
+        cls,
+        frame: DataFrame,
+        *,
+        target: Keys | None = AUTO,
+        like: "Dataset | Model | Estimator | None" = None,
+        fill_missing: bool = False,
+        text: Keys = (),
+        ignore: Keys = (),
+        missing: object = None,
+        dates: str | None = None,
+        decimal: str | None = None,
+        skip_unlabelled: bool = False,
+        weight: Key | None = None,
+        groups: Key | None = None,
+        time: Key | None = None,
+    ) -> "Dataset":
+        """Take a data frame as `read_csv` takes a file. The frame is not changed.
+
+        Categorical columns are text. Columns of strings are judged as a file's cells are.
+
+        Parameters
+        ----------
+        frame : data frame of pandas, polars or Arrow
+            Its index is not used.
+        target, like, fill_missing, text, ignore, missing, dates, decimal, skip_unlabelled
+            As for `read_csv`.
+        weight, groups, time
+            As for `read_csv`.
+
+        Returns
+        -------
+        Dataset
+
+        Raises
+        ------
+        ValueError
+            With the row, counted from 1, the column and the cause, if a cell is wrong.
+        """
+        options = {name: v for name, v in locals().items() if name not in ("cls", "frame", "like")}
+        from ._tables import read_frame
+
+        request = Request.checked(like=trained_on(like), **options)
+        return cls._of(read_frame(frame, request))
+
+    def __getattr__(self, name: str) -> Any:
+        if name != "X" or "_table" not in vars(self):
+            raise AttributeError(f"A Dataset has no attribute {name!r}.")
+        return vars(self).setdefault("X", self._table.as_array())
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"A Dataset is immutable: {name!r} cannot be set.")
+
+    @property
+    def _samples(self) -> RawTable | Features:
+        """Once the caller has had X, that is what counts: its cells may have been changed."""
+        return self._preparation.read(self.X) if "X" in vars(self) else self._table
 
     def __getstate__(self) -> dict[str, Any]:
         """In plain types, so that a pickle names no private class."""
-        steps, messages = dataclasses.asdict(self._preparation), [a.message for a in self._advice]
-        return {"X": self.X, "y": self.y, "preparation": steps, "advice": messages}
+        return {
+            "X": vars(self)["X"] if "X" in vars(self) else self._table.as_array(),
+            "y": self.y,
+            "preparation": dataclasses.asdict(self._preparation),
+            "advice": [advice.message for advice in self._advice],
+            "account": self._account,
+            "sides": self._sides,
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "preparation" not in state:  # the first release stored the fields as they are
@@ -130,49 +155,75 @@ class Dataset:
             return
         steps = state["preparation"]
         scaling = steps["scaling"] and Scaling(**steps["scaling"])
-        preparation = Preparation(
-            **steps | {"layout": Layout(**steps["layout"]), "scaling": scaling}
+        parts = {"layout": Layout(**steps["layout"]), "scaling": scaling}
+        vars(self).update(
+            X=state["X"],
+            y=state["y"],
+            _preparation=Preparation(**steps | parts),
+            _advice=tuple(map(Advice, state["advice"])),
+            _account=state.get("account"),
+            _sides=state.get("sides", {}),
         )
-        advice = tuple(map(Advice, state["advice"]))
-        vars(self).update(vars(Dataset(state["X"], state["y"], preparation, advice)))
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.X, self.y))
 
     def __len__(self) -> int:
-        return int(self.X.shape[0])
+        return int((self.X if "X" in vars(self) else self._table).shape[0])
 
     def __getitem__(self, rows: slice | Sequence[int] | np.ndarray) -> "Dataset":
         if not isinstance(rows, slice) and (isinstance(rows, tuple) or np.ndim(rows) != 1):
             raise _checks.refuse("rows", "a slice, a list of positions or a mask", rows)
         chosen = np.arange(len(self))[rows]
-        X, y = self.X[chosen], None if self.y is None else self.y[chosen]
-        return Dataset(X, y, _learned_again(self._preparation, X), self._advice)
+        X, steps = self._samples[chosen], self._preparation
+        return Dataset(
+            X,
+            None if self.y is None else self.y[chosen],
+            steps.learnt_from(X) if isinstance(X, RawTable) else steps,
+            _advice=self._advice,
+            _sides={role: values[chosen] for role, values in self._sides.items()},
+        )
 
     def __repr__(self) -> str:
-        return f"<svmcore.io.Dataset: {self.X.shape[0]} rows, {self.X.shape[1]} columns>"
+        return f"<svmcore.io.Dataset: {len(self)} rows, {self._preparation.width} columns>"
 
     @property
     def columns(self) -> tuple[str, ...] | None:
         """The names of X's columns, if the file had a header."""
         return self._preparation.names
 
-    def _prepare(self, task: Task, *, scale: bool) -> Prepared:
+    def describe(self) -> str:
+        """What was read: the header's line, the rows left out, and each column's role and kind.
+
+        Returns
+        -------
+        str
+            The table that the commands print. Without one, as for `data[rows]`, it is the shape.
+        """
+        return repr(self) if self._account is None else "\n".join(describe(self._account))
+
+    def _prepare(
+        self, task: Task, kernels: Sequence[object], *, scale: bool, has_epsilon: bool
+    ) -> Prepared:
+        for kernel in kernels:
+            leaves = kernel._leaves() if isinstance(kernel, Kernel) else ()
+            if any(leaf._reads is Reads.STRINGS for leaf in leaves):
+                raise ValueError(
+                    f"Dataset.train turns text into indicators, but {kernel!r} reads the text "
+                    "itself. Use svmcore.train(data.X, data.y, kernel=...)."
+                )
+        scale = _checks.flag("scale", scale) and "precomputed" not in kernels
         for advice in self._advice:
             advice.warn()
-        X = _data.vectors(self._preparation.encode(self.X))
-        y = self.y
-        if task.classifies and y is not None and y.dtype.kind == "f":
-            y = whole_if_possible(y)
-        if not scale:
-            return Prepared(X, y, self._preparation)
-        scaling = Scaling.fit(X)
-        X, preparation = scaling.apply(X), dataclasses.replace(self._preparation, scaling=scaling)
-        if not task.is_regression:
-            return Prepared(X, y, preparation)
-        y = _data.numbers(y, X.shape[0])
-        centre, spread = float(y.mean()), float(y.std()) or 1.0
-        return Prepared(X, (y - centre) / spread, preparation, centre, spread)
+        return Prepared.of(
+            self._samples,
+            self.y,
+            self._preparation,
+            self._sides,
+            task,
+            scale=scale,
+            in_one_unit=has_epsilon,
+        )
 
     def train(self, *, task: str = "svc", scale: bool = True, **options: Any) -> Model:
         """Train a model that takes raw samples: it stores how to fill, encode and scale them.
@@ -192,11 +243,55 @@ class Dataset:
         -------
         Model
         """
-        kernel = options.get("kernel")
-        if isinstance(kernel, Kernel) and any(k._reads is Reads.STRINGS for k in kernel._leaves()):
-            raise ValueError(
-                f"Dataset.train turns text into indicators, but {kernel!r} reads the text itself. "
-                "Use svmcore.train(data.X, data.y, kernel=...)."
-            )
-        scale = _checks.flag("scale", scale) and kernel != "precomputed"
-        return self._prepare(task_named(task), scale=scale).fit(train, task=task, **options)
+        has_epsilon = options.get("epsilon") is not None
+        prepared = self._prepare(
+            task_named(task), [options.get("kernel")], scale=scale, has_epsilon=has_epsilon
+        )
+        return prepared.fit(train, task=task, **options)
+
+    def tune(
+        self,
+        *,
+        task: str = "svc",
+        scale: bool = True,
+        cv: Any = 5,
+        scoring: str | None = None,
+        positive: object = None,
+        **options: Any,
+    ) -> tuple[Model, dict[str, Any]]:
+        """Choose the parameters by cross-validation, and train as `train` does.
+
+        Each fold fills, encodes and scales the columns by its own training rows.
+
+        Parameters
+        ----------
+        task : {"svc", "svr"}
+            Classification or regression.
+        scale : bool
+            As for `train`.
+        cv : int, splitter or iterable of (train, test)
+            A number gives shuffled folds, which heed the reader's options `groups` and `time`.
+        scoring : str, optional
+            The name of a scikit-learn scorer. By default accuracy, or R² for regression.
+        positive : label, optional
+            The class that a scorer such as "f1" is about. By default it is 1, yes or true, or
+            else the rarer of two classes.
+        **options
+            Any other parameters of `SVCCV` or `SVRCV`.
+
+        Returns
+        -------
+        model : Model
+            The winner, refitted on all rows.
+        result : dict
+            `best_params`, `best_score` and the other facts that `svmcore tune` prints.
+        """
+        from ._search import search
+
+        kind, kernel = (
+            task_named(_checks.choice("task", task, ("svc", "svr"))),
+            options.get("kernel"),
+        )
+        kernels = kernel if isinstance(kernel, list | tuple) else [kernel]
+        prepared = self._prepare(kind, kernels, scale=scale, has_epsilon=True)
+        return search(kind, prepared, cv=cv, scoring=scoring, positive=positive, **options)

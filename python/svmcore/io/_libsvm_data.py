@@ -1,5 +1,6 @@
 """Data files in the format of LIBSVM and SVMlight."""
 
+import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import BinaryIO
@@ -12,10 +13,12 @@ from .._base._advice import Advice
 from .._base._types import Column, Estimator, Features, Samples, Sparse
 from .._model import Model
 from .._model.preparation import Layout, Preparation
+from ._contents import unknown_labels
 from ._dataset import Dataset, as_model
-from ._limits import MOST_INDEX, MOST_LINE_BYTES
+from ._limits import MOST_INDEX, MOST_LABELS, MOST_LINE_BYTES
 from ._streams import File, Source, reading, writing
 
+ZERO_BASED_REMEDY = "If the file is zero-based, as scikit-learn writes by default, write it from 1"
 _VALUES_AT_ONCE = 2**18
 # At this share of non-zeros an array is about as small as a sparse matrix, and needs no SciPy.
 _FULL_ENOUGH = 0.4
@@ -34,6 +37,8 @@ class Rows:
     largest_index: int
     line_of_largest_index: int
     first_line_with_index_zero: int
+    label_counts: np.ndarray
+    first_line_without_label: int
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -49,6 +54,47 @@ class Rows:
         if not len(self.leading):
             raise self.source.fault("the rows have no labels")
         return self.leading
+
+    @property
+    def has_label_sets(self) -> bool:
+        return bool(self.label_counts.max(initial=0) > 1)
+
+    def one_label_each(self) -> np.ndarray | None:
+        """An unknown label is NaN."""
+        if self.has_label_sets:
+            raise self.source.fault(
+                "rows have multiple labels or decimal commas, where one label is needed"
+            )
+        if len(self.leading) and self.first_line_without_label:
+            cause = "the row has no label, but others have. Write nan for one that is not known"
+            raise self.source.fault(cause, self.first_line_without_label)
+        return np.where(np.isinf(self.leading), np.nan, self.leading) if len(self.leading) else None
+
+    def indicators(self, known: int | None) -> np.ndarray | None:
+        """Column k says whether a row has the label k."""
+        labels = self.leading
+        if not len(labels):
+            return None
+        if (odd := labels[labels != np.clip(np.round(labels), 0, MOST_LABELS - 1)]).size:
+            rule = f"multiple labels are whole numbers from 0 to the limit of {MOST_LABELS - 1}"
+            raise self.source.fault(f"there is a label {odd[0]:g}, but {rule}")
+        rows, columns = np.repeat(np.arange(len(self)), self.label_counts), labels.astype(int)
+        y = np.zeros((len(self), known or max(2, columns.max() + 1)), np.int8)
+        if (new := np.unique(columns[columns >= y.shape[1]])).size:
+            cause = f"the model never saw the label(s) {new.tolist()!r:.100}, which are left out"
+            Advice(str(self.source.fault(cause))).warn()
+        y[rows[columns < y.shape[1]], columns[columns < y.shape[1]]] = 1
+        return y
+
+    def without_index_zero(self) -> "Rows":
+        kept = self.indices > 0
+        return dataclasses.replace(
+            self,
+            values=self.values[kept],
+            indices=self.indices[kept],
+            starts=np.r_[0, np.cumsum(kept)][self.starts],
+            first_line_with_index_zero=0,
+        )
 
     def sparse(self, first_index: int, width: int) -> Sparse:
         import scipy.sparse as sp
@@ -67,7 +113,14 @@ class Rows:
         return X
 
 
-def parse_rows(source: Source, leading_numbers: int = 1, first_line: int = 1) -> Rows:
+def parse_rows(
+    source: Source,
+    leading_numbers: int = 1,
+    first_line: int = 1,
+    *,
+    unknown: bool = False,
+    sets: bool = False,
+) -> Rows:
     last = b"\n"
 
     def pieces() -> Iterator[bytes]:
@@ -78,20 +131,45 @@ def parse_rows(source: Source, leading_numbers: int = 1, first_line: int = 1) ->
 
     try:
         parts = _core.parse_libsvm(
-            pieces(), leading_numbers, first_line, MOST_INDEX, MOST_LINE_BYTES
+            pieces(), leading_numbers, first_line, MOST_INDEX, MOST_LINE_BYTES, unknown, sets
         )
     except ValueError as error:
         raise ValueError(f"{source.name}, {error}.") from None
     return Rows(source, last.endswith((b"\n", b"\r")), *parts)
 
 
-def read_rows(file: File | Source) -> Rows:
+def read_rows(file: File | Source, *, unknown: bool = False, sets: bool = False) -> Rows:
+    """With `unknown`, a label may be NaN. With `sets`, a row may have any number of labels."""
     with reading(file) as source:
         source.require_text()
-        rows = parse_rows(source)
+        if source.is_arff:
+            raise source.fault("this is an ARFF file, where LIBSVM's format was expected")
+        rows = parse_rows(source, unknown=unknown, sets=sets)
     if not len(rows):
         raise source.fault("the file has no rows of data")
     return rows
+
+
+def _label_columns(like: Dataset | Model | Estimator | None) -> int | None:
+    """The number of labels, if each row may have several."""
+    if like is None or isinstance(like, Dataset):
+        return like.y.shape[1] if like and like.y is not None and like.y.ndim == 2 else None
+    model = as_model(like)
+    return model._scheme.functions if model.multiclass == "multilabel" else None
+
+
+def labels_of(
+    rows: Rows, like: Dataset | Model | Estimator | None, *, multilabel: bool = False
+) -> np.ndarray | None:
+    if (columns := _label_columns(like)) or multilabel:
+        return rows.indicators(columns)
+    y = rows.one_label_each()
+    if y is None or np.isnan(y).all():
+        return None
+    classes = None if like is None or isinstance(like, Dataset) else as_model(like).classes
+    if classes is not None and (doubt := unknown_labels(y, classes)):
+        Advice(str(rows.source.fault(doubt))).warn()
+    return y
 
 
 def as_dataset(
@@ -101,6 +179,7 @@ def as_dataset(
     n_features: int | None = None,
     zero_based: bool | None = None,
     compact: bool = False,
+    multilabel: bool = False,
 ) -> Dataset:
     if like is not None:
         if n_features is not None or zero_based is not None:
@@ -117,7 +196,8 @@ def as_dataset(
         cause = "there is an index 0, but " + (
             "zero_based is False" if like is None else "the training file's indices start at 1"
         )
-        raise rows.source.fault(cause, rows.first_line_with_index_zero)
+        remedy = "" if like is None else f". {ZERO_BASED_REMEDY}"
+        raise rows.source.fault(cause + remedy, rows.first_line_with_index_zero)
     width = rows.width(first_index)
     if n_features is not None:
         if width > _checks.integer("n_features", n_features, at_least=1):
@@ -125,11 +205,14 @@ def as_dataset(
             fault = rows.source.fault(cause, rows.line_of_largest_index)
             if like is None:
                 raise fault
-            Advice(f"{fault} Such features are left out.").warn()
+            message = f"{fault} Such features are left out."
+            if first_index < rows.first_index:
+                message += " The training file's indices start at 0, and these may start at 1."
+            Advice(message).warn()
         width = int(n_features)
     return Dataset(
         (rows.compact if compact else rows.sparse)(first_index, width),
-        rows.leading if len(rows.leading) else None,
+        labels_of(rows, like, multilabel=multilabel),
         Preparation(width=width, layout=Layout(zero_based=first_index == 0)),
     )
 
@@ -140,6 +223,7 @@ def read_libsvm(
     like: Dataset | Model | Estimator | None = None,
     n_features: int | None = None,
     zero_based: bool | None = None,
+    multilabel: bool = False,
 ) -> Dataset:
     """Read a LIBSVM or SVMlight data file, as `X, y = read_libsvm(path)`.
 
@@ -149,11 +233,14 @@ def read_libsvm(
         Plain, or compressed with gzip, bzip2 or xz.
     like : Dataset, Model or fitted estimator, optional
         The training data, or its model. The width and the index base then follow it. Features
-        that it lacks are left out, with a warning.
+        that it lacks are left out, with a warning. A label that is not known may be `nan`.
     n_features : int, optional
         By default, up to the largest index.
     zero_based : bool, optional
         By default, whether index 0 occurs.
+    multilabel : bool
+        Each row has any number of labels, such as `0,3`. Column k of y then says whether it has
+        the label k. With `like`, that is found out.
 
     Returns
     -------
@@ -165,7 +252,11 @@ def read_libsvm(
     ValueError
         With the file, the line and the cause.
     """
-    return as_dataset(read_rows(file), like=like, n_features=n_features, zero_based=zero_based)
+    sets = _checks.flag("multilabel", multilabel) or _label_columns(like) is not None
+    rows = read_rows(file, unknown=like is not None, sets=sets)
+    return as_dataset(
+        rows, like=like, n_features=n_features, zero_based=zero_based, multilabel=sets
+    )
 
 
 def _check_index_range(X: Features, first_index: int) -> None:

@@ -5,6 +5,7 @@ except with two classes, where it is positive for the second. So two labels chan
 in and out, and every value keeps its sign.
 """
 
+import codecs
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from .._base import _checks, _data
+from .._base._advice import Advice
 from .._base._report import IMPORTED, Report
 from .._base._types import Estimator
 from .._model import Model
@@ -24,7 +26,15 @@ from .._spec.tasks import Task, task_named
 from ..kernels import RBF, Kernel, Linear, Polynomial, Sigmoid
 from ..kernels._external import Precomputed
 from ._dataset import Dataset, as_model
-from ._libsvm_data import Rows, as_dataset, parse_rows, write_lines, write_rows
+from ._libsvm_data import (
+    ZERO_BASED_REMEDY,
+    Rows,
+    as_dataset,
+    labels_of,
+    parse_rows,
+    write_lines,
+    write_rows,
+)
 from ._limits import MOST_CLASSES, MOST_INDEX, MOST_LINE_BYTES
 from ._streams import File, Source, reading, writing
 
@@ -52,6 +62,11 @@ _KERNEL_KEYS = {
 _KEYS = {
     *("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho"),
     *("label", "probA", "probB", "prob_density_marks", "nr_sv"),
+}
+_OTHER_PROGRAMS = {b"solver_type": "LIBLINEAR", b"SVM-light": "SVMlight"}
+_OTHER_PROGRAMS |= {
+    b"SVM-multiclass": "SVMlight's SVMmulticlass",
+    b"SVM-struct": "SVMlight's SVMstruct",
 }
 _MOST_INT = 2**31 - 1
 _NO_REPORT = Report(
@@ -189,13 +204,16 @@ class ModelFile:
         """Both at one width. As in LIBSVM, a feature that no support vector has still counts."""
         if not isinstance(self.kernel, Precomputed):
             first_index = min(rows.first_index, self.vectors.first_index)
+            if rows.first_index < self.vectors.first_index and len(self.vectors):
+                cause = f"there is an index 0, which the model does not use. {ZERO_BASED_REMEDY}"
+                Advice(str(rows.source.fault(cause, rows.first_line_with_index_zero))).warn()
             model = self.model(rows.width(first_index), first_index)
             return model, as_dataset(rows, like=model, compact=True)
         model = self.model()
         if model._preparation is None or rows.largest_index < model._preparation.width:
             raise rows.source.fault(f"the model needs kernel values up to index {model.n_features}")
         X = rows.sparse(0, model._preparation.width + 1)[:, 1:].toarray()
-        return model, Dataset(X, rows.leading if len(rows.leading) else None, model._preparation)
+        return model, Dataset(X, labels_of(rows, model), model._preparation)
 
 
 def _scheme(task: Task, classes: int) -> Scheme:
@@ -214,7 +232,9 @@ def _check_vectors(rows: Rows, total: int, kernel: Kernel) -> None:
     if len(rows) != total:
         raise rows.source.fault(f"total_sv is {total}, but there are {len(rows)} support vectors")
     if not rows.has_last_line_end:
-        raise rows.source.fault("the last line has no end, so the file may be cut short")
+        Advice(
+            str(rows.source.fault("the last line has no end, so the file may be cut short"))
+        ).warn()
     if total and not len(rows.leading):
         raise rows.source.fault("the support vectors have no coefficients")
     if isinstance(kernel, Precomputed):
@@ -224,15 +244,39 @@ def _check_vectors(rows: Rows, total: int, kernel: Kernel) -> None:
             raise rows.source.fault("each support vector must be one pair 0:serial_number")
 
 
+def refuse_other_models(source: Source) -> None:
+    for start, program in _OTHER_PROGRAMS.items():
+        if source.head.removeprefix(codecs.BOM_UTF8).lstrip().startswith(start):
+            cause = f"this is a model of {program}, which svmcore does not read"
+            raise source.fault(f"{cause}. It reads the same data files, so train the model again")
+
+
+def _constant(header: _Header, task: Task) -> dict[str, Any]:
+    """LIBSVM's model of data with one label. Here both sides of a function have that label."""
+    classes = np.repeat(header.integers("label", 1, -_MOST_INT - 1), 2)
+    return {"task": task.name, "classes": classes, "intercept": np.ones(1)}
+
+
+def write_constant_model(file: File, task: Task, label: int) -> None:
+    name = next(name for name, known in TASKS.items() if known == task.name)
+    lines = f"svm_type {name}", "kernel_type linear", "nr_class 1", "total_sv 0", "rho"
+    with writing(file) as stream:
+        stream.write("\n".join([*lines, f"label {label}", "nr_sv 0", "SV", ""]).encode())
+
+
 def parse_model(file: File | Source) -> ModelFile:
     with reading(file) as source:
         source.require_text()
+        refuse_other_models(source)
         header = _Header(source)
         task, kernel = task_named(TASKS[header.word("svm_type", TASKS)]), header.kernel()
         total = int(header.integers("total_sv", 1, 0)[0])
         count, classes, n_support = 1, None, np.array([total])
         if task.classifies:
-            count = int(header.integers("nr_class", 1, 2, MOST_CLASSES)[0])
+            count = int(header.integers("nr_class", 1, 1, MOST_CLASSES)[0])
+            if count == 1:
+                _check_vectors(rows := parse_rows(source, 1, header.end + 1), 0, kernel)
+                return ModelFile(Linear(), np.zeros(2, np.int64), rows, _constant(header, task))
             classes = swap_two(header.integers("label", count, -_MOST_INT - 1)).copy()
             n_support = header.integers("nr_sv", count, 0)
             if len(set(classes.tolist())) < count:
@@ -268,6 +312,9 @@ def read_libsvm_model(file: File, *, n_features: int | None = None) -> Model:
     Model
     """
     parsed = parse_model(file)
+    if (classes := parsed.parts["classes"]) is not None and classes[0] == classes[1]:
+        cause = f"nr_class is 1, so every prediction is {classes[0]}. A Model needs two classes"
+        raise parsed.vectors.source.fault(cause)
     width = 1 if n_features is None else _checks.integer("n_features", n_features, at_least=1)
     model = parsed.model(width)
     if n_features is not None and model.n_features != n_features:

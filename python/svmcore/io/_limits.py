@@ -3,6 +3,7 @@
 MOST_INDEX = 2**28
 MOST_LINE_BYTES = 2**26
 MOST_CLASSES = 2048  # one against one, which then has two million pairs
+MOST_LABELS = 2**14  # of a file with multiple labels
 MOST_KERNEL_DEPTH = 32
 
 

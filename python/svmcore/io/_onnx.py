@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .._base import _checks
+from .._base._spelling import missing_numbers
 from .._base._types import Estimator
 from .._model import Model
 from .._model.preparation import Preparation
@@ -28,6 +29,10 @@ def _encoded(g: Graph, steps: Preparation, dtype: str, facts: dict[str, str]) ->
     blocks = []
     if numeric:
         x = g.cast(g.input("X", dtype, len(numeric)), np.float64)
+        for code in missing_numbers(steps.missing or ()):  # as the input's type holds it
+            x = g(
+                "Where", g("Equal", x, np.array([code], dtype).astype(float)), np.array([np.nan]), x
+            )
         if steps.fill is not None:
             x = g("Where", g("Equal", x, x), x, steps.fill[numeric])  # NaN is not equal to itself
         if not text:

@@ -11,7 +11,7 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -31,6 +31,10 @@ _NOT_TEXT = {
     b"PK\x03\x04": "a zip archive or a workbook: unpack it, or save the sheet as CSV",
     b"\xd0\xcf\x11\xe0": "a workbook: save the sheet as CSV",
     b"\x89svmcore": "an svmcore model, where text was expected",
+    b"PAR1\x15": "a Parquet file, where text was expected",
+    b"ARROW1": "an Arrow or Feather file: save the table as Parquet or CSV",
+    b"\x93NUMPY": "a NumPy array: save it with numpy.savetxt",
+    b"\x28\xb5\x2f\xfd": "compressed with Zstandard: unpack it",
 }
 
 
@@ -72,24 +76,42 @@ def _peek(stream: BinaryIO) -> tuple[bytes, BinaryIO]:
 
 
 @dataclass(frozen=True)
-class Source:
+class Origin:
+    """Where data comes from, for messages about it."""
+
     name: str
-    head: bytes  # the first bytes, which `stream` still has
-    stream: BinaryIO
-    for_command: bool = False
+    for_command: bool = field(default=False, kw_only=True)
 
     def option(self, in_python: str, as_flag: str) -> str:
         """An option of the reader, as whoever gets the message would write it."""
         return as_flag if self.for_command else in_python
 
+    def flag(self, name: str) -> str:
+        return self.option(f"{name}=", f"--{name}")
+
     def fault(self, cause: str, line: int | None = None) -> ValueError:
         return ValueError(f"{self.name}{'' if line is None else f', line {line}'}: {cause}.")
+
+
+@dataclass(frozen=True)
+class Source(Origin):
+    head: bytes  # the first bytes, which `stream` still has
+    stream: BinaryIO
 
     @property
     def encoding(self) -> str:
         """What the byte-order mark says."""
         wide = self.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         return "utf-16" if wide else "utf-8-sig"
+
+    @property
+    def is_parquet(self) -> bool:
+        return self.head.startswith(b"PAR1\x15")
+
+    @property
+    def is_arff(self) -> bool:
+        text = self.head.decode(self.encoding, "replace")
+        return re.match(r"(?i)(?:\s++|%[^\r\n]*+)*+@relation\s", text) is not None
 
     def require_text(self) -> None:
         for start, kind in _NOT_TEXT.items():

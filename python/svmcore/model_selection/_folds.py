@@ -25,6 +25,7 @@ Folds: TypeAlias = int | Splitter | Iterable[tuple[Column, Column]] | None
 class Fold:
     train: np.ndarray  # rows; one that is listed twice counts twice
     test: np.ndarray
+    data: TrainingSet | None = None  # all rows, if this fold fills and scales them in its own way
 
     def within(self, kept: np.ndarray) -> "Fold":
         return Fold(self.train[kept[self.train]], self.test[kept[self.test]])

@@ -157,8 +157,11 @@ class Search:
             by_kernel.setdefault((lattice, lattice.kernel_position(at)), []).append((lattice, at))
         # From easy to hard: wide tubes first, and within each a rising C.
         groups = [sorted(g, key=lambda c: (-point(c)[1], point(c)[0])) for g in by_kernel.values()]
-        sweeps = [Sweep(g[0][0].kernels(g[0][1]), tuple(map(point, g))) for g in groups]
         study = self._rungs[rung]
+        sweeps = [
+            Sweep(study.for_each_fold(g[0][0].kernels(g[0][1])), tuple(map(point, g)))
+            for g in groups
+        ]
         trials = {
             candidate: trial
             for group, found in zip(groups, self._map_sweeps(study, sweeps), strict=True)

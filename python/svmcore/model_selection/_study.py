@@ -2,12 +2,14 @@
 
 import dataclasses
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import sklearn
 
+from .._base._types import Features, Floats, Integers, Samples
 from .._engines.choice import choose_engine
 from .._engines.engine import Engine
 from .._engines.solution import Solution
@@ -16,6 +18,9 @@ from .._spec.options import Options
 from ..kernels import Kernel
 from ._folds import Fold, weights_of
 from ._scoring import Scores, Scoring
+
+# From a fold's training rows, to all rows as prepared from those; None if they are X itself.
+FeaturesFor = Callable[[Integers], Features | None]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -31,21 +36,48 @@ class Study:
     train_scores: bool
     config: dict[str, Any] = field(default_factory=sklearn.get_config)  # of the calling thread
 
-    def engine(self, kernel: Kernel, threads: int, cache_size: float | None = None) -> Engine:
+    def engine(
+        self, kernel: Kernel, threads: int, cache_size: float | None = None, fold: int | None = None
+    ) -> Engine:
         """One that takes a limit on steps, since every fit of a search has one."""
         limited = self.options.replace(cache_size=cache_size, max_iter=1)
-        return choose_engine(self.data, kernel, limited, threads)
+        return choose_engine(
+            self.data if fold is None else self._rows_of(self.folds[fold]), kernel, limited, threads
+        )
+
+    def _rows_of(self, fold: Fold) -> TrainingSet:
+        return self.data if fold.data is None else fold.data
 
     def fold_data(self, fold: Fold) -> TrainingSet:
-        return self.data.with_weights(weights_of(self.data, fold.train), self.options.class_weight)
+        weights = weights_of(self.data, fold.train)
+        return self._rows_of(fold).with_weights(weights, self.options.class_weight)
+
+    def for_each_fold(self, kernels: tuple[Kernel, ...]) -> tuple[Kernel, ...]:
+        """Folds with features of their own cannot share a kernel store."""
+        shares = all(fold.data is None for fold in self.folds)
+        return kernels if shares or len(kernels) > 1 else kernels * len(self.folds)
+
+    def _set_of(self, X: Samples, weights: Floats, kernel: Kernel, threads: int) -> TrainingSet:
+        return TrainingSet.checked(
+            X, self.y, kernel, self.options, sample_weight=weights, threads=threads
+        )
+
+    def with_features(self, features_for: FeaturesFor, kernel: Kernel, threads: int) -> "Study":
+        folds = []
+        for fold in self.folds:
+            X = features_for(fold.train)
+            own = None if X is None else self._set_of(X, self.data.row_weights, kernel, threads)
+            folds.append(dataclasses.replace(fold, data=own))
+        return dataclasses.replace(self, folds=folds)
 
     def subsample(self, kept: np.ndarray, kernel: Kernel, threads: int) -> "Study":
         """The study on the rows marked in `kept`, in which each row stays in its folds."""
-        weights = self.data.row_weights * kept
-        data = TrainingSet.checked(
-            self.X, self.y, kernel, self.options, sample_weight=weights, threads=threads
-        )
-        return dataclasses.replace(self, data=data, folds=[f.within(kept) for f in self.folds])
+        weights, folds = self.data.row_weights * kept, []
+        for fold in self.folds:
+            own = None if fold.data is None else self._set_of(fold.data.X, weights, kernel, threads)
+            folds.append(dataclasses.replace(fold.within(kept), data=own))
+        data = self._set_of(self.X, weights, kernel, threads)
+        return dataclasses.replace(self, data=data, folds=folds)
 
 
 @dataclass(frozen=True)

@@ -155,7 +155,7 @@ class _Run:
         state, stores = self._open[number], len(sweep.kernels)
         if (own := fold % stores) not in state.engines:
             cache_size = self._cache_size / stores
-            state.engines[own] = study.engine(sweep.kernels[own], self._threads, cache_size)
+            state.engines[own] = study.engine(sweep.kernels[own], self._threads, cache_size, own)
         data = study.fold_data(study.folds[fold])
         new_epsilon = point == 0 or sweep.points[point][1] != sweep.points[point - 1][1]
         earlier = (state.lowest_C if new_epsilon else state.last)[fold]

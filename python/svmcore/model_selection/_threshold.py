@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import UndefinedMetricWarning
-from sklearn.metrics import average_precision_score, get_scorer
+from sklearn.metrics import average_precision_score, f1_score, get_scorer, make_scorer
 
 from .._base import _data
 from .._base._advice import Advice
@@ -93,7 +93,13 @@ def tune_threshold(study: Study, fit: FoldFit, values: Floats) -> tuple[float, f
         by_precision = getattr(scorer, "_score_func", None) is average_precision_score
         name = "f1_micro" if y.ndim == 2 else "f1" if by_precision else "balanced_accuracy"
         weights = study.data.row_weights[rows]
-        scores = scores_of(get_scorer(name), positive, {"sample_weight": weights})
+        stand_in = get_scorer(name)
+        if (
+            name == "f1"
+            and getattr(scorer, "_kwargs", {}).get("pos_label") in y[~positive][:1].tolist()
+        ):
+            stand_in = make_scorer(f1_score, pos_label=0)
+        scores = scores_of(stand_in, positive, {"sample_weight": weights})
     best = max(scores, key=lambda cut: (scores[cut], -abs(cut)))
     return best, scores[best]
 

@@ -35,7 +35,7 @@ from ._routing import Routed, route_fit, route_score, router_of
 from ._scoring import Scoring
 from ._search import Entry, Search, best_of, halving_rungs
 from ._space import KernelChoice, Lattice, as_list, kernel_choices
-from ._study import Study, Sweep, Trial
+from ._study import FeaturesFor, Study, Sweep, Trial
 from ._sweeps import run_sweeps
 
 _SEARCH_SHARE = 0.8  # of max_time; the rest is for the refit
@@ -48,6 +48,7 @@ class Tuner(WithImportances, KernelEstimator):
     _plain: ClassVar[Any]  # the estimator whose parameters are chosen
     _runs_here: ClassVar[bool] = True  # so that this machine's speed tells what the time allows
     _calibrated: Model  # the winner with probabilities, if only its scorers asked for them
+    _features_for: FeaturesFor | None = None  # set by a Dataset, which prepares each fold
     Cs: Column | None
     gammas: Column | None
     kernel_params: Any
@@ -152,6 +153,8 @@ class Tuner(WithImportances, KernelEstimator):
 
         with Threads(self.n_jobs) as threads:
             study = self._study(X, y, routed, options, choices, threads)
+            if self._features_for is not None:
+                study = study.with_features(self._features_for, choices[0].kernel, threads)
             rungs = halving_rungs(study, choices[0].kernel, seed, threads) if halving else [study]
             if learns:
                 until = began + options.max_time * _LEARNING_SHARE
@@ -364,7 +367,8 @@ class Tuner(WithImportances, KernelEstimator):
 
 
 def _fits_of(winner: Entry, study: Study, threads: int, limits: Limits) -> list[FoldFit]:
-    engines = [study.engine(kernel, threads) for kernel in winner.lattice.kernels(winner.position)]
+    kernels = study.for_each_fold(winner.lattice.kernels(winner.position))
+    engines = [study.engine(kernel, threads, fold=at) for at, kernel in enumerate(kernels)]
     assert winner.trial.solutions is not None
     return [
         FoldFit(engine.on(study.fold_data(fold)), study.options, solution, threads, limits=limits)

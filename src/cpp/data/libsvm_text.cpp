@@ -54,12 +54,11 @@ std::optional<double> take_number(std::string_view& text) {
     return value;
   }
 #endif
-  // Numbers beyond float64's range come here, and all numbers where from_chars is missing.
+  // Hexadecimal numbers and those beyond float64's range come here; without from_chars, all do.
   const std::string word(first_word(text));
   char* used = nullptr;
   value = strtod_l(word.c_str(), &used, kCLocale);
-  const bool hexadecimal = word.find_first_of("xX") != std::string::npos;
-  if (word.empty() || hexadecimal || used != word.c_str() + word.size()) return std::nullopt;
+  if (word.empty() || used != word.c_str() + word.size()) return std::nullopt;
   text.remove_prefix(word.size());
   return value;
 }
@@ -139,7 +138,14 @@ void TextParser::parse_line(std::string_view line) {
 
 void TextParser::parse_leading(std::string_view& rest) {
   const bool labelled = first_word(rest).find(':') == std::string_view::npos;
-  if (rows_.starts.size() > 1 && labelled == rows_.leading.empty()) {
+  if (labels_.sets) {
+    rows_.label_counts.push_back(labelled ? 1 : 0);
+    if (!labelled && rows_.first_line_without_label == 0) rows_.first_line_without_label = line_;
+    if (labelled && first_word(rest).find(',') != std::string_view::npos) {
+      parse_set(rest);
+      return;
+    }
+  } else if (rows_.starts.size() > 1 && labelled == rows_.leading.empty()) {
     fail(labelled ? "the row starts with " + quoted(first_word(rest)) +
                         ", but earlier rows have no label"
                   : "the row has no label, but earlier rows have");
@@ -152,16 +158,37 @@ void TextParser::parse_leading(std::string_view& rest) {
     }
     if (!number && word.find(',') != std::string_view::npos) {
       fail(quoted(word) +
-           " is not one label: multiple labels and decimal commas are not supported");
+           " is not one label: this does not read multiple labels or decimal commas");
     }
     if (!number) fail("the label " + quoted(word) + " is not a number");
-    if (!std::isfinite(*number)) fail("the label " + quoted(word) + " is NaN or infinite");
+    if (!std::isfinite(*number) && !labels_.unknown) {
+      fail("the label " + quoted(word) + " is NaN or infinite");
+    }
     rows_.leading.push_back(*number);
     skip_blanks(rest);
   }
 }
 
+void TextParser::parse_set(std::string_view& rest) {
+  const std::string_view word = first_word(rest);
+  rows_.label_counts.back() = 0;
+  for (std::size_t begin = 0; begin <= word.size(); ++rows_.label_counts.back()) {
+    std::string_view part = word.substr(begin, word.find(',', begin) - begin);
+    begin += part.size() + 1;
+    const bool is_padded = part.size() > 1 && part.front() == '0';  // as in the decimals of 1,05
+    const bool is_whole = !is_padded && std::ranges::all_of(part, is_digit);
+    const std::optional<double> label = is_whole ? take_number(part) : std::nullopt;
+    if (!label) {
+      fail(quoted(word) + " is neither one label nor multiple labels, which are whole numbers");
+    }
+    rows_.leading.push_back(*label);
+  }
+  rest.remove_prefix(word.size());
+  skip_blanks(rest);
+}
+
 void TextParser::parse_pair(std::string_view& rest) {
+  if (rest.size() > 1 && rest.front() == '+' && is_digit(rest[1])) rest.remove_prefix(1);
   const std::string_view start = rest;
   Index index = 0;
   std::size_t digits = 0;
@@ -174,9 +201,11 @@ void TextParser::parse_pair(std::string_view& rest) {
          std::to_string(limits_.index));
   }
   rest.remove_prefix(digits + 1);
+  const std::string_view after_colon = rest;
+  skip_blanks(rest);  // as LIBSVM does
   const std::optional<double> value = take_number(rest);
   if (!value || !std::isfinite(*value)) {
-    const std::string_view word = first_word(start).substr(digits + 1);
+    const std::string_view word = first_word(after_colon);
     const std::string which = "index " + std::to_string(index);
     if (word.empty()) fail(which + " has no value");
     fail("the value " + quoted(word) + " of " + which +
@@ -190,7 +219,7 @@ void TextParser::fail_on_pair(std::string_view word) const {
     fail("the index in " + quoted(word) + " is not a whole number of 0 or more");
   }
   fail(quoted(word) + " is not index:value; it is an index with no value" +
-       (row_.empty() ? ", or one of multiple labels, which are not supported" : ""));
+       (row_.empty() ? ", or one of multiple labels, which need commas between them" : ""));
 }
 
 void TextParser::finish_row() {
