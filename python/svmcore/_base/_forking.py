@@ -48,11 +48,14 @@ def _wait_for_imports() -> None:
         time.sleep(0.005)
 
 
+def at_fork(**actions: Callable[[], object]) -> None:
+    if hasattr(os, "register_at_fork"):  # Windows does not fork
+        os.register_at_fork(**actions)
+
+
 def hold_during_forks(lock: Any) -> None:
     """Make every fork wait for this lock, so that the child finds it free."""
-    os.register_at_fork(
-        before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
-    )
+    at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
 
 
-os.register_at_fork(before=_wait_for_imports)
+at_fork(before=_wait_for_imports)

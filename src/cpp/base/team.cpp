@@ -1,6 +1,8 @@
 #include "base/team.hpp"
 
+#ifndef _WIN32
 #include <sys/resource.h>
+#endif
 
 #include <algorithm>
 #include <array>
@@ -42,10 +44,14 @@ void relax(Index spins) {
 }
 
 bool memory_is_capped() {
+#ifdef _WIN32
+  return false;
+#else
   return std::ranges::any_of(std::array{RLIMIT_AS, RLIMIT_DATA}, [](auto resource) {
     rlimit limit{};
     return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
   });
+#endif
 }
 
 // Even `new (std::nothrow)` throws inside, which a thread without its storage cannot do.

@@ -14,7 +14,20 @@
 namespace svmcore {
 namespace {
 
+#ifdef _WIN32
+// MinGW has no strtod_l that reads hexadecimal numbers, so the word takes the locale's mark.
+double strtod_in_c_locale(std::string& word, char** used) {
+  const char mark = *std::localeconv()->decimal_point;
+  for (char& c : word) c = c == '.' ? mark : c == mark ? '.' : c;
+  return std::strtod(word.c_str(), used);
+}
+#else
 const locale_t kCLocale = newlocale(LC_ALL_MASK, "C", nullptr);
+
+double strtod_in_c_locale(const std::string& word, char** used) {
+  return strtod_l(word.c_str(), used, kCLocale);
+}
+#endif
 
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
@@ -55,9 +68,9 @@ std::optional<double> take_number(std::string_view& text) {
   }
 #endif
   // Hexadecimal numbers and those beyond float64's range come here; without from_chars, all do.
-  const std::string word(first_word(text));
+  std::string word(first_word(text));
   char* used = nullptr;
-  value = strtod_l(word.c_str(), &used, kCLocale);
+  value = strtod_in_c_locale(word, &used);
   if (word.empty() || used != word.c_str() + word.size()) return std::nullopt;
   text.remove_prefix(word.size());
   return value;
