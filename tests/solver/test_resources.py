@@ -2,11 +2,15 @@
 
 import multiprocessing
 import os
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import joblib
+import psutil
 import pytest
+import threadpoolctl
 from numpy.testing import assert_array_equal
 from problems import assert_same_bits, blobs
 
@@ -22,9 +26,12 @@ def fit_in_parallel(seed):
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 @pytest.mark.unsanitized("thread", reason="it does not follow a fork of several threads")
-def test_a_forked_child_can_use_threads_after_its_parent_has():
+@pytest.mark.parametrize(
+    "start", sorted({"fork", "spawn"} & {*multiprocessing.get_all_start_methods()})
+)
+def test_a_child_can_use_threads_after_its_parent_has(start):
     expected = fit_in_parallel(0)
-    with multiprocessing.get_context("fork").Pool(1) as pool:
+    with multiprocessing.get_context(start).Pool(1) as pool:
         assert_same_bits(pool.apply_async(fit_in_parallel, [0]).get(timeout=600), expected)
 
 
@@ -53,10 +60,11 @@ def machine(tmp_path, monkeypatch):
     monkeypatch.setattr(_resources, "_PROC", tmp_path / "proc")
     monkeypatch.setattr(_resources, "_CGROUPS", tmp_path / "cgroup")
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(16)), raising=False)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=8000 * MB))
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
 
     def write(files):
-        for name, text in ({"proc/meminfo": f"MemAvailable: {8000 * 1024} kB"} | files).items():
+        for name, text in files.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(f"{text}\n")
         _resources._cpu_quota.cache_clear()
@@ -65,6 +73,7 @@ def machine(tmp_path, monkeypatch):
 
     yield write
     _resources._cpu_quota.cache_clear()
+    _resources._workers_of.cache_clear()
 
 
 def test_without_limits_all_cores_and_a_quarter_of_the_memory(machine):
@@ -98,9 +107,46 @@ def test_cgroup_1_limits_apply_where_the_host_path_is_hidden(machine):
     ) == (2, 100)
 
 
-def test_a_limit_on_address_space_applies(machine):
-    limits = {"proc/self/limits": f"Max address space {900 * MB} unlimited bytes"}
-    assert machine(limits | {"proc/self/status": f"VmSize: {500 * 1024} kB"}) == (16, 100)
+def test_memory_high_applies_and_page_cache_is_not_counted_as_used(machine):
+    files = {"proc/self/cgroup": "0::/", "cgroup/memory.max": 4000 * MB}
+    files |= {"cgroup/memory.high": 1000 * MB, "cgroup/memory.current": 990 * MB}
+    stat = f"anon {150 * MB}\nshmem {50 * MB}\nactive_file {700 * MB}\ninactive_file {90 * MB}"
+    assert machine(files | {"cgroup/memory.stat": stat}) == (16, 200)
+    assert machine({"cgroup/memory.high": 100 * MB}) == (16, 0)
+
+
+def test_cgroup_1_counts_the_page_cache_of_its_children_too(machine):
+    files = {"proc/self/cgroup": "4:memory:/", "cgroup/memory/memory.limit_in_bytes": 500 * MB}
+    files["cgroup/memory/memory.usage_in_bytes"] = 500 * MB
+    files["cgroup/memory/memory.stat"] = f"active_file {MB}\ntotal_active_file {400 * MB}"
+    assert machine(files) == (16, 100)
+
+
+@pytest.mark.skipif(not hasattr(psutil, "RLIMIT_AS"), reason="this system has no such limit")
+def test_a_limit_on_address_space_applies(machine, monkeypatch):
+    monkeypatch.setattr(psutil.Process, "rlimit", lambda *_: (900 * MB, psutil.RLIM_INFINITY))
+    monkeypatch.setattr(psutil.Process, "memory_info", lambda _: SimpleNamespace(vms=500 * MB))
+    assert machine({}) == (16, 100)
+
+
+def test_threadpoolctl_sets_the_default_threads(machine, monkeypatch):
+    machine({})
+    for user_api, expected in ((None, 3), ("openmp", 3), ("blas", 16)):
+        with threadpoolctl.threadpool_limits(3, user_api):
+            assert default_threads() == expected
+            with _resources.Threads(5) as asked:
+                assert asked == 5
+        assert default_threads() == 16
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    assert default_threads() == 2
+    with threadpoolctl.threadpool_limits(6):
+        assert default_threads() == 6
+
+
+@pytest.mark.parametrize("imports", ["svmcore, threadpoolctl", "threadpoolctl, svmcore"])
+def test_threadpoolctl_finds_svmcore_in_either_order_of_import(imports):
+    code = f"import {imports}; print(*(i['internal_api'] for i in threadpoolctl.threadpool_info()))"
+    assert subprocess.check_output([sys.executable, "-c", code]).split().count(b"svmcore") == 1
 
 
 @pytest.mark.parametrize(
@@ -152,20 +198,22 @@ def test_joblib_threads_share_the_cache(machine):
 
 
 def test_a_worker_counts_the_other_workers_of_its_parent(machine, monkeypatch):
-    tasks = f"proc/{os.getppid()}/task"
-    files = {f"{tasks}/1/children": "11 12 13", f"{tasks}/2/children": "14 15 16"}
-    files |= {f"proc/{pid}/cmdline": "python -m worker" for pid in (11, 12, 14, 15)}
-    files["proc/13/cmdline"] = "python -c from multiprocessing.resource_tracker import main"
-    assert machine(files) == (16, 2000)
+    def ended():
+        raise psutil.NoSuchProcess(1)
+
+    tracker = ["python", "-c", "from multiprocessing.resource_tracker import main"]
+    commands = [ended, list, lambda: tracker, *[lambda: ["python", "-m", "worker"]] * 4]
+    children = [SimpleNamespace(cmdline=command) for command in commands]
+    monkeypatch.setattr(psutil.Process, "children", lambda _: children)
+    assert machine({}) == (16, 2000)
     monkeypatch.setattr(multiprocessing, "parent_process", object)
-    assert machine(files) == (16, 500)
+    assert machine({}) == (16, 500)
 
 
 def share_of_the_cache():
     return 4 * default_cache() * MB / _resources.available_memory()
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="other systems do not list a pool's workers")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 @pytest.mark.unsanitized("thread", reason="it does not follow a fork of several threads")
 def test_joblib_processes_share_the_cache():

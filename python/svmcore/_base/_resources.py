@@ -5,9 +5,11 @@ import os
 import platform
 import sys
 import threading
+import time
 import weakref
 from collections.abc import Iterator
-from functools import cache
+from contextlib import suppress
+from functools import cache, lru_cache
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -15,11 +17,14 @@ from typing import Any
 from .. import _core
 from .._version import __version__
 from . import _checks
+from ._after_import import after_import
+from ._forking import at_fork
 
 MEGABYTE = 2**20
 _CGROUPS = Path("/sys/fs/cgroup")
 _PROC = Path("/proc")
 _MOST_THREADS = 1024
+_PAGE_CACHE = "active_file", "inactive_file"
 
 
 def _text(path: Path) -> str:
@@ -34,7 +39,10 @@ def _words(path: Path) -> list[str]:
 
 
 def _cgroup_folders(controller: str) -> Iterator[Path]:
-    """This process's control groups and their ancestors, of versions 1 and 2. Any may limit it."""
+    """This process's control groups and their ancestors, of versions 1 and 2. Any may limit it.
+
+    psutil knows nothing of them, and joblib reads only the root's, which misses a batch job's.
+    """
     for line in _text(_PROC / "self/cgroup").splitlines():
         if line.count(":") < 2:
             continue
@@ -61,22 +69,57 @@ def usable_cores() -> int:
     return max(1, min(len(affinity(0)) if affinity else os.cpu_count() or 1, _cpu_quota()))
 
 
-def available_cores() -> int:
+def _share_of_cores() -> int:
     # joblib sets this in its workers, to share the cores among them.
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     share = int(asked) if asked.isdecimal() else 0
     return min(usable_cores(), share or _MOST_THREADS)
 
 
+class _Limit:
+    """What threadpoolctl has set. As with OpenMP, it goes before the environment."""
+
+    threads: int | None = None
+
+
+def available_cores() -> int:
+    return min(usable_cores(), limit) if (limit := _Limit.threads) else _share_of_cores()
+
+
+def _register_with_threadpoolctl() -> None:
+    import threadpoolctl
+
+    class Controller(threadpoolctl.LibController):
+        user_api = "openmp"  # a limit on OpenMP is meant for every library's own loops
+        internal_api = "svmcore"
+        filename_prefixes = ("_core.",)
+        check_symbols = ("svmcore_marker",)
+
+        def get_version(self) -> str:
+            return __version__
+
+        def get_num_threads(self) -> int:
+            return available_cores()
+
+        def set_num_threads(self, num_threads: int) -> None:
+            """A limit is lifted by setting the number that it found."""
+            _Limit.threads = None if num_threads == _share_of_cores() else max(1, num_threads)
+
+    threadpoolctl.register(Controller)
+
+
+after_import("threadpoolctl", _register_with_threadpoolctl)
+
+
 # The thread of each call. Ctrl-C can skip a call's exit: its entry then goes with its traceback,
 # and until then it takes nothing from the later calls of its own thread.
 _calls_running: dict[weakref.ref, int] = {}
-os.register_at_fork(after_in_child=_calls_running.clear)
+at_fork(after_in_child=_calls_running.clear)
 
 
 def _threads_in_calls() -> int:
     """Those that are inside a call, this one included."""
-    return len({threading.get_ident(), *_calls_running.values()})
+    return len({threading.get_ident(), *_calls_running.copy().values()})
 
 
 class Threads:
@@ -99,33 +142,49 @@ class Threads:
         _calls_running.pop(weakref.ref(self), None)
 
 
-def _value_after(words: list[str], key: str) -> int | None:
-    return int(words[words.index(key) + 1]) if key in words else None
-
-
 def _room_in_address_space() -> float:
-    limits = _words(_PROC / "self/limits")
-    soft = limits[limits.index("space") + 1] if "space" in limits else ""
-    used_kb = _value_after(_words(_PROC / "self/status"), "VmSize:") or 0
-    return int(soft) - 1024 * used_kb if soft.isdigit() else math.inf
+    import psutil
+
+    if not hasattr(psutil, "RLIMIT_AS"):
+        return math.inf
+    process = psutil.Process()
+    limit, _ = process.rlimit(psutil.RLIMIT_AS)
+    return math.inf if limit == psutil.RLIM_INFINITY else limit - process.memory_info().vms
+
+
+def _room_in_cgroup(folder: Path) -> float:
+    """Past memory.high a process is not ended, but it is slowed to a crawl."""
+    names = "memory.max", "memory.high", "memory.limit_in_bytes"
+    limits = [int(word) for name in names for word in _words(folder / name) if word.isdigit()]
+    if not limits:
+        return math.inf
+    used = _words(folder / "memory.current") or _words(folder / "memory.usage_in_bytes")
+    words = _words(folder / "memory.stat")
+    counts = dict(zip(words[::2], words[1::2], strict=False))
+    reclaimable = sum(int(counts.get(f"total_{key}", counts.get(key, 0))) for key in _PAGE_CACHE)
+    return min(limits) - max(0, sum(map(int, used)) - reclaimable)
 
 
 def available_memory() -> int:
     """Bytes that this process could still take, under the machine's and every container's limit."""
-    free_kb = _value_after(_words(_PROC / "meminfo"), "MemAvailable:")
-    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    room = min(installed / 2 if free_kb is None else 1024 * free_kb, _room_in_address_space())
-    for folder in _cgroup_folders("memory"):
-        for limit_file, usage_file, reclaimable in (
-            ("memory.max", "memory.current", "inactive_file"),
-            ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
-        ):
-            limit = "".join(_words(folder / limit_file))
-            if limit.isdigit():
-                used = int("".join(_words(folder / usage_file)) or 0)
-                used -= _value_after(_words(folder / "memory.stat"), reclaimable) or 0
-                room = min(room, int(limit) - used)
-    return max(0, int(room))
+    import psutil
+
+    rooms = map(_room_in_cgroup, _cgroup_folders("memory"))
+    return max(0, int(min(psutil.virtual_memory().available, _room_in_address_space(), *rooms)))
+
+
+@lru_cache(maxsize=1)
+def _workers_of(parent: int, _moment: int) -> int:
+    """It takes a look at every process of the machine, so the answer is kept for a moment."""
+    import psutil
+
+    workers = 0
+    with suppress(psutil.Error):
+        for child in psutil.Process(parent).children():
+            with suppress(psutil.Error):
+                command = " ".join(child.cmdline())
+                workers += bool(command) and "resource_tracker" not in command
+    return workers
 
 
 def _worker_processes() -> int:
@@ -133,10 +192,7 @@ def _worker_processes() -> int:
     multiprocessing = sys.modules.get("multiprocessing")  # every worker has it loaded
     if multiprocessing is None or multiprocessing.parent_process() is None:
         return 1
-    lists = (_PROC / str(os.getppid())).glob("task/*/children")
-    commands = [_text(_PROC / sibling / "cmdline") for path in lists for sibling in _words(path)]
-    workers = sum(bool(command) and "resource_tracker" not in command for command in commands)
-    return workers or usable_cores() // available_cores()
+    return _workers_of(os.getppid(), int(time.monotonic())) or usable_cores() // available_cores()
 
 
 def _worker_threads() -> int:

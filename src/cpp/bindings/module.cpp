@@ -5,7 +5,10 @@
 #include "bindings/parts.hpp"
 #include "simd/dispatch.hpp"
 
-PYBIND11_MODULE(_core, module) {  // NOLINT: pybind11's macro
+// threadpoolctl tells this library from others called _core by this symbol.
+extern "C" PYBIND11_EXPORT void svmcore_marker() {}
+
+PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {  // NOLINT: pybind11's macro
   using namespace svmcore;
   claim_thread_storage();
   pybind11::dtype::of<double>();  // pybind11 looks NumPy up once, under a lock: not near a fork
