@@ -62,15 +62,14 @@ def watch_solver() -> dict[str, float]:
     """What svmcore's solver knows and its public report leaves out. A fit fills it in."""
     from svmcore._engines.smo import SmoEngine
 
-    facts = {"solver_seconds": 0.0, "serial_seconds": 0.0, "cache_held_mb": 0.0}
+    facts = {"solver_seconds": 0.0, "cache_held_mb": 0.0}
     solve = SmoEngine.solve
 
     def watched(self: SmoEngine, *arguments: Any, **options: Any) -> Any:
-        store: Any = self.store()  # made on first use, which `serial_seconds` does not cover
+        store: Any = self.store()
         start = time.perf_counter()
         solution = solve(self, *arguments, **options)
         facts["solver_seconds"] += time.perf_counter() - start
-        facts["serial_seconds"] += solution.serial_seconds
         facts["cache_held_mb"] = max(facts["cache_held_mb"], store.core.cache_bytes() / 2**20)
         return solution
 

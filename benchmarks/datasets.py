@@ -150,6 +150,27 @@ def hiv(folder: Path) -> Split:
         return sample(sp.csr_array(file["X"]).astype(np.float64), file["y"], 32_000)
 
 
+def banking(folder: Path) -> Split:
+    """Sentence embeddings of 384 numbers, in 77 classes."""
+    with np.load(folder / "banking77_minilm.npz") as file:
+        X, y, rows = file["X"].astype(np.float32), file["y"], int(file["n_train"])
+    return Split(X[:rows], y[:rows], X[rows:], y[rows:])
+
+
+def standardised_a9a(folder: Path) -> Split:
+    data = published_split(folder, "a9a.xz", "a9a.t.xz", 123, dense=True)
+    mean, spread = data.X.mean(axis=0), data.X.std(axis=0)
+    return Split((data.X - mean) / spread, data.y, (data.X_test - mean) / spread, data.y_test)
+
+
+def embeddings(rows: int, features: int) -> Split:
+    """Two noisy classes of unit rows in float32, with the falling spectrum of embeddings."""
+    rng = np.random.RandomState(5)
+    X = rng.randn(rows + 2000, features) / np.sqrt(np.arange(1, features + 1))
+    y = np.where(X[:, :30].sum(axis=1) + X[:, 0] * X[:, 1] + rng.randn(len(X)) > 0, 1, -1)
+    return sample((X / np.linalg.norm(X, axis=1, keepdims=True)).astype(np.float32), y, rows)
+
+
 def usps(folder: Path) -> Split:
     train, test = (csv_file(folder / f"usps_{part}.csv.xz", label=0) for part in ("train", "test"))
     return Split(*train, *test)

@@ -3,7 +3,7 @@
 small        a whole fit of heart_scale and of iris, through the estimator
 one-row      the prediction of a single row
 threads      two threads against one, on the fits that take one thread over a second
-serial       the share of a single-thread fit that threads cannot divide
+path         a fit's work, and how long it would take if every task had a core
 probability  what probability=True costs, in plain fits
 """
 
@@ -18,6 +18,7 @@ import sklearn.svm
 from sklearn.datasets import load_iris
 
 import svmcore
+from svmcore import _core
 
 from . import datasets, runner, workloads
 from .results import Run
@@ -81,16 +82,16 @@ def threads(data: Path, chosen: Sequence[Workload]) -> str:
     return markdown(["Workload", "One thread, s", "Two threads, s", "Speed-up"], rows)
 
 
-def serial_share(data: Path, chosen: Sequence[Workload]) -> str:
-    """With many classes it is an upper bound, because threads also take pairs side by side."""
+def critical_path(data: Path, chosen: Sequence[Workload]) -> str:
+    """Of the whole call to `fit`. Pairs of classes count as if they came one after the other."""
     rows = []
     for workload in chosen:
-        run = _fit(workload.name, data, n_jobs=1)
-        seconds = (run["serial_seconds"], run["fit"] - run["solver_seconds"])
-        shares = [f"{part / run['fit']:.1%}" for part in seconds]
-        rows.append([workload.name, figure(run["fit"]), *shares])
-    header = ["Workload", "One thread, s", "Serial in the solver", "Before and after the solver"]
-    return markdown(header, rows)
+        split = workload.load(data)
+        options = workload.parameters | {"cache_size": workload.cache_size, "n_jobs": 1}
+        estimator = getattr(svmcore, workload.estimator)(**options)
+        work, path = _core.critical_path(functools.partial(estimator.fit, split.X, split.y))
+        rows.append([workload.name, figure(work), figure(path), f"{work / path:.1f}"])
+    return markdown(["Workload", "Work, s", "Critical path, s", "Ratio"], rows)
 
 
 def probability(data: Path, chosen: Sequence[Workload]) -> str:
@@ -108,7 +109,7 @@ PARTS: dict[str, tuple[Callable[[Path, Sequence[Workload]], str], list[str]]] = 
     "small": (small_fits, []),
     "one-row": (one_row, []),
     "threads": (threads, ["main"]),
-    "serial": (serial_share, ["large"]),
+    "path": (critical_path, ["large"]),
     "probability": (probability, ["main"]),
 }
 
@@ -120,7 +121,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         "--workloads",
         nargs="+",
         metavar="NAME",
-        help="workloads or groups for the last three parts (default: large for serial, else main)",
+        help="workloads or groups for the last three parts (default: large for path, else main)",
     )
     options = parser.parse_args(arguments)
     runner.require_data(parser, options.data)

@@ -77,6 +77,13 @@ _ALL = [
         {"nu": 0.1, "gamma": 1},
         "OneClassSVM",
     ),
+    Workload("a9a-C512", "hard", _a9a, {"C": 512, "gamma": 2**-5}, storage="sparse"),
+    Workload(
+        "california-C1000", "hard", ds.california, {"C": 1000, "gamma": 0.5, "epsilon": 0.1}, "SVR"
+    ),
+    Workload("banking77", "wide", ds.banking, {"C": 10, "gamma": 1}),
+    Workload("a9a-standardised", "wide", ds.standardised_a9a, {"C": 1, "gamma": 1 / 123}),
+    Workload("embeddings", "wide", lambda _: ds.embeddings(3000, 4096), {"C": 10, "gamma": 1}),
     Workload("fashion-full", "large", lambda _: ds.fashion(60_000), _FASHION),
     Workload(
         "covtype-full",

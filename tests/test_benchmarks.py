@@ -151,7 +151,7 @@ def test_a_contestant_is_timed_and_refereed(tmp_path):
     runner.judge(results, workload, ["svmcore"], tmp_path)
     run = results.best(workload.name, "svmcore")
     assert 0 < results.gap(run) <= TOL
-    assert 0 < run["serial_seconds"] <= run["solver_seconds"] <= run["fit"]
+    assert 0 < run["solver_seconds"] <= run["fit"]
     assert run["score"] > 0.8
 
 

@@ -1,5 +1,6 @@
 """Kernels on strings, against their definitions."""
 
+import dataclasses
 import itertools
 import lzma
 from collections import Counter
@@ -237,3 +238,25 @@ def test_weighted_degree_finds_splice_sites(shared_data):
         y, _, X = zip(*(line.split() for line in list(stream)[1:]), strict=True)
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
     assert cross_val_score(svmcore.SVC(kernel=WeightedDegree()), X, y, cv=folds).mean() > 0.95
+
+
+@pytest.mark.parametrize("normalize", [False, True])
+@pytest.mark.parametrize(("k", "m"), [(3, 0), (4, 1), (6, 2), (4, 3)])
+def test_mismatch_in_pairs_equals_its_features(k, m, normalize):
+    A, B = texts(7, "ACGTACGTN", (0, 400)), [*texts(9, "ACGTACGTN", (0, 90), seed=1), "NNNNNNN"]
+    kernel = Mismatch(k, m, alphabet="ACGT", normalize=normalize)
+    in_pairs = dataclasses.replace(kernel, _pairwise=True)._program()
+    assert in_pairs.calls_back
+    np.testing.assert_allclose(in_pairs.gram(A, B, 1), kernel(A, B), rtol=1e-12)
+
+
+def test_mismatch_does_without_features_that_would_dwarf_the_strings(tmp_path):
+    X, y = texts(30, lengths=(300, 300)), np.arange(30) % 2
+    model = svmcore.train(X, y, kernel=Mismatch(8, 2).normalized())
+    assert model.kernel._program().calls_back
+    model.save(tmp_path / "model")
+    loaded = svmcore.load(tmp_path / "model")
+    assert loaded.kernel._program().calls_back
+    values = Mismatch(8, 2)(X[:2], list(model.support_vectors))
+    expected = values @ model.dual_coef[0] + model.intercept
+    np.testing.assert_allclose(loaded.decision_function(X[:2]), expected, atol=1e-10)

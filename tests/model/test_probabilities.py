@@ -115,7 +115,7 @@ def test_probabilities_must_be_asked_for_before_the_fit():
 def test_coupling_recovers_consistent_probabilities():
     p = softmax(np.random.RandomState(0).randn(20, 5), axis=1)
     first, second = np.triu_indices(5, 1)
-    assert_allclose(couple(p[:, first] / (p[:, first] + p[:, second]), 5), p, atol=1e-9)
+    assert_allclose(couple(np.log(p[:, first] / p[:, second]), 5), p, atol=1e-9)
 
 
 @pytest.mark.parametrize("scale", [1, 1e-9, 1e200])
@@ -137,5 +137,5 @@ def test_the_sigmoid_maximises_platts_likelihood(scale):
 def test_coupling_recovers_consistent_probabilities_of_many_classes():
     p = np.random.default_rng(0).dirichlet(np.full(90, 5.0), 40)  # several blocks of rows
     first, second = np.triu_indices(90, 1)
-    found = couple(p[:, first] / (p[:, first] + p[:, second]), 90)
+    found = couple(np.log(p[:, first] / p[:, second]), 90)
     np.testing.assert_allclose(found, p, atol=1e-12)

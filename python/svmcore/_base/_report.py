@@ -59,6 +59,12 @@ class Report:
         The share of kernel values that came from the cache. It is 0 where recomputing is faster.
     precision : str
         "float32" or "float64": what the kernel was computed in at the end.
+    method : str or None
+        How the solver got at the kernel, which it chooses from a sample of the values and their
+        costs. It is "streamed" if it computed each value when it needed it, "cached" if it kept
+        rows, "class_blocks" if many small classes shared blocks, "nearby" if it skipped pairs that
+        are far apart, and "interpolated" if it also summed whole boxes at once. It is "linear" if
+        it kept w, and needed no kernel values. None where there was no such choice.
     seconds : float
         The time that the fit took.
     rows : int or None
@@ -88,6 +94,7 @@ class Report:
     precision: str
     seconds: float
     rows: int | None = None
+    method: str | None = None
     gap_by_output: tuple[float, ...] = field(default=(), repr=False)
     held_out_error: float | None = None
     held_out_agreement: float | None = None

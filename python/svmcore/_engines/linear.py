@@ -4,17 +4,23 @@ import dataclasses
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from .. import _core
 from .._base import _data
+from .._base._copies import replaced
 from .._base._progress import Observer
 from .._base._report import Status
 from .._base._types import Floats
 from .._spec.options import Options
+from ..kernels import Kernel
 from .engine import DualEngine, Engine
+from .few_vectors import MOST_STEPS, needs_few_vectors
+from .smo import SmoEngine
 from .solution import FunctionReport, Reports, Solution, Start
+from .store import Place
 from .subproblems import CERTAIN_LOGIT, Outcome, Subproblem, solve_subproblems
 from .training_set import TrainingSet
 
@@ -130,9 +136,22 @@ class PrimalEngine(Engine):
 
 
 class LinearDualEngine(DualEngine):
-    """Finds through w what the SMO solver would find with the linear kernel."""
+    """Finds through w what the SMO solver would find with the linear kernel.
+
+    Where a sample has only a few support vectors, that solver gets a short try first.
+    """
 
     _moves_origin = False
+
+    def __init__(
+        self, data: TrainingSet, kernel: Kernel, options: Options, threads: int, place: Place
+    ) -> None:
+        super().__init__(data, kernel, options, threads, place)
+        smo = None if self._is_far else SmoEngine(data, kernel, options, threads, place)
+        self._by_kernel = smo if smo is not None and needs_few_vectors(smo, options) else None
+
+    def on_part(self, part: TrainingSet, options: Options) -> Self:
+        return replaced(super().on_part(part, options), _by_kernel=None)
 
     @staticmethod
     def suits(data: TrainingSet, options: Options) -> bool:
@@ -150,6 +169,17 @@ class LinearDualEngine(DualEngine):
         observer: Observer | None = None,
     ) -> Solution:
         data, deadline = self.data, time.perf_counter() + options.max_time
+        if self._by_kernel is not None:
+            found = self._by_kernel.on(data).solve(
+                options.replace(max_iter=MOST_STEPS),
+                start=start,
+                keep_kernel_sums=keep_kernel_sums,
+                observer=observer,
+            )
+            if found.reports.converged or found.reports.limit in (Status.MAX_TIME, Status.STOPPED):
+                return found
+            self._by_kernel = None
+            options = options.replace(max_time=deadline - time.perf_counter())
         found = self._solve_members(options, start, keep_kernel_sums, observer)
         cut_short = found.reports.has(Status.MAX_TIME) or found.reports.has(Status.STOPPED)
         if cut_short or not found.reports.has(Status.ROUNDING) or data.copies.max() == 1:
@@ -216,6 +246,7 @@ class LinearDualEngine(DualEngine):
                     report=with_sharing(report, found, problem),
                 )
 
-        return solve_subproblems(
+        found = solve_subproblems(
             self.data, solve, certain=1.0, box=options.box, keep_kernel_sums=keep_kernel_sums
         )
+        return dataclasses.replace(found, method="linear")

@@ -118,7 +118,7 @@ class Solution(Start):
     reports: Reports
     computed: int = 0  # kernel values
     reused: int = 0
-    serial_seconds: float = 0.0  # the time that more threads could not have shared
+    method: str | None = None  # see Report
 
     def after(self, earlier: "Solution") -> Self:
         """This solution, charged with the work for the one that it started from too."""
@@ -145,5 +145,6 @@ class Solution(Start):
             kernel_values=self.computed,
             cache_hit_rate=self.reused / max(self.computed + self.reused, 1),
             precision="float64" if all(reports.float64.tolist()) else "float32",
+            method=self.method,
             seconds=seconds,
         )

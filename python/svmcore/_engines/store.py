@@ -30,7 +30,9 @@ class DualRequest:
     functions: tuple[int, ...] = ()  # if any, only these are solved, and the others keep zeros
 
 
-def solution_of(found: _core.DualSolution, computed: int, reused: int) -> Solution:
+def solution_of(
+    found: _core.DualSolution, computed: int, reused: int, method: str | None = None
+) -> Solution:
     return Solution(
         coefficients=Coefficients(found.support, found.values, found.kernel_sums),
         intercepts=found.intercepts,
@@ -38,7 +40,7 @@ def solution_of(found: _core.DualSolution, computed: int, reused: int) -> Soluti
         reports=Reports.of_core(found.reports),
         computed=computed,
         reused=reused,
-        serial_seconds=found.serial_seconds,
+        method=method,
     )
 
 
@@ -70,7 +72,7 @@ class LocalStore(Store):
         before = self.core.work()
         found = self.core.solve(request, observer, threads)
         computed, reused = self.core.work()
-        return solution_of(found, computed - before[0], reused - before[1])
+        return solution_of(found, computed - before[0], reused - before[1], self.core.method())
 
 
 class OutOfTimeError(Exception):

@@ -32,7 +32,6 @@ from .threshold import Threshold, as_stored, checked_threshold, takes_threshold
 
 _VALUES_AT_ONCE = 2**21
 _LINEAR = Linear()
-_DOT_PRODUCT = _LINEAR._program().code
 
 
 def _freeze(*arrays: object) -> None:
@@ -46,11 +45,12 @@ def _freeze(*arrays: object) -> None:
 def _times_w(X: Features, coef: np.ndarray, threads: int) -> np.ndarray:
     """X @ coef.T, summed in an order that depends neither on the threads nor on the other rows."""
     if isinstance(X, np.ndarray):
-        return _core.gram_matrix((X,), (coef,), _DOT_PRODUCT, threads)
-    if X.nnz < X.shape[1]:  # SciPy would copy all of coef, of which these rows need little
-        coef = coef[:, X.indices]
-        X = type(X)((X.data, np.arange(X.nnz), X.indptr), shape=(X.shape[0], X.nnz))
-    values = np.asarray(X @ coef.T)
+        values = _core.linear_values((X,), coef, threads)
+    else:
+        if X.nnz < X.shape[1]:  # SciPy would copy all of coef, of which these rows need little
+            coef = coef[:, X.indices]
+            X = type(X)((X.data, np.arange(X.nnz), X.indptr), shape=(X.shape[0], X.nnz))
+        values = np.asarray(X @ coef.T)
     if not np.isfinite(values).all():
         raise ValueError("The kernel overflows float64 on X: scale the features.")
     return values

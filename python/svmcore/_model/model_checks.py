@@ -178,8 +178,9 @@ def _is_count(value: object, least: int) -> bool:
     return type(value) is int and value >= least
 
 
-def check_remarks(rows: object, resumption: object, parts: dict[str, Any]) -> None:
+def check_remarks(rows: object, method: object, resumption: object, parts: dict[str, Any]) -> None:
     expect(rows is None or _is_count(rows, 0), "the number of rows")
+    expect(method is None or isinstance(method, str), "the method")
     if resumption is None:
         return
     what, expansion = "the resumption", parts.get("expansion")

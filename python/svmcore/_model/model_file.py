@@ -30,9 +30,10 @@ _RECORDS: dict[str, type] = {"Expansion": Expansion, "Report": Report, "Sigmoids
 _RECORDS |= {"Layout": Layout, "Preparation": Preparation, "Scaling": Scaling}
 _RECORDS |= {"Cell": Cell, "Cells": Cells, "CellTree": CellTree}
 _RECORDS |= {"Iterate": Iterate, "Resumption": Resumption}
-_REMARKS = {("Report", "rows")}  # fields that are stored apart from their record
+_REMARKS = {("Report", "rows"), ("Report", "method")}  # stored apart from their record
 # Fields that are left out while they have their default, so that earlier releases read on.
 _LATER = {("Report", key) for key in ("gap_by_output", "held_out_error", "held_out_agreement")}
+_LATER |= {("Mismatch", "_pairwise")}
 _DEEPEST = 100
 _TOO_DEEP = f"has a kernel or a label that is nested too deeply: the limit is {_DEEPEST} levels"
 
@@ -199,9 +200,10 @@ def _decoded(content: Any, remarks: Any, decoder: _Decoder) -> dict[str, Any]:
     """Remarks change no prediction. A reader that does not know one skips it."""
     parts = decoder.fields(content)
     check_parts(parts)
-    rows, resumption = (decoder.decode(remarks.get(name), 1) for name in ("rows", "resumption"))
-    check_remarks(rows, resumption, parts)
-    report = dataclasses.replace(parts["report"], rows=rows)
+    names = "rows", "method", "resumption"
+    rows, method, resumption = (decoder.decode(remarks.get(name), 1) for name in names)
+    check_remarks(rows, method, resumption, parts)
+    report = dataclasses.replace(parts["report"], rows=rows, method=method)
     return parts | {"report": report, "resumption": resumption}
 
 
@@ -228,7 +230,8 @@ def _written(parts: dict[str, Any], *, attach: bool) -> tuple[list[bytes | memor
         content = encoder.fields({name: parts[name] for name in parts if name != "resumption"})
     except RecursionError:
         raise ValueError(f"This model cannot be saved: it {_TOO_DEEP}.") from None
-    remarks = encoder.fields({"rows": parts["report"].rows, "resumption": parts.get("resumption")})
+    apart = {key: getattr(parts["report"], key) for _, key in sorted(_REMARKS)}
+    remarks = encoder.fields(apart | {"resumption": parts.get("resumption")})
     with _faults_of("This model cannot be saved, because it could not be read back. The copy"):
         pieces = container.pieces(content, encoder.arrays, remarks)
         _decoded(content, remarks, _Decoder(encoder.arrays, encoder.attachments))

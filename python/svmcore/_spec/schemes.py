@@ -215,10 +215,11 @@ class OneVsOne(Scheme):
         return winners
 
     def probabilities(self, log_odds: Floats, present: Booleans) -> Floats:
+        if present.all():
+            return couple(log_odds, self.classes)
         first, second = self.pairs
         result = np.zeros((len(log_odds), self.classes))
-        first_wins = logistic(log_odds[:, present[first] & present[second]])
-        result[:, present] = couple(first_wins, int(present.sum()))
+        result[:, present] = couple(log_odds[:, present[first] & present[second]], present.sum())
         return result
 
     def titles(self, labels: Sequence[str]) -> list[str]:

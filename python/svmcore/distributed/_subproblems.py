@@ -82,7 +82,6 @@ def _merged(runs: list[range], parts: list[Solution]) -> Solution:
         reports=Reports.of([row for part, run in own for row in list(part.reports)[run]]),
         computed=sum(part.computed for part in parts),
         reused=sum(part.reused for part in parts),
-        serial_seconds=sum(part.serial_seconds for part in parts),
     )
 
 

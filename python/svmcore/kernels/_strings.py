@@ -7,11 +7,14 @@ from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
+import numpy as np
+
 from .. import _core
 from .._base import _checks, _resources
 from .._base._advice import Advice
 from .._base._types import Checked
 from ._base import Kernel, WeightedRows
+from ._external import Calls
 from ._program import Program, View
 from ._samples import Names, Reads
 
@@ -20,6 +23,12 @@ BYTES_PER_ENTRY = 48
 _BYTES_PER_WORD = 64
 _SURELY_AVAILABLE = 2**26
 _MOST_NEIGHBOURS = 10**6
+# Mismatch does without features that would take more bytes than these, unless comparing all pairs
+# of windows would take so many times as long. A feature costs as much as so many tests of a pair.
+_SMALL_FEATURES = 2**26
+_SLOWER_FOR_ROOM = 4
+_TESTS_PER_FEATURE = 3000
+_LONGEST_IN_PAIRS = 249  # see MismatchPairs::kLimit
 
 
 def check_room(kernel: Kernel, needed: float, remedy: str) -> None:
@@ -195,6 +204,7 @@ class Mismatch(_OnWords):
     _: KW_ONLY
     alphabet: str | None = None
     normalize: bool = True
+    _pairwise: bool | None = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         self._set(
@@ -220,7 +230,32 @@ class Mismatch(_OnWords):
         return count
 
     def _resolve(self, data: WeightedRows) -> Kernel:
-        return self.replace(alphabet=alphabet_of(data, self.alphabet))
+        resolved = self.replace(alphabet=alphabet_of(data, self.alphabet))
+        strings = [data.X[row] for row in data.rows.tolist()]
+        return dataclasses.replace(resolved, _pairwise=resolved._suits_pairs(strings) or None)
+
+    def _suits_pairs(self, strings: list[str]) -> bool:
+        neighbours, letters = self._neighbours(), len(self.alphabet or "")
+        tests = sum(map(len, strings)) * 2 * (self.m + 1)  # for each window
+        return (
+            max(self.k, letters) <= _LONGEST_IN_PAIRS
+            and _bytes_for_words(strings, self.k, neighbours, letters) > _SMALL_FEATURES
+            and tests <= _SLOWER_FOR_ROOM * _TESTS_PER_FEATURE * neighbours
+        )
+
+    def _emit(self, program: Program, view: View) -> None:
+        if self._pairwise:
+            program.push("similarity", Calls(self._block, view), "callback")
+        else:
+            super()._emit(program, view)
+
+    def _block(self, A: Checked, B: Checked) -> np.ndarray:
+        pairs, sides = _core.MismatchPairs(*self._rule[1:]), (list(A), list(B))
+        values = pairs.block(*sides)
+        if self.normalize:
+            norms = np.sqrt(np.outer(*map(pairs.diagonal, sides)))
+            values /= np.where(norms > 0, norms, np.inf)
+        return values
 
     @property
     def _rule(self) -> tuple[str, int, int, str]:

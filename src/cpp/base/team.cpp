@@ -9,6 +9,8 @@
 #include <cstdlib>
 #include <system_error>
 
+#include "base/critical_path.hpp"
+
 namespace svmcore {
 namespace {
 
@@ -78,7 +80,9 @@ struct Team::Loop {
 };
 
 Team::Team(Index threads, std::function<void()> heartbeat)
-    : size_(std::max<Index>(threads, 1)), heartbeat_(std::move(heartbeat)) {
+    : size_(std::max<Index>(threads, 1)),
+      heartbeat_(std::move(heartbeat)),
+      path_(size_ == 1 ? CriticalPath::current() : nullptr) {
   claim_thread_storage();
 }
 
@@ -112,15 +116,16 @@ void Team::run(Index count, const std::function<void(Index)>& task) {
     if (count == 1) task(0);
     return;
   }
-  const bool outermost = loop_depth == 0 && on_calling_thread();
-  const auto start = outermost ? Clock::now() : Clock::time_point{};
+  if (path_ != nullptr) {
+    checkpoint();
+    return path_->run(count, task);
+  }
   Loop loop{.task = task, .count = count, .depth = loop_depth + 1};
   if (size_ == 1) {
     work_on(loop);
   } else {
     share(loop);
   }
-  if (outermost) shareable_seconds_ += std::chrono::duration<double>(Clock::now() - start).count();
   if (failed_.load()) std::rethrow_exception(failure_);
 }
 
@@ -130,7 +135,8 @@ void Team::split(Index count, double cycles_per_item, Index grain,
   const double cycles = static_cast<double>(count) * cycles_per_item;
   const auto worthwhile = static_cast<Index>(cycles / kSmallestTaskCycles);
   const auto needed = static_cast<Index>(cycles / kLargestTaskCycles) + 1;
-  const Index wanted = size_ == 1 ? 2 : size_ * kTasksPerThread;
+  const Index threads = path_ != nullptr ? CriticalPath::kThreads : size_;
+  const Index wanted = threads == 1 ? 1 : threads * kTasksPerThread;
   const Index length =
       round_up(ceil_div(count, std::max(needed, std::min(worthwhile, wanted))), grain);
   run(ceil_div(count, length),

@@ -13,6 +13,8 @@
 
 namespace svmcore {
 
+class CriticalPath;
+
 // In a library that is loaded late, glibc allocates a thread's variables on first use, and ends the
 // process if it cannot. Throwing std::bad_alloc uses some, so each thread claims them early.
 // Destructors of such variables are registered in the same way: no thread_local may have one.
@@ -49,9 +51,6 @@ class Team {
   // free.
   void rest() { resting_ = true; }
 
-  // Seconds that the calling thread has spent inside loops large enough to share out.
-  double shareable_seconds() const { return shareable_seconds_; }
-
  private:
   struct Loop;
   using Clock = std::chrono::steady_clock;
@@ -68,7 +67,7 @@ class Team {
   std::function<void()> heartbeat_;
   std::thread::id caller_ = std::this_thread::get_id();
   Clock::time_point last_heartbeat_ = Clock::now();
-  double shareable_seconds_ = 0;
+  CriticalPath* path_;
 
   std::mutex mutex_;
   std::condition_variable wake_;

@@ -165,28 +165,115 @@ struct InnerTuning {
   Index newton_refinements = 3;
 };
 
+struct ActiveSetTuning {
+  // A run costs about so many factors of the free variables, and passes over the active rows. With
+  // the last run's factor it costs this share of that.
+  double usual_factors = 2.5;
+  double usual_iterations = 20;
+  double warm_share = 0.15;
+  // It starts when rounds have cost the first share of that, and would cost the second to finish.
+  double spent_first = 0.3;
+  double saved = 1.5;
+  // Over the last share of the rounds' work, its cost may have changed by the second share of it.
+  double lately = 0.3;
+  double unsettled = 0.5;
+  // It is given up at this many times its expected cost.
+  double patience = 6;
+  // Fewer free variables are left to a tile.
+  Index fewest_free = 200;
+  // As shares of the gap over a variable's size, and of the rounding errors in a row of the matrix.
+  double first_damping = 0.04;
+  double least_damping = 4;
+  double most_momentum = 0.9;
+  // The damping falls when iterations have cost this many factors. It falls by the changes to the
+  // sets over their usual share of the loose variables, within these limits.
+  double use_per_factor = 2.5;
+  double usual_changes = 0.1;
+  double fall = 0.5;
+  double steepest_fall = 0.1;
+  // float32 is given up when it has so often been too coarse for a fall.
+  Index refused_falls = 3;
+  // The sets swing if those that want to move grow by this factor, to this share of the loose ones.
+  // After so many swings in a row the damping rises, as it does after a failed factor.
+  double swinging_growth = 1.3;
+  double swinging_share = 0.02;
+  Index swings = 3;
+  double rise = 4;
+  Index attempts = 3;
+  // An iteration loosens at most one variable for this many that are loose, and a few besides.
+  Index loose_per_new = 4;
+  Index few_changes = 16;
+  // A new factor is made when the old one has this many rows for each loose variable.
+  double most_growth = 1.6;
+  // Sums in float32 are put right when the gap has fallen to this many times their typical error.
+  double audit_at_errors = 5;
+  // A group's sum may be off by this share of its variables' sizes, which is their rounding.
+  double sum_error = 1e-12;
+  // The factor may take the cache's budget, within these limits.
+  Index fewest_bytes = Index{32} << 20U;
+  Index most_bytes = Index{1} << 30U;
+};
+
 // The choice of precision and of a Product.
 struct StrategyTuning {
   // Below this many rows, or this tolerance, float64 costs no more than float32 and its audit.
   Index fewest_rows_for_float32 = 400;
   double tightest_tolerance_for_float32 = 1e-5;
-  // Rounding errors are multiplied by gamma |x|^2. These are its limits for float32; for float32
-  // on sparse rows, which are not centred and may all be that long; and for distances that are
-  // never taken from differences.
+  // Rounding errors are multiplied by gamma |x|^2. These are its limits for float32, and for
+  // float32 on sparse rows, which are not fully centred. This share of the rows may exceed them:
+  // values between far rows come from their differences, and all their others vanish.
   double steepest_for_float32 = 1e4;
   double steepest_for_sparse_float32 = 1e3;
-  double steepest_for_nearby = 1e5;
-  // Boxes rule out few pairs among more columns or fewer rows than these.
-  Index most_columns_for_nearby = 64;
+  double far_rows = 0.02;
+  // Boxes cost more to make than they save on fewer rows than these.
   Index fewest_rows_for_nearby = 512;
+  // A cached value is computed once for about this many uses.
+  double uses_per_cached_value = 3;
   // Storing a kernel value, first touch included, and reading it back costs about this many cycles.
   double cycles_worth_caching = 10;
-  // Pairs of classes this small cannot fill a block, and from this many on they share blocks.
+  // Pairs of classes this small cannot fill a block, or an inverted index. From this many such
+  // classes on, they share blocks.
   Index largest_class_for_blocks = 200;
+  Index largest_class_for_indexed_blocks = 600;
   Index fewest_classes_for_blocks = 8;
   // The share of the tolerance that one update may skip. An audit finds what has built up.
   double negligible_in_float32 = 0.1;
   double negligible_in_float64 = 1e-6;
+};
+
+// Squared distances are scaled so that a Gaussian is 2^(-squared distance / 2).
+struct NearbyTuning {
+  // Boxes rule out next to nothing among more axes, and take much room.
+  Index most_axes = 1024;
+  // Locality also gives better working sets, so it is taken at up to this many times the cost.
+  double worth = 1.1;
+  // So many sources meet so many targets to measure what is skipped, where a term is negligible
+  // below this share of its coefficient. The tests of the boxes cost the rest of a value.
+  Index sample_rows = 64;
+  Index measured_rows = 32768;
+  double usual_negligible = 1e-7;
+  double most_skipped = 0.97;
+  double usual_reach = 46;  // where a value falls to that share
+  // A Gaussian costs this, and its sum of products, and this much for each axis to test and
+  // prepare.
+  double cycles_per_value = 0.7;
+  double cycles_per_axis = 1.0 / 256;
+  // Small clusters skip more. Where fewer pairs than this share are far apart, large ones prepare
+  // each source less often.
+  Index cluster_rows = 512;
+  Index clusters_wanted = 48;
+  double little_to_skip = 0.25;
+  Index region_rows = 4096;
+  Index regions_wanted = 24;
+  // A row further than this from the middle of its cluster would spoil the precision of the others.
+  double stray = 1e4;
+  // An axis has a usual value if this share of the rows has it. Fewer such axes than these cost
+  // less when they are treated like the others.
+  double usual_share = 0.75;
+  Index fewest_sparse_axes = 4;
+  // The search for a row's neighbours.
+  Index searched_per_neighbour = 2;
+  Index fewest_searched_clusters = 4;
 };
 
 // Errors and distances are in units of the tolerance.
@@ -225,8 +312,7 @@ struct CellTuning {
 // Costs are in kernel values that take as long.
 struct InterpolationTuning {
   // Distances come from differences, whose rounding errors grow only with the root of gamma |x|^2.
-  // These are its limits, at all and for float32.
-  double steepest = 1e10;
+  // This is its limit for float32.
   double steepest_for_float32 = 1e6;
   // The error of a grid along one axis, as a share of a coefficient. In float32 it is about that of
   // rounding a row's coordinates; in float64 it is below the bound on the grid's own rounding.
@@ -261,7 +347,9 @@ struct Tuning {
   LocalPairTuning local_pairs;
   NeighbourhoodTuning neighbourhoods;
   InnerTuning inner;
+  ActiveSetTuning active_set;
   StrategyTuning strategy;
+  NearbyTuning nearby;
   InterpolationTuning interpolation;
   AuditTuning audit;
 };

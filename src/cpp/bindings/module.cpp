@@ -1,6 +1,7 @@
 #include <pybind11/numpy.h>
 #include <pybind11/stl.h>
 
+#include "base/critical_path.hpp"
 #include "base/team.hpp"
 #include "bindings/parts.hpp"
 #include "simd/dispatch.hpp"
@@ -16,6 +17,11 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {  // NOLINT: pybin
   module.attr("compiler") = SVMCORE_COMPILER;
   module.def("simd_level", [] { return simd::active_level().name; });
   module.def("simd_levels", &simd::available_levels);
+  module.def("critical_path", [](const pybind11::function& job) {
+    const CriticalPath path;
+    job();
+    return std::pair(path.work(), path.length());
+  });
   bindings::bind_monitor(module);
   bindings::bind_data(module);
   bindings::bind_cells(module);

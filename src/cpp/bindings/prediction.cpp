@@ -1,4 +1,6 @@
 #include "bindings/convert.hpp"
+#include "data/weight_table.hpp"
+#include "predict/coupling.hpp"
 #include "predict/predictor.hpp"
 #include "predict/vote.hpp"
 
@@ -19,12 +21,11 @@ BoundPredictor make_predictor(py::tuple tables, const py::tuple& program, const 
   // A precomputed model has no vectors: its rows number the columns of each query.
   const bool lookup = expression.measures.at(0).kind == Measure::Kind::lookup;
   require(!lookup || expression.measures.size() == 1, "a precomputed kernel stands alone");
-  std::vector<Index> used =
+  const std::vector<Index> used =
       rows_of(rows, lookup ? inputs[0].matrix.columns : inputs[0].matrix.rows);
   const std::vector<Index> starts = class_starts_of(class_starts, std::ssize(used));
-  auto predictor =
-      std::make_unique<Predictor>(std::move(inputs), std::move(expression), std::move(used),
-                                  scheme_of(scheme), starts, span_of(coefficients));
+  auto predictor = std::make_unique<Predictor>(std::move(inputs), std::move(expression), used,
+                                               scheme_of(scheme), starts, span_of(coefficients));
   return {std::move(tables), std::move(predictor)};
 }
 
@@ -52,6 +53,38 @@ py::tuple count_votes(const Array<double>& values, Index classes) {
   Array<double> margins({Index{values.shape(0)}, classes});
   vote(values.data(), values.shape(0), classes, votes.mutable_data(), margins.mutable_data());
   return py::make_tuple(votes, margins);
+}
+
+Array<double> coupled(const Array<double>& log_odds, Index classes, double least) {
+  require(classes > 1 && log_odds.ndim() == 2 && log_odds.shape(1) == classes * (classes - 1) / 2,
+          "coupling needs one column for each pair of classes");
+  const Index queries = log_odds.shape(0);
+  Array<double> probabilities({queries, classes});
+  double* out = probabilities.mutable_data();
+  without_gil(1, [&](Team& team) { couple(log_odds.data(), queries, classes, least, out, team); });
+  return probabilities;
+}
+
+// X @ coef.T for a dense X.
+Array<double> linear_values(const py::tuple& tables, const Array<double>& coef, Index threads) {
+  const Matrix matrix = inputs_of(tables).at(0).matrix;
+  require(coef.ndim() == 2 && coef.shape(1) == matrix.columns, "X and w differ in their columns");
+  const Index functions = coef.shape(0);
+  Array<double> values({matrix.rows, functions});
+  double* out = values.mutable_data();
+  const double* w = coef.data();
+  without_gil(threads, [&](Team& team) {
+    const WeightTable table(functions, matrix.columns,
+                            [&](Index k, Index j) { return w[k * matrix.columns + j]; });
+    const auto cycles = static_cast<double>(matrix.columns * (1 + functions / 8) + 10);
+    team.split(matrix.rows, cycles, simd::kRowGroup, [&](Index begin, Index end) {
+      matrix.with_view([&]<class View>(const View& view) {
+        require(View::kDense, "X must be dense");
+        if constexpr (View::kDense) table.multiply(view, {begin, end}, out + begin * functions);
+      });
+    });
+  });
+  return values;
 }
 
 // out[a][b] = k(row a of `left`, row b of `right`). A callable's function is in `left`.
@@ -92,6 +125,8 @@ void bind_prediction(py::module_& module) {
       .def(py::init(&make_predictor))
       .def("decide", &decide);
   module.def("vote", &count_votes);
+  module.def("couple", &coupled);
+  module.def("linear_values", &linear_values);
   module.def("gram_matrix", &gram_matrix);
 }
 

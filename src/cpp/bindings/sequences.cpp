@@ -1,5 +1,6 @@
 #include "bindings/convert.hpp"
 #include "kernel/markov_chain.hpp"
+#include "kernel/mismatch_pairs.hpp"
 #include "kernel/substrings.hpp"
 
 namespace svmcore::bindings {
@@ -18,17 +19,43 @@ std::u32string letters_of(const py::str& text) {
   return letters;
 }
 
+struct CopiedStrings {
+  std::u32string letters;
+  std::vector<Index> starts{0};
+
+  explicit CopiedStrings(const py::list& strings) {
+    for (const py::handle text : strings) {
+      append_letters(text, letters);
+      starts.push_back(std::ssize(letters));
+    }
+  }
+  Sequences sequences() const { return {.letters = letters, .starts = starts}; }
+};
+
 // Runs work(a copy of the strings, team) without the GIL.
 template <class Work>
 auto with_sequences(const py::list& strings, Work work) {
-  std::u32string letters;
-  std::vector<Index> starts{0};
-  for (const py::handle text : strings) {
-    append_letters(text, letters);
-    starts.push_back(std::ssize(letters));
-  }
-  const Sequences sequences{.letters = letters, .starts = starts};
-  return without_gil(1, [&](Team& team) { return work(sequences, team); });
+  const CopiedStrings copy(strings);
+  return without_gil(1, [&](Team& team) { return work(copy.sequences(), team); });
+}
+
+Array<double> mismatch_block(const MismatchPairs& self, const py::list& left,
+                             const py::list& right) {
+  const CopiedStrings columns(right);
+  Array<double> block({py::len(left), py::len(right)});
+  double* out = block.mutable_data();
+  with_sequences(left, [&](const Sequences& rows, Team& team) {
+    self.fill(rows, columns.sequences(), out, team);
+  });
+  return block;
+}
+
+Array<double> mismatch_diagonal(const MismatchPairs& self, const py::list& strings) {
+  std::vector<double> diagonal(py::len(strings));
+  with_sequences(strings, [&](const Sequences& rows, Team& team) {
+    self.fill_diagonal(rows, diagonal.data(), team);
+  });
+  return to_numpy(std::move(diagonal));
 }
 
 py::tuple to_python(FeatureTable table) {
@@ -58,6 +85,14 @@ void bind_sequences(py::module_& module) {
           return self.features(sequences, team);
         }));
       });
+
+  py::class_<MismatchPairs>(module, "MismatchPairs")
+      .def(py::init([](Index length, Index mismatches, const py::str& alphabet) {
+        return MismatchPairs(
+            {SubstringRule::Kind::mismatch, length, mismatches, letters_of(alphabet)});
+      }))
+      .def("block", &mismatch_block)
+      .def("diagonal", &mismatch_diagonal);
 
   py::class_<MarkovChain>(module, "MarkovChain")
       .def(py::init([](const py::str& alphabet, Index order, Index positions) {

@@ -56,10 +56,8 @@ class Shard {
     const std::vector<Index> used = rows_of(rows, inputs[0].matrix.rows);
     const std::vector<Index> starts = class_starts_of(class_starts, std::ssize(used));
     without_gil(threads, [&](Team& team) {
-      store_.emplace(inputs, expression, used, starts, cache_bytes, Strategy::automatic, team);
-      // Blocks between classes have no room for guests.
-      if (store_->band_of(0) < 0) return;
-      store_.emplace(inputs, expression, used, starts, cache_bytes, Strategy::cached, team);
+      store_.emplace(inputs, expression, used, starts, cache_bytes, Strategy::automatic, team,
+                     std::vector<Index>{}, true);
     });
   }
 

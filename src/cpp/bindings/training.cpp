@@ -94,12 +94,7 @@ DualSolution solve_on(Backend& backend, const py::object& request, const py::obj
       .keep_kernel_sums = request.attr("keep_kernel_sums").cast<bool>(),
       .functions = vector_of(request.attr("functions").cast<Array<Index>>())};
   Monitor monitor(observer_of(callback));
-  double serial_seconds = 0;
-  const auto work = [&](Team& team) {
-    Solution solved = train(backend, asked, monitor, team);
-    serial_seconds = monitor.seconds() - team.shareable_seconds();
-    return solved;
-  };
+  const auto work = [&](Team& team) { return train(backend, asked, monitor, team); };
   Solution solution = without_gil(threads, work, &monitor);
 
   Coefficients& found = solution.coefficients;
@@ -113,8 +108,7 @@ DualSolution solve_on(Backend& backend, const py::object& request, const py::obj
           .kernel_sums = std::move(sums),
           .intercepts = to_numpy(std::move(solution.intercepts)),
           .boxes = to_numpy(std::move(solution.boxes)),
-          .reports = ReportTable(solution.reports),
-          .serial_seconds = serial_seconds};
+          .reports = ReportTable(solution.reports)};
 }
 
 void bind_training(py::module_& module) {
@@ -124,12 +118,12 @@ void bind_training(py::module_& module) {
       .def_readonly("kernel_sums", &DualSolution::kernel_sums)
       .def_readonly("intercepts", &DualSolution::intercepts)
       .def_readonly("boxes", &DualSolution::boxes)
-      .def_readonly("reports", &DualSolution::reports)
-      .def_readonly("serial_seconds", &DualSolution::serial_seconds);
+      .def_readonly("reports", &DualSolution::reports);
   py::class_<Store>(module, "KernelStore")
       .def(py::init(&make_store))
       .def("solve", &solve_store)
       .def("work", &work_of)
+      .def("method", [](const Store& self) { return self.store->method(); })
       .def("cache_bytes", [](Store& self) { return self.store->cache_bytes_held(); });
 }
 

@@ -13,7 +13,6 @@ struct DualSolution {
   Array<double> intercepts;
   Array<double> boxes;
   ReportTable reports;
-  double serial_seconds = 0;
 };
 
 // Trains on any backend. `request` is a DualRequest of python/svmcore/_engines/store.py.

@@ -1,5 +1,7 @@
 #include "data/locality_tree.hpp"
 
+#include "data/box.hpp"
+
 namespace svmcore {
 namespace {
 
@@ -10,7 +12,7 @@ constexpr std::uint8_t kDeepest = 200;
 constexpr std::uint8_t kInsideLeaf = 255;
 
 struct Builder {
-  const Matrix& matrix;
+  const Axes& axes;
   Team& team;
   std::vector<Index> rows;
   std::vector<Index> members;
@@ -18,31 +20,24 @@ struct Builder {
 
   // The widest feature of a sample, and its middle. A sample also keeps outliers from steering.
   std::pair<Index, double> choose_cut(Index begin, Index end) const {
-    std::vector<double> low(matrix.columns, kInfinity);
-    std::vector<double> high(matrix.columns, -kInfinity);
-    const std::vector<Index> sample =
-        evenly_spaced(Indices(rows).subspan(begin, end - begin), kSampleRows);
-    matrix.with_view([&](const auto& view) {
-      for (const Index row : sample) {
-        for (Index k = 0; k < matrix.columns; ++k) {
-          low[k] = std::min(low[k], view.at(row, k));
-          high[k] = std::max(high[k], view.at(row, k));
-        }
-      }
-    });
-    Index widest = 0;
-    for (Index k = 1; k < matrix.columns; ++k) {
-      if (high[k] - low[k] > high[widest] - low[widest]) widest = k;
+    Box box(axes.size());
+    std::vector<double> point(axes.size());
+    for (const Index row : evenly_spaced(Indices(rows).subspan(begin, end - begin), kSampleRows)) {
+      axes.read(row, point.data());
+      box.include(point.data());
     }
-    return {widest, low[widest] / 2 + high[widest] / 2};
+    const auto width = [&](Index k) { return box.high[k] - box.low[k]; };
+    Index widest = 0;
+    for (Index k = 1; k < axes.size(); ++k) {
+      if (width(k) > width(widest)) widest = k;
+    }
+    return {widest, box.low[widest] / 2 + box.high[widest] / 2};
   }
 
   Index partition(Index begin, Index end, Index column, double middle) {
     std::vector<double> values(end - begin);
     team.split(end - begin, 20, 1, [&](Index first, Index last) {
-      matrix.with_view([&](const auto& view) {
-        for (Index k = first; k < last; ++k) values[k] = view.at(rows[begin + k], column);
-      });
+      axes.read_axis(column, Indices(rows).subspan(begin + first, last - first), &values[first]);
     });
     Index boundary = begin;
     for (Index k = begin; k < end; ++k) {
@@ -90,17 +85,23 @@ void cut_range(const std::vector<std::uint8_t>& between, Index begin, Index end,
 
 }  // namespace
 
-LocalityTree::LocalityTree(const Matrix& matrix, Indices rows, Team& team)
+LocalityTree::LocalityTree(const Axes& axes, Indices rows, Team& team)
     : leaf_of_(rows.size()), rank_(rows.size()) {
   const Index count = std::ssize(rows);
   std::vector<std::uint8_t> depth_by_rank(count, kInsideLeaf);
-  Builder builder{matrix, team, {rows.begin(), rows.end()}, index_range(0, count), depth_by_rank};
+  Builder builder{axes, team, {rows.begin(), rows.end()}, index_range(0, count), depth_by_rank};
   builder.build(0, count, 0);
   for (Index rank = 0; rank < count; ++rank) {
     rank_[builder.members[rank]] = rank;
     if (rank == 0 || depth_by_rank[rank] != kInsideLeaf) depth_.push_back(depth_by_rank[rank]);
     leaf_of_[rank] = std::ssize(depth_) - 1;
   }
+}
+
+std::vector<Index> LocalityTree::order() const {
+  std::vector<Index> members(rank_.size());
+  for (Index member = 0; member < std::ssize(rank_); ++member) members[rank_[member]] = member;
+  return members;
 }
 
 std::vector<Index> LocalityTree::cut(Indices ranks, Index longest) const {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/team.hpp"
-#include "data/matrix.hpp"
+#include "data/axes.hpp"
 
 namespace svmcore {
 
@@ -9,10 +9,13 @@ namespace svmcore {
 // Each node is cut in the middle of its widest feature, which separates one-hot columns first.
 class LocalityTree {
  public:
-  LocalityTree(const Matrix& matrix, Indices rows, Team& team);
+  LocalityTree(const Axes& axes, Indices rows, Team& team);
 
   // Where rows[member] stands in the order.
   Index rank(Index member) const { return rank_[member]; }
+  std::vector<Index> ranks_of(Indices members) const { return take(rank_, members); }
+  // All members, in the order.
+  std::vector<Index> order() const;
 
   // Cuts a rising list of ranks into runs of at most `longest`, each as compact as the tree can
   // make it. Returns the boundaries, from 0 to the list's length.

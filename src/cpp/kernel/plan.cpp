@@ -2,16 +2,21 @@
 
 #include <cmath>
 
+#include "data/columns.hpp"
+
 namespace svmcore {
 namespace {
 
 constexpr Index kSampleRows = 256;
 constexpr Index kWidestPlainTable = Index{1} << 31U;
-// As factors: on the time of a kernel value, and on the squared lengths of the rows.
-constexpr double kMostCostOfCentring = 8;
-constexpr double kLeastGainOfCentring = 16;
+// Narrower dense rows cost so little that a survey of their columns would not repay itself.
+constexpr Index kNarrowestSurveyed = 24;
+constexpr Index kMostVarying = 4096;
 
-double dense_cycles(const Frame& frame) { return static_cast<double>(frame.columns) / 16; }
+double dense_cycles(const Frame& frame) {
+  return static_cast<double>(frame.varying.empty() ? frame.columns : std::ssize(frame.varying)) /
+         16;
+}
 double sparse_cycles(const Frame& frame) { return frame.nonzeros / 5 + 0.5; }
 
 // An inverted index spends its time on the features that two rows share.
@@ -19,7 +24,9 @@ double indexed_cycles(const Frame& frame, const Matrix& matrix, Indices rows) {
   const std::vector<Index> sample = evenly_spaced(rows, 32);
   std::vector<Index> features;
   for (const Index row : sample) {
-    matrix.for_each_nonzero(row, [&](Index k, double) { features.push_back(k); });
+    matrix.for_each_nonzero(row, [&](Index k, double value) {
+      if (frame.centre.empty() || value != frame.centre[k]) features.push_back(k);
+    });
   }
   std::ranges::sort(features);
   Index shared = 0;
@@ -55,27 +62,14 @@ double node_cycles(const Node& node) {
   }
 }
 
-std::vector<double> mean_of(const Matrix& matrix, Indices sample) {
-  const auto count = static_cast<double>(sample.size());
-  std::vector<double> mean(matrix.columns, 0.0);
-  for (const Index row : sample) {
-    matrix.for_each_nonzero(row, [&](Index k, double value) { mean[k] += value / count; });
-  }
-  return mean;
-}
-
-// Only dense rows can be centred. A table of indicators and a few raw numbers is sparse, but lies
-// so far from the origin that its distances would lose most of their digits.
-bool is_worth_centring(const Frame& frame, const Matrix& matrix, Indices sample) {
-  if (dense_cycles(frame) > kMostCostOfCentring * sparse_cycles(frame)) return false;
-  double squares = 0;
-  for (const Index row : sample) {
-    matrix.for_each_nonzero(row, [&](Index, double value) { squares += value * value; });
-  }
-  squares /= static_cast<double>(sample.size());
-  double variance = squares;
-  for (const double mean : mean_of(matrix, sample)) variance -= mean * mean;
-  return squares > kLeastGainOfCentring * variance;
+// A constant column gets its exact value, which a mean need not be.
+void centre_dense_rows(Frame& frame, const Matrix& matrix, Indices sample, bool movable) {
+  frame.centre = movable ? robust_mean(matrix, sample) : std::vector(frame.columns, 0.0);
+  if (!movable || frame.varying.empty()) return;
+  std::vector<double> first(frame.columns, 0.0);
+  matrix.for_each_nonzero(sample[0], [&](Index k, double value) { first[k] = value; });
+  for (const Index k : frame.varying) first[k] = frame.centre[k];
+  frame.centre = std::move(first);
 }
 
 void find_vocabulary(Frame& frame, const Matrix& matrix, Indices rows) {
@@ -101,19 +95,33 @@ Frame choose_frame(const Expression& expression, Index index, const Matrix& matr
   }
 
   const std::vector<Index> sample = evenly_spaced(rows, kSampleRows);
-  for (const Index row : sample) {
-    frame.nonzeros +=
-        static_cast<double>(matrix.count_nonzeros(row)) / static_cast<double>(sample.size());
-  }
   const bool movable = frame.only_distances && frame.measure.kind != Measure::Kind::harmonic;
+  if (!frame.has_tanimoto) {
+    frame.varying = varying_columns(matrix, rows, sample, kMostVarying, !movable)
+                        .value_or(std::vector<Index>{});
+  }
+  Shifts shifts;
+  if (movable && frame.columns >= kNarrowestSurveyed) {
+    shifts = sparsest_shifts(matrix, sample);
+  } else {
+    for (const Index row : sample) {
+      shifts.nonzeros +=
+          static_cast<double>(matrix.count_nonzeros(row)) / static_cast<double>(sample.size());
+    }
+  }
+  frame.nonzeros = shifts.nonzeros;
   frame.dense = dense_cycles(frame) <= sparse_cycles(frame) ||
-                (movable && is_worth_centring(frame, matrix, sample));
+                (movable && frame.columns < kNarrowestSurveyed);
   if (frame.dense) {
-    frame.width = frame.columns;
+    frame.width = frame.varying.empty() ? frame.columns : std::ssize(frame.varying);
     frame.cycles = dense_cycles(frame);
-    frame.centre = movable ? mean_of(matrix, sample) : std::vector(frame.columns, 0.0);
+    centre_dense_rows(frame, matrix, sample, movable);
     return frame;
   }
+  frame.shifted = std::move(shifts.columns);
+  if (!frame.shifted.empty()) frame.centre.assign(frame.columns, 0.0);
+  for (Index k = 0; k < std::ssize(frame.shifted); ++k)
+    frame.centre[frame.shifted[k]] = shifts.amounts[k];
   if (frame.columns >= kWidestPlainTable) find_vocabulary(frame, matrix, rows);
   frame.width = frame.renumbered ? std::ssize(frame.vocabulary) + 1 : frame.columns;
   if (frame.splits_signs()) frame.width *= 2;
@@ -123,16 +131,39 @@ Frame choose_frame(const Expression& expression, Index index, const Matrix& matr
   return frame;
 }
 
+std::vector<Frame> choose_frames(const Expression& expression, const Inputs& inputs, Indices rows) {
+  expression.check(std::ssize(inputs));
+  std::vector<Frame> frames;
+  for (const Measure& measure : expression.measures)
+    frames.push_back(
+        choose_frame(expression, std::ssize(frames), inputs[measure.input].matrix, rows));
+  return frames;
+}
+
 }  // namespace
 
 KernelPlan::KernelPlan(Expression expression, const Inputs& inputs, Indices rows)
-    : expression_(std::move(expression)), stack_depth_(expression_.check(std::ssize(inputs))) {
-  for (Index index = 0; index < std::ssize(expression_.measures); ++index) {
-    const Matrix& matrix = inputs[expression_.measures[index].input].matrix;
-    frames_.push_back(choose_frame(expression_, index, matrix, rows));
-    cycles_per_value_ += measure_cycles(frames_.back());
-  }
+    : KernelPlan(expression, choose_frames(expression, inputs, rows), std::ssize(inputs)) {}
+
+KernelPlan::KernelPlan(Expression expression, std::vector<Frame> frames, Index inputs)
+    : expression_(std::move(expression)),
+      stack_depth_(expression_.check(inputs)),
+      frames_(std::move(frames)) {
+  for (const Frame& frame : frames_) cycles_per_value_ += measure_cycles(frame);
   for (const Node& node : expression_.nodes) cycles_per_value_ += node_cycles(node);
+}
+
+std::pair<KernelPlan, std::vector<Index>> KernelPlan::part(std::vector<Node> nodes) const {
+  std::vector<Index> used;
+  for (Node& node : nodes) {
+    if (node.operands() > 0) continue;
+    const Index at = std::ranges::find(used, node.measure) - used.begin();
+    if (at == std::ssize(used)) used.push_back(node.measure);
+    node.measure = at;
+  }
+  return {KernelPlan({take(expression_.measures, used), std::move(nodes)}, take(frames_, used),
+                     std::numeric_limits<Index>::max()),
+          used};
 }
 
 void KernelPlan::check_compatible(const Inputs& inputs) const {
@@ -166,11 +197,6 @@ double KernelPlan::cycles_per_row() const { return 40 + 2 * elements_per_row(); 
 
 bool KernelPlan::uses(Measure::Kind kind) const {
   return std::ranges::count(expression_.measures, kind, &Measure::kind) > 0;
-}
-
-bool KernelPlan::is_plain_rbf() const {
-  return expression_.nodes.size() == 1 && expression_.nodes[0].op == Node::Op::gaussian &&
-         frames_.size() == 1 && uses(Measure::Kind::product);
 }
 
 }  // namespace svmcore

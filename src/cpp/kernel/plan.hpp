@@ -13,8 +13,13 @@ struct Frame {
   Index width = 0;    // of an encoded row
   double nonzeros = 0;
   double cycles = 0;  // for one sum of products
-  // Dense rows lose this, which tames cancellation. Zeros unless only distances are used.
+  // By column, what rows lose, if only distances are used. That tames cancellation, and makes
+  // two-valued columns sparse. It is empty for sparse rows that lose nothing.
   std::vector<double> centre;
+  std::vector<Index> shifted;  // of sparse rows: the columns in which `centre` is not zero
+  // If many columns equal the centre in all of the plan's rows: the others. Dense rows keep only
+  // these. The rest of any other row counts in its s(x, x), so two such rows must never meet.
+  std::vector<Index> varying;
   // For a table too wide for 32-bit indices: the columns in use. All others share one more.
   std::vector<Index> vocabulary;
   bool renumbered = false;
@@ -58,10 +63,13 @@ class KernelPlan {
   bool uses(Measure::Kind kind) const;
   bool is_external() const { return uses(Measure::Kind::lookup) || uses(Measure::Kind::callback); }
   bool has_wide_sparse() const { return std::ranges::any_of(frames_, &Frame::wide_sparse); }
-  // Whether the kernel is exp(-gamma |x - z|^2) and nothing else.
-  bool is_plain_rbf() const;
+
+  // The plan of some terms of this kernel, with the same encodings, and the measures that they use.
+  std::pair<KernelPlan, std::vector<Index>> part(std::vector<Node> nodes) const;
 
  private:
+  KernelPlan(Expression expression, std::vector<Frame> frames, Index inputs);
+
   Expression expression_;
   Index stack_depth_;
   std::vector<Frame> frames_;

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <utility>
 
 #include "simd/dispatch.hpp"
 
@@ -13,19 +14,41 @@ Buffer<T> padded_zeros(Index count) {
   return Buffer<T>(round_up(count, simd::kPadding), T{0});
 }
 
+// out = row - centre, from a table of any form. Returns the squared norm of `out`.
+template <class T>
+double centre_row(const Matrix& matrix, Index row, const double* centre, T* out) {
+  const simd::Routines<T>& routines = simd::routines<T>();
+  if (const auto* doubles = std::get_if<DenseView<double>>(&matrix.view)) {
+    return routines.centre_doubles(doubles->row(row), centre, 1, matrix.columns, out);
+  }
+  if (const auto* floats = std::get_if<DenseView<float>>(&matrix.view)) {
+    return routines.centre_floats(floats->row(row), centre, 1, matrix.columns, out);
+  }
+  std::vector<double> expanded(matrix.columns);
+  matrix.for_each_nonzero(row, [&](Index column, double value) { expanded[column] = value; });
+  return routines.centre_doubles(expanded.data(), centre, 1, matrix.columns, out);
+}
+
 template <class T>
 void encode_dense(const Frame& frame, const Matrix& matrix, Indices rows, Encoded<T>& encoded,
                   Team& team) {
   const Index width = frame.width;
+  const bool narrows = width < frame.columns;
   encoded.values = Buffer<T>(std::ssize(rows) * width);
-  team.split(std::ssize(rows), 30 + static_cast<double>(width), 1, [&](Index begin, Index end) {
+  const auto cycles = 30 + static_cast<double>(frame.columns);
+  team.split(std::ssize(rows), cycles, 1, [&](Index begin, Index end) {
+    std::vector<T> whole(narrows ? frame.columns : 0);
     for (Index k = begin; k < end; ++k) {
       matrix.prefetch_ahead(rows, k);
       T* out = encoded.values.data() + k * width;
-      const double squares = centre_row(matrix, rows[k], frame.centre.data(), 1.0, out);
-      const bool is_product = frame.term() == simd::Term::product;
-      encoded.self[k] =
-          static_cast<T>(is_product ? squares : std::accumulate(out, out + width, 0.0));
+      double self = centre_row(matrix, rows[k], frame.centre.data(), narrows ? whole.data() : out);
+      for (Index at = 0; narrows && at < width; ++at)
+        out[at] = std::exchange(whole[frame.varying[at]], T{0});
+      if (frame.term() != simd::Term::product) {
+        self = std::accumulate(out, out + width, 0.0);
+        for (const T rest : whole) self += std::abs(rest);
+      }
+      encoded.self[k] = static_cast<T>(self);
     }
   });
 }
@@ -40,17 +63,55 @@ Index encoded_column(const Frame& frame, Index column, double value) {
 }
 
 // Through a mask, since a branch on each entry would be unpredictable.
-template <class Source, class Visit>
-void for_each_nonzero_of(const Source* row, Index width, Visit visit) {
+template <class Entry, class Visit>
+void for_each_nonzero_of(Entry entry, Index width, Visit visit) {
   for (Index first = 0; first < width; first += 64) {
     std::uint64_t mask = 0;
     for (Index k = std::min<Index>(64, width - first) - 1; k >= 0; --k)
-      mask = 2 * mask + (row[first + k] != 0 ? 1 : 0);
+      mask = 2 * mask + (entry(first + k) != 0 ? 1 : 0);
     for (; mask != 0; mask &= mask - 1) {
       const Index column = first + std::countr_zero(mask);
-      visit(column, double{row[column]});
+      visit(column, entry(column));
     }
   }
+}
+
+// The entries of a row less the frame's centre, from left to right.
+template <class View, class Visit>
+void for_each_entry(const Frame& frame, const View& view, Index row, Visit visit) {
+  const double* centre = frame.centre.data();
+  if constexpr (View::kDense) {
+    const auto* values = view.row(row);
+    if (frame.shifted.empty())
+      return for_each_nonzero_of([=](Index k) -> double { return values[k]; }, view.columns, visit);
+    for_each_nonzero_of([=](Index k) { return values[k] - centre[k]; }, view.columns, visit);
+  } else {
+    if (frame.shifted.empty()) return view.for_each_stored(row, visit);
+    auto next = frame.shifted.begin();
+    const auto visit_those_before = [&](Index column) {
+      for (; next != frame.shifted.end() && *next < column; ++next) {
+        if (centre[*next] != 0) visit(*next, -centre[*next]);
+      }
+    };
+    view.for_each_stored(row, [&](Index column, double value) {
+      visit_those_before(column);
+      if (next != frame.shifted.end() && *next == column) ++next;
+      if (value != centre[column]) visit(column, value - centre[column]);
+    });
+    visit_those_before(frame.columns);
+  }
+}
+
+template <class View>
+Index count_entries(const Frame& frame, const View& view, Index row) {
+  if (frame.shifted.empty()) return view.count_entries(row);
+  Index count = 0;
+  if constexpr (View::kDense) {
+    for (Index k = 0; k < view.columns; ++k) count += view.at(row, k) != frame.centre[k] ? 1 : 0;
+  } else {
+    for_each_entry(frame, view, row, [&](Index, double) { ++count; });
+  }
+  return count;
 }
 
 template <class T, class View>
@@ -63,7 +124,7 @@ void encode_sparse_view(const Frame& frame, const View& view, double row_cycles,
   team.split(count, View::kDense ? row_cycles : 4, 1, [&](Index begin, Index end) {
     for (Index k = begin; k < end; ++k) {
       if (View::kDense && k + kAhead < end) view.prefetch(rows[k + kAhead]);
-      starts[k + 1] = view.count_entries(rows[k]);
+      starts[k + 1] = count_entries(frame, view, rows[k]);
     }
   });
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
@@ -87,11 +148,7 @@ void encode_sparse_view(const Frame& frame, const View& view, double row_cycles,
         columns[at] = static_cast<std::uint32_t>(column);
         values[at++] = static_cast<T>(value);
       };
-      if constexpr (View::kDense) {
-        for_each_nonzero_of(view.row(rows[k]), view.columns, put);
-      } else {
-        view.for_each_stored(rows[k], put);
-      }
+      for_each_entry(frame, view, rows[k], put);
       for (const double entry : std::span(values, at))
         self += frame.term() == simd::Term::product ? entry * entry : entry;
       require(at == room, "X changed while it was being read");
@@ -171,20 +228,6 @@ double sum_over(const RowPair& pair, Term term) {
 }  // namespace
 
 template <class T>
-double centre_row(const Matrix& matrix, Index row, const double* centre, double scale, T* out) {
-  const simd::Routines<T>& routines = simd::routines<T>();
-  if (const auto* doubles = std::get_if<DenseView<double>>(&matrix.view)) {
-    return routines.centre_doubles(doubles->row(row), centre, scale, matrix.columns, out);
-  }
-  if (const auto* floats = std::get_if<DenseView<float>>(&matrix.view)) {
-    return routines.centre_floats(floats->row(row), centre, scale, matrix.columns, out);
-  }
-  std::vector<double> expanded(matrix.columns);
-  matrix.for_each_nonzero(row, [&](Index column, double value) { expanded[column] = value; });
-  return routines.centre_doubles(expanded.data(), centre, scale, matrix.columns, out);
-}
-
-template <class T>
 Points<T> gather(const KernelPlan& plan, const Inputs& inputs, std::vector<Index> rows,
                  Team& team) {
   Points<T> points{.inputs = &inputs};
@@ -208,6 +251,39 @@ Points<T> gather(const KernelPlan& plan, const Inputs& inputs, std::vector<Index
     for (Index s = 0; s < std::ssize(scales); ++s) points.scales[s][k] = static_cast<T>(scales[s]);
   });
   return points;
+}
+
+template <class T>
+Points<T> subset(const KernelPlan& plan, const Points<T>& points, Indices chosen) {
+  const Index count = std::ssize(chosen);
+  const auto picked = [&](const Buffer<T>& by_point) {
+    Buffer<T> some = padded_zeros<T>(count);
+    for (Index k = 0; k < count; ++k) some[k] = by_point[chosen[k]];
+    return some;
+  };
+  Points<T> some{.inputs = points.inputs, .rows = take(points.rows, chosen)};
+  for (const Buffer<T>& scales : points.scales) some.scales.push_back(picked(scales));
+  for (Index m = 0; m < std::ssize(plan.frames()); ++m) {
+    const Frame& frame = plan.frames()[m];
+    const Encoded<T>& from = points.measures[m];
+    Encoded<T>& to = some.measures.emplace_back();
+    to.self = picked(from.self);
+    if (frame.measure.external()) continue;
+    const auto start = [&](Index k) { return frame.dense ? k * frame.width : from.starts[k]; };
+    std::vector<Index> starts(count + 1, 0);
+    for (Index k = 0; k < count; ++k)
+      starts[k + 1] = starts[k] + start(chosen[k] + 1) - start(chosen[k]);
+    to.values = Buffer<T>(starts.back());
+    if (!frame.dense) to.columns = Buffer<std::uint32_t>(starts.back());
+    for (Index k = 0; k < count; ++k) {
+      const Index length = starts[k + 1] - starts[k];
+      std::copy_n(from.values.data() + start(chosen[k]), length, to.values.data() + starts[k]);
+      if (frame.dense) continue;
+      std::copy_n(from.columns.data() + start(chosen[k]), length, to.columns.data() + starts[k]);
+    }
+    if (!frame.dense) to.starts = std::move(starts);
+  }
+  return some;
 }
 
 std::vector<double> diagonal_of(const KernelPlan& plan, const Points<double>& points) {
@@ -235,8 +311,8 @@ double RowPair::tanimoto() const {
   return shared / std::max(shared + distance(), kLeastUnion);
 }
 
-template double centre_row(const Matrix&, Index, const double*, double, float*);
-template double centre_row(const Matrix&, Index, const double*, double, double*);
+template Points<float> subset(const KernelPlan&, const Points<float>&, Indices);
+template Points<double> subset(const KernelPlan&, const Points<double>&, Indices);
 template Points<float> gather(const KernelPlan&, const Inputs&, std::vector<Index>, Team&);
 template Points<double> gather(const KernelPlan&, const Inputs&, std::vector<Index>, Team&);
 

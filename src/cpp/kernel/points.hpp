@@ -29,9 +29,8 @@ struct Points {
 template <class T>
 Points<T> gather(const KernelPlan& plan, const Inputs& inputs, std::vector<Index> rows, Team& team);
 
-// out = (row - centre) scale, from a table of any form. Returns the squared norm of `out`.
 template <class T>
-double centre_row(const Matrix& matrix, Index row, const double* centre, double scale, T* out);
+Points<T> subset(const KernelPlan& plan, const Points<T>& points, Indices chosen);
 
 // k(x, x) of each point. A precomputed or callable part counts as zero.
 std::vector<double> diagonal_of(const KernelPlan& plan, const Points<double>& points);

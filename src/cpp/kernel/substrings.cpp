@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace svmcore {
 namespace {
 
 constexpr unsigned kLetterBits = 21;
-// Roots are numbered from here, above all other nodes: one for each position, if those matter.
-constexpr Index kRoot = Index{1} << 42U;
+constexpr Index kRoot = Index{1} << 42U;  // above all other nodes
 constexpr Index kNodesPerCheckpoint = 1 << 16;
 
 std::uint64_t child(Index node, char32_t letter) {
@@ -39,10 +39,6 @@ class Walker {
 
   void walk(Text text) {
     team_.checkpoint();
-    if (rule_.kind == SubstringRule::Kind::weighted_degree) {
-      for (Index at = 0; at < std::ssize(text); ++at) add_heads(text.substr(at, rule_.length), at);
-      return;
-    }
     for (Index at = 0; at <= std::ssize(text) - rule_.length; ++at) {
       add_neighbours(text.substr(at, rule_.length), kRoot, rule_.mismatches);
     }
@@ -59,16 +55,6 @@ class Walker {
     const Index word = visit(words_, node, letter);
     add_(word, value);
     return word;
-  }
-
-  void add_heads(Text window, Index position) {
-    const auto degree = static_cast<double>(rule_.length);
-    double remaining = degree;
-    Index node = kRoot + position;
-    for (const char32_t letter : window) {
-      node = add_word(node, letter, std::sqrt(2 * remaining / (degree * (degree + 1))));
-      remaining -= 1;
-    }
   }
 
   // The words that continue `node` with `rest`, but for at most `budget` changed letters.
@@ -96,16 +82,112 @@ class Walker {
   Index visits_ = 0;
 };
 
+// Calls add(word's number, its length) for the words that begin at one position of a string.
+template <class Nodes, class Add>
+void for_each_head(Text text, Index position, Index degree, Nodes& words, Add add) {
+  if (position >= std::ssize(text)) return;
+  Index node = kRoot;
+  Index length = 0;
+  for (const char32_t letter : text.substr(position, degree)) {
+    node = words(child(node, letter));
+    if (node < 0) return;
+    add(node, ++length);
+  }
+}
+
 }  // namespace
+
+// Each position has a trie of its own, which stays in the processor's cache while all strings pass.
+void Vocabulary::number_by_position(const Sequences& references, Team& team) {
+  for (Index row = 0; row < references.size(); ++row)
+    by_position_.resize(std::max(by_position_.size(), references[row].size()));
+  for (Index at = 0; at < std::ssize(by_position_); ++at) {
+    team.checkpoint();
+    const auto insert = [&](std::uint64_t key) { return by_position_[at].insert(key); };
+    for (Index row = 0; row < references.size(); ++row)
+      for_each_head(references[row], at, rule_.length, insert, [](Index, Index) {});
+  }
+}
+
+// A word is numbered after its prefix, so each row's columns rise as they are found.
+FeatureTable Vocabulary::features_by_position(const Sequences& strings, Team& team) const {
+  constexpr Index kPositionsAtOnce = 8;
+  const auto degree = static_cast<double>(rule_.length);
+  std::vector<double> squares{0};  // by length
+  FeatureTable table;
+  std::vector<double> unknown(strings.size(), 0.0);
+  for (Index row = 0; row < strings.size(); ++row) {
+    Index entries = 1;
+    for (Index length = 1, places = std::ssize(strings[row]); length <= rule_.length && places > 0;
+         ++length, --places) {
+      if (length == std::ssize(squares))
+        squares.push_back(2 * (degree - static_cast<double>(length) + 1) / (degree * (degree + 1)));
+      entries += places;
+    }
+    table.starts.push_back(table.starts.back() + entries);
+  }
+  std::vector<double> roots(squares.size());
+  std::ranges::transform(squares, roots.begin(), [](double square) { return std::sqrt(square); });
+  table.values.resize(table.starts.back());
+  table.indices.resize(table.starts.back());
+  std::vector<Index> ends(table.starts.begin(), table.starts.end() - 1);
+
+  std::vector<Index> first_columns{0};
+  for (const Numbering& words : by_position_)
+    first_columns.push_back(first_columns.back() + words.size());
+  const Numbering none;
+  Index longest = 0;
+  for (Index row = 0; row < strings.size(); ++row)
+    longest = std::max(longest, std::ssize(strings[row]));
+  for (Index first = 0; first < longest; first += kPositionsAtOnce) {
+    team.checkpoint();
+    for (Index row = 0; row < strings.size(); ++row) {
+      const Text text = strings[row];
+      for (Index at = first; at < std::min(first + kPositionsAtOnce, std::ssize(text)); ++at) {
+        const Numbering& words = at < std::ssize(by_position_) ? by_position_[at] : none;
+        const auto find = [&](std::uint64_t key) { return words.find(key); };
+        Index known = 0;
+        for_each_head(text, at, rule_.length, find, [&](Index word, Index length) {
+          table.indices[ends[row]] = first_columns[at] + word;
+          table.values[ends[row]++] = roots[known = length];
+        });
+        while (++known <= std::min(rule_.length, std::ssize(text) - at))
+          unknown[row] += squares[known];
+      }
+    }
+  }
+  table.columns = first_columns.back() + 1;
+  Index kept = 0;
+  for (Index row = 0; row < strings.size(); ++row) {
+    if (unknown[row] > 0) {
+      table.indices[ends[row]] = table.columns - 1;
+      table.values[ends[row]++] = std::sqrt(unknown[row]);
+    }
+    for (Index at = std::exchange(table.starts[row], kept); at < ends[row]; ++at, ++kept) {
+      table.indices[kept] = table.indices[at];
+      table.values[kept] = table.values[at];
+    }
+  }
+  table.starts.back() = kept;
+  table.indices.resize(kept);
+  table.values.resize(kept);
+  return table;
+}
 
 Vocabulary::Vocabulary(SubstringRule rule, const Sequences& references, Team& team)
     : rule_(std::move(rule)) {
   require(rule_.length > 0 && rule_.mismatches >= 0, "a word needs at least one letter");
+  if (rule_.kind == SubstringRule::Kind::weighted_degree) {
+    number_by_position(references, team);
+    return;
+  }
   Walker walker(rule_, prefixes_, words_, [](Index, double) {}, team);
   for (Index row = 0; row < references.size(); ++row) walker.walk(references[row]);
 }
 
 FeatureTable Vocabulary::features(const Sequences& strings, Team& team) const {
+  if (rule_.kind == SubstringRule::Kind::weighted_degree)
+    return features_by_position(strings, team);
   FeatureTable table{.columns = words_.size() + 1};
   std::vector<std::pair<Index, double>> entries;
   for (Index row = 0; row < strings.size(); ++row) {

@@ -34,9 +34,13 @@ class Vocabulary {
   FeatureTable features(const Sequences& strings, Team& team) const;
 
  private:
+  void number_by_position(const Sequences& references, Team& team);
+  FeatureTable features_by_position(const Sequences& strings, Team& team) const;
+
   SubstringRule rule_;
   Numbering prefixes_;  // nodes that only lead to words
   Numbering words_;
+  std::vector<Numbering> by_position_;  // in their place, for the weighted degree
 };
 
 }  // namespace svmcore

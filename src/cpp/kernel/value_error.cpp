@@ -176,6 +176,7 @@ void include_point(const KernelPlan& plan, const Points<T>& points, Index point,
       const T* values = encoded.values.data() + first;
       size = std::transform_reduce(values, values + terms, 0.0, std::plus{},
                                    [](double x) { return std::abs(x); });
+      if (frame.dense && frame.width < frame.columns) size += size + std::abs(encoded.self[point]);
     }
     extents[m].include({size, static_cast<double>(terms)});
   }

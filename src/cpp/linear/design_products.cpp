@@ -1,5 +1,6 @@
 #include <array>
 
+#include "data/weight_table.hpp"
 #include "linear/design.hpp"
 
 namespace svmcore::linear {
@@ -115,6 +116,38 @@ class DenseGram {
   Index depth_ = 0;
 };
 
+template <class T>
+DenseView<T> view_of(const DenseRow<T>& first) {
+  return {first.values, first.size, first.size};
+}
+
+// sums[function][column] += the sum over some rows of factors[row][function] table[row][column].
+template <class T>
+void add_dense_transposed(const DenseView<T>& table, Range rows, const double* factors,
+                          Index functions, double* sums) {
+  const simd::Routines<double>& routines = simd::routines<double>();
+  const Index strip = routines.strip;
+  Buffer<double> by_function(functions * kGramDepth);
+  Buffer<double> panel(strip * kGramDepth, 0.0);
+  Buffer<double> block(round_up(functions, simd::kRowGroup) * strip);
+  for (Index first = rows.begin; first < rows.end; first += kGramDepth) {
+    const Index depth = std::min(kGramDepth, rows.end - first);
+    for (Index i = 0; i < depth; ++i) {
+      for (Index k = 0; k < functions; ++k)
+        by_function[k * kGramDepth + i] = factors[(first + i) * functions + k];
+    }
+    for (Index column = 0; column < table.columns; column += strip) {
+      const Index count = std::min(strip, table.columns - column);
+      for (Index i = 0; i < depth; ++i)
+        std::copy_n(table.row(first + i) + column, count, panel.data() + i * strip);
+      routines.dense_measure[0](by_function.data(), kGramDepth, panel.data(), depth,
+                                {functions, ceil_div(count, routines.lanes), strip}, block.data());
+      for (Index k = 0; k < functions; ++k)
+        routines.add_scaled(block.data() + k * strip, 1, count, sums + k * table.columns + column);
+    }
+  }
+}
+
 template <class Row>
 void add_outer_product(const Row& row, double weight, Index size, double* sums) {
   for (Index a = 0; a < row.size; ++a) {
@@ -161,8 +194,19 @@ Index Design::accumulate(double cycles, Vector& out, TimedTeam& team,
 void Design::multiply(Doubles w, Vector& out, TimedTeam& team, Doubles only) const {
   const Index functions = std::ssize(w) / columns();
   out.resize(rows_ * functions);
-  const Vector by_function =
-      functions > 1 && dense_ ? transposed(w, columns(), functions) : Vector{};
+  if (functions > 1 && dense_) {
+    const WeightTable table(functions, columns(),
+                            [&](Index k, Index j) { return w[j * functions + k]; });
+    const double each =
+        product_cycles() * static_cast<double>(1 + functions / 8);  // NOLINT(*-division)
+    team.split(rows_, each, simd::kRowGroup, [&](Index begin, Index end) {
+      with_rows([&](auto row_at) {
+        if constexpr (decltype(row_at(0))::kDense)
+          table.multiply(view_of(row_at(0)), {begin, end}, &out[begin * functions]);
+      });
+    });
+    return;
+  }
   const auto add_line = simd::routines<double>().add_scaled;
   const double cycles = product_cycles() * static_cast<double>(functions);
   team.split(rows_, cycles, 1, [&](Index begin, Index end) {
@@ -180,13 +224,9 @@ void Design::multiply(Doubles w, Vector& out, TimedTeam& team, Doubles only) con
       for (Index i = begin; i < end; ++i) {
         const auto row = row_at(i);
         double* values = &out[i * functions];
-        if constexpr (row.kDense) {
-          for (Index k = 0; k < functions; ++k) values[k] = row.dot(&by_function[k * row.size]);
-        } else {
-          for (Index at = 0; at < row.size; ++at) {
-            if (at + 4 < row.size) __builtin_prefetch(&w[row.column(at + 4) * functions]);
-            add_line(&w[row.column(at) * functions], row.values[at], functions, values);
-          }
+        for (Index at = 0; at < row.size; ++at) {
+          if (at + 4 < row.size) __builtin_prefetch(&w[row.column(at + 4) * functions]);
+          add_line(&w[row.column(at) * functions], row.values[at], functions, values);
         }
       }
     });
@@ -211,11 +251,8 @@ Index Design::add_transposed(Doubles factors, Vector& out, TimedTeam& team) cons
     Vector by_function = transposed(out, columns(), functions);
     const Index depth = accumulate(cycles, by_function, team, [&](Range range, double* sums) {
       with_rows([&](auto row_at) {
-        for (Index i = range.begin; i < range.end; ++i) {
-          for (Index k = 0; k < functions; ++k) {
-            row_at(i).add_to(factors[i * functions + k], sums + k * columns());
-          }
-        }
+        if constexpr (decltype(row_at(0))::kDense)
+          add_dense_transposed(view_of(row_at(0)), range, factors.data(), functions, sums);
       });
     });
     out = transposed(by_function, functions, columns());

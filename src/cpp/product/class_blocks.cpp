@@ -53,41 +53,57 @@ class MatrixProduct final : public Product {
   std::vector<Index> targets_;
 };
 
+Index largest_class_for(const KernelPlan& plan) {
+  return plan.has_wide_sparse() ? kTuning.strategy.largest_class_for_indexed_blocks
+                                : kTuning.strategy.largest_class_for_blocks;
+}
+
 }  // namespace
 
-bool ClassBlocks::suit(Indices class_starts, Index budget_bytes) {
+bool ClassBlocks::suit(const KernelPlan& plan, Indices class_starts, Index budget_bytes) {
+  Index small = 0;
   Index values = 0;
   for (Index c = 0; c + 1 < std::ssize(class_starts); ++c) {
     const Index size = class_starts[c + 1] - class_starts[c];
-    if (size > kTuning.strategy.largest_class_for_blocks) return false;
+    if (size > largest_class_for(plan)) continue;
+    ++small;
     values += size * size;
   }
-  return std::ssize(class_starts) > kTuning.strategy.fewest_classes_for_blocks &&
+  return small >= kTuning.strategy.fewest_classes_for_blocks &&
          values * Index{sizeof(double)} <= budget_bytes;
 }
 
 ClassBlocks::ClassBlocks(const TrainingRows& data, std::vector<Index> class_starts,
                          Index budget_bytes, Team& team)
-    : data_(data), class_starts_(std::move(class_starts)), band_starts_{0} {
+    : data_(data),
+      class_starts_(std::move(class_starts)),
+      largest_class_(largest_class_for(data.plan)) {
   const Index classes = std::ssize(class_starts_) - 1;
+  std::vector<Index> first_classes;  // by band
   for (Index c = 0; c < classes; ++c) {
-    if (class_starts_[c + 1] - band_starts_.back() > kBandRows)
+    if (c == 0 || !holds(c) || !holds(c - 1) ||
+        class_starts_[c + 1] - band_starts_.back() > kBandRows) {
       band_starts_.push_back(class_starts_[c]);
+      first_classes.push_back(c);
+    }
     band_of_.push_back(std::ssize(band_starts_) - 1);
   }
   bands_.resize(band_starts_.size());
   band_starts_.push_back(class_starts_.back());
   team.run(std::ssize(bands_), [&](Index band) {
+    if (!holds(first_classes[band])) return;
     bands_[band] = std::make_unique<Targets<double>>(
         data, index_range(band_starts_[band], band_starts_[band + 1]), team);
   });
   Index values = 0;
   for (Index c = 0; c < classes; ++c) {
-    values += size_of(c) * (size_of(c) + class_starts_.back() - band_starts_[band_of_[c]]);
+    if (holds(c))
+      values += size_of(c) * (size_of(c) + class_starts_.back() - band_starts_[band_of_[c]]);
   }
   if (values * Index{sizeof(double)} <= budget_bytes) kept_strips_.resize(classes * bands_.size());
   own_blocks_.resize(classes);
   team.run(classes, [&](Index c) {
+    if (!holds(c)) return;
     const Targets<double> own(data, index_range(class_starts_[c], class_starts_[c + 1]), team);
     own_blocks_[c] = Buffer<double>(size_of(c) * size_of(c));
     compute(own, c, own_blocks_[c].data(), team);

@@ -14,11 +14,15 @@ namespace svmcore {
 // class is computed once for all of its pairs.
 class ClassBlocks {
  public:
-  // Whether the classes are that small and many, and their own blocks fit in `budget_bytes`.
-  static bool suit(Indices class_starts, Index budget_bytes);
+  // Whether many classes are that small, and their own blocks fit in `budget_bytes`.
+  static bool suit(const KernelPlan& plan, Indices class_starts, Index budget_bytes);
 
   ClassBlocks(const TrainingRows& data, std::vector<Index> class_starts, Index budget_bytes,
               Team& team);
+
+  // Larger classes have no blocks, and each counts as a band of its own.
+  Index largest_class() const { return largest_class_; }
+  bool holds(Index index) const { return size_of(index) <= largest_class_; }
 
   // From now on keep every strip, if all fit in the budget.
   void keep_strips() { keeping_ = !kept_strips_.empty(); }
@@ -43,6 +47,7 @@ class ClassBlocks {
 
   const TrainingRows& data_;
   std::vector<Index> class_starts_;
+  Index largest_class_;
   std::vector<Index> band_of_;
   std::vector<Index> band_starts_;  // members
   std::vector<std::unique_ptr<Targets<double>>> bands_;

@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <cstring>
-#include <numbers>
 #include <numeric>
 #include <queue>
 
@@ -79,15 +78,13 @@ struct InterpolatedProduct<T>::Batch {
 };
 
 template <class T>
-InterpolatedProduct<T>::InterpolatedProduct(const TrainingRows& data, const LocalityTree& tree)
+InterpolatedProduct<T>::InterpolatedProduct(const TrainingRows& data, const GaussianSpace& space,
+                                            const LocalityTree& tree)
     : data_(data),
       tree_(tree),
-      matrix_(data.inputs[data.plan.frames()[0].measure.input].matrix),
-      features_(matrix_.columns),
-      origin_(data.plan.frames()[0].centre),
-      scale_(std::sqrt(std::numbers::log2e * data.plan.frames()[0].steepness)) {
-  origin_.resize(features_, 0.0);
-}
+      axes_(space.finer_axes),
+      features_(axes_.size()),
+      weight_(space.weight) {}
 
 template <class T>
 Buffer<T> InterpolatedProduct<T>::coordinates_of(Indices members, Team& team) const {
@@ -98,9 +95,9 @@ Buffer<T> InterpolatedProduct<T>::coordinates_of(Indices members, Team& team) co
                const std::vector<Index> rows =
                    take(data_.rows, members.subspan(begin, end - begin));
                for (Index r = 0; r < end - begin; ++r) {
-                 matrix_.prefetch_ahead(rows, r);
+                 axes_.prefetch_ahead(rows, r);
                  Point point{};
-                 centre_row(matrix_, rows[r], origin_.data(), scale_, point.data());
+                 axes_.read(rows[r], point.data());
                  for (Index k = 0; k < features_; ++k)
                    coordinates[k * stride + begin + r] = point[k];
                }
@@ -168,10 +165,8 @@ template <class T>
 void InterpolatedProduct<T>::set_targets(Indices members, Team& team) {
   targets_ = std::ssize(members);
   coordinates_ = coordinates_of(members, team);
-  std::vector<Index> ranks(members.size());
-  std::ranges::transform(members, ranks.begin(), [&](Index member) { return tree_.rank(member); });
   boxes_.clear();
-  if (targets_ > 0) add_boxes(tree_.partings(ranks), 0, targets_);
+  if (targets_ > 0) add_boxes(tree_.partings(tree_.ranks_of(members)), 0, targets_);
 }
 
 // Does nothing if the grid's error would be too large.
@@ -251,9 +246,9 @@ void InterpolatedProduct<T>::add(const Terms& terms, double* sums, Team& team) {
                 .team = team};
     const std::vector<Index> rows = take(data_.rows, terms.sources.subspan(first, count));
     for (Index s = 0; s < count; ++s) {
-      matrix_.prefetch_ahead(rows, s);
-      centre_row(matrix_, rows[s], origin_.data(), scale_, batch.points.data() + s * kFewFeatures);
-      const double coefficient = terms.coefficients[first + s];
+      axes_.prefetch_ahead(rows, s);
+      axes_.read(rows[s], batch.points.data() + s * kFewFeatures);
+      const double coefficient = weight_ * terms.coefficients[first + s];
       batch.weights[s] = static_cast<T>(coefficient);
       batch.reach[s] = static_cast<T>(std::log2(std::abs(coefficient) / negligible_term));
       mass_ += std::abs(coefficient);
@@ -278,6 +273,7 @@ void InterpolatedProduct<T>::fill_tile(Indices members, Tile& tile, Team& team) 
       T* row = values + r * tile.stride;
       simd::routines<T>().gaussian_row({coordinates.data(), stride_for(size), features_, size}, r,
                                        row);
+      for (Index c = 0; weight_ != 1 && c < size; ++c) row[c] *= static_cast<T>(weight_);
       std::fill(row + size, row + tile.stride, T{0});
     }
   });
@@ -295,13 +291,14 @@ std::vector<double> InterpolatedProduct<T>::value_errors() const {
     double squares = 0;
     for (Index k = 0; k < features_; ++k)
       squares += std::pow(double{all.values[k * all.stride + t]}, 2);
-    errors[t] = kUnit * (24 + 4 * std::sqrt(squares));
+    errors[t] = kUnit * (28 + 4 * std::sqrt(squares));
   }
   for (const Box& box : boxes_) {
     if (box.grid_error == 0) continue;
     for (double& error : std::span(errors).subspan(box.first, box.count))
       error += box.grid_error / mass_;
   }
+  for (double& error : errors) error *= std::abs(weight_);
   return errors;
 }
 
@@ -309,7 +306,7 @@ std::vector<double> InterpolatedProduct<T>::value_errors() const {
 template <class T>
 std::vector<Index> InterpolatedProduct<T>::nearest(Index member, Index count) const {
   Point point{};
-  centre_row(matrix_, data_.rows[member], origin_.data(), scale_, point.data());
+  axes_.read(data_.rows[member], point.data());
   using Ranked = std::pair<T, Index>;  // a squared distance, and whose it is
   std::priority_queue<Ranked, std::vector<Ranked>, std::greater<>> waiting;
   const auto enqueue = [&](Index index) {

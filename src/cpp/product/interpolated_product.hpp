@@ -5,11 +5,11 @@
 
 #include "data/locality_tree.hpp"
 #include "product/chebyshev_grid.hpp"
-#include "product/training_rows.hpp"
+#include "product/gaussian_space.hpp"
 
 namespace svmcore {
 
-// The RBF kernel on rows with at most simd::kFewFeatures features: a fast Gauss transform.
+// A Gaussian on rows with at most simd::kFewFeatures features: a fast Gauss transform.
 //
 // The targets form a tree of boxes. Sources pass down it, and drop out where they are too far from
 // a box to matter. Those that reach a box with many targets for its size are summed only on a
@@ -21,7 +21,8 @@ namespace svmcore {
 template <class T>
 class InterpolatedProduct final : public Product {
  public:
-  InterpolatedProduct(const TrainingRows& data, const LocalityTree& tree);
+  InterpolatedProduct(const TrainingRows& data, const GaussianSpace& space,
+                      const LocalityTree& tree);
 
   void set_targets(Indices members, Team& team) override;
   void add(const Terms& terms, double* sums, Team& team) override;
@@ -62,10 +63,9 @@ class InterpolatedProduct final : public Product {
 
   const TrainingRows& data_;
   const LocalityTree& tree_;
-  const Matrix& matrix_;
+  const Axes& axes_;
   Index features_;
-  std::vector<double> origin_;
-  double scale_;
+  double weight_;
 
   Index targets_ = 0;
   Buffer<T> coordinates_;   // feature by feature

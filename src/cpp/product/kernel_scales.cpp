@@ -52,6 +52,7 @@ void KernelScales::measure_new_members(Team& team) {
   const Index count = std::ssize(data_.rows);
   group_of_.resize(count);
   error_scale_.resize(count);
+  steepness_.resize(count);
   const KernelPlan& plan = data_.plan;
   const double reading = plan.uses(Measure::Kind::lookup) ? static_cast<double>(count) : 0;
   std::mutex mutex;
@@ -87,6 +88,7 @@ void KernelScales::measure(Indices members, std::mutex& mutex) {
             "the kernel overflows float64 on X: scale the features, or lower gamma or degree");
     const double scale = std::sqrt(std::abs(diagonal[k]) + 1e-30) * (1 + exponent);
     error_scale_[members[k]] = static_cast<float>(std::min(scale, 1e30));
+    steepness_[members[k]] = static_cast<float>(std::min(exponent, 1e30));
     group_of_[members[k]] = group_for(own);
     steepest = std::max(steepest, exponent);
   }
@@ -104,15 +106,26 @@ void KernelScales::measure(Indices members, std::mutex& mutex) {
   }
 }
 
+// A distance that only enters a Gaussian needs no room for further products.
 bool KernelScales::all_within(double limit) const {
-  const auto fine_extent = [&](const Extent& extent) { return within(extent.size, limit); };
+  for (Index m = 0; m < measures_; ++m) {
+    const Frame& frame = data_.plan.frames()[m];
+    const double size = largest_[m].size;
+    const bool vanishes = frame.only_distances && frame.steepness * size < 1e30 && size < 1e30;
+    if (!within(size, limit) && !(vanishes && size > 1)) return false;
+  }
   const auto fine_node = [&](const Node& n) { return within(n.a, limit) && within(n.b, limit); };
-  return within(largest_diagonal_, limit) && std::ranges::all_of(largest_, fine_extent) &&
+  return within(largest_diagonal_, limit) &&
          std::ranges::all_of(data_.plan.expression().nodes, fine_node);
 }
 
 bool KernelScales::suits_float32(double steepest_allowed) const {
-  return all_within(1e12) && steepest_ <= steepest_allowed && !data_.plan.is_external();
+  if (!all_within(1e12) || data_.plan.is_external()) return false;
+  if (steepest_ <= steepest_allowed) return true;
+  const auto far =
+      std::ranges::count_if(steepness_, [&](float own) { return own > steepest_allowed; });
+  return static_cast<double>(far) <=
+         kTuning.strategy.far_rows * static_cast<double>(steepness_.size());
 }
 
 // Every value of a function that has entered a sum has passed through `data_`.
@@ -138,7 +151,8 @@ void KernelScales::add_terms(Load& load, const Terms& terms, double uncertainty)
 }
 
 std::vector<double> KernelScales::errors(Indices targets, const Load& load, Precision precision,
-                                         double least_exponent, Doubles value_errors) const {
+                                         std::optional<double> least_exponent,
+                                         Doubles value_errors) const {
   const Index additions = std::min(load.longest_batch, std::ssize(group_of_)) + 4 * load.batches;
   const double adding = rounding_of(static_cast<double>(additions)) +
                         rounding_of(kNarrowAdditions, unit_roundoff(precision));
@@ -156,9 +170,10 @@ std::vector<double> KernelScales::errors(Indices targets, const Load& load, Prec
     double error = load.skipped;
     for (Index k = 0; k < std::ssize(loaded); ++k) {
       const Load::Part& part = load.parts[loaded[k]];
-      const ValueBound value = bound_values(data_.plan, own, sources[k], precision, least_exponent);
+      const ValueBound value =
+          bound_values(data_.plan, own, sources[k], precision, least_exponent.value_or(0));
       error += value.size * (part.mass * adding + part.uncertainty);
-      if (value_errors.empty()) error += part.mass * value.error;
+      if (least_exponent) error += part.mass * value.error;
     }
     return std::isnan(error) ? kInfinity : error;
   };

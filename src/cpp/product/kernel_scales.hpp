@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "kernel/precise_sums.hpp"
 #include "kernel/value_error.hpp"
 #include "product/training_rows.hpp"
@@ -19,11 +21,13 @@ class KernelScales {
   void measure_new_members(Team& team);
 
   // Whether float32 can hold this kernel's values and operands with digits to spare, and at all.
-  // Rounding errors grow with `steepest()`, by a law that depends on the Product.
+  // Rounding errors grow with gamma |x|^2, by a law that depends on the Product. A few rows may
+  // exceed the limit on it.
   bool suits_float32(double steepest_allowed) const;
   bool fits_float32() const { return all_within(1e25); }
   // The largest gamma |x|^2.
   double steepest() const { return steepest_; }
+  Extents largest() const { return largest_; }
   // The typical rounding error in a member's kernel values grows in proportion to this.
   double error_scale(Index member) const { return error_scale_[member]; }
 
@@ -42,9 +46,10 @@ class KernelScales {
   void add_terms(Load& load, const Terms& terms, double uncertainty) const;
 
   // A bound on the error that adding these terms gives each target's sum. `value_errors` are those
-  // that a Product gave, if any; for `least_exponent` see bound_values.
+  // that a Product gave, if any. Those of Gram's values are added unless `least_exponent` is
+  // empty; for it see bound_values.
   std::vector<double> errors(Indices targets, const Load& load, Precision precision,
-                             double least_exponent, Doubles value_errors = {}) const;
+                             std::optional<double> least_exponent, Doubles value_errors = {}) const;
 
   // As kernel/precise_sums.hpp, to an accuracy of `terms.negligible`.
   std::vector<Bounded> precise_sums(Indices targets, const Terms& terms, double uncertainty,
@@ -57,8 +62,9 @@ class KernelScales {
 
   const TrainingRows& data_;
   Index measures_;
-  std::vector<std::uint8_t> group_of_;  // by member, like the next
+  std::vector<std::uint8_t> group_of_;  // by member, like the next two
   std::vector<float> error_scale_;
+  std::vector<float> steepness_;
   std::vector<std::vector<Extent>> extents_;  // by group; empty if it has no member
   std::vector<Extent> largest_;
   double largest_diagonal_ = 0;

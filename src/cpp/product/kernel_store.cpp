@@ -3,8 +3,6 @@
 #include <cmath>
 
 #include "base/tuning.hpp"
-#include "product/interpolated_product.hpp"
-#include "product/nearby_product.hpp"
 #include "product/streamed_product.hpp"
 
 namespace svmcore {
@@ -12,52 +10,48 @@ namespace {
 
 constexpr double kOneVisitBytes = 16e6;
 
-bool has_few_features(const TrainingRows& data) {
-  const Index columns = data.inputs[data.plan.frames()[0].measure.input].matrix.columns;
-  return columns > 0 && columns <= simd::kFewFeatures;
-}
-
 }  // namespace
 
 KernelStore::KernelStore(Inputs inputs, Expression expression, std::vector<Index> rows,
                          std::vector<Index> class_starts, Index cache_bytes, Strategy strategy,
-                         Team& team, std::vector<Index> copies)
+                         Team& team, std::vector<Index> copies, bool takes_guests)
     : data_(std::move(inputs), std::move(expression), std::move(rows), std::move(copies)),
       scales_(data_, team),
       class_starts_(std::move(class_starts)),
+      cache_bytes_(cache_bytes),
       shared_(data_, class_starts_, cache_bytes),
       strategy_(strategy) {
-  const KernelPlan& plan = data_.plan;
-  const Frame& frame = plan.frames()[0];
-  const double steepest_allowed = has_few_features(data_) ? kTuning.interpolation.steepest
-                                                          : kTuning.strategy.steepest_for_nearby;
-  const bool may_skip = plan.is_plain_rbf() && scales_.steepest() <= steepest_allowed;
-  require(strategy != Strategy::nearby || may_skip, "only a well-scaled RBF kernel can skip rows");
-  if (strategy == Strategy::automatic) {
-    const bool cheap = plan.cycles_per_value() < kTuning.strategy.cycles_worth_caching;
-    const bool narrow =
-        frame.columns <= kTuning.strategy.most_columns_for_nearby || (frame.dense && cheap);
-    if (may_skip && narrow && size() >= kTuning.strategy.fewest_rows_for_nearby) {
-      strategy_ = Strategy::nearby;
-    } else {
-      strategy_ = cheap ? Strategy::streamed : Strategy::cached;
-      if ((!cheap || plan.has_wide_sparse()) && ClassBlocks::suit(class_starts_, cache_bytes)) {
-        class_blocks_.emplace(data_, class_starts_, cache_bytes, team);
-        strategy_ = Strategy::streamed;
-      }
-    }
+  const StrategyTuning& tuning = kTuning.strategy;
+  const double cycles = data_.plan.cycles_per_value();
+  const bool cheap = cycles < tuning.cycles_worth_caching;
+  const bool automatic = strategy == Strategy::automatic;
+  if (strategy == Strategy::nearby || (automatic && size() >= tuning.fewest_rows_for_nearby)) {
+    const double cached =
+        std::max(tuning.cycles_worth_caching, cycles / tuning.uses_per_cached_value);
+    locality_ = Locality::find(data_, scales_.largest(), cheap ? cycles : cached, !automatic,
+                               takes_guests, team);
+    require(automatic || locality_, "only a kernel that vanishes with distance can skip rows");
   }
-  if (strategy_ == Strategy::nearby) {
-    tree_.emplace(data_.inputs[frame.measure.input].matrix, data_.rows, team);
+  if (!automatic) return;
+  strategy_ = cheap ? Strategy::streamed : Strategy::cached;
+  if (locality_) {
+    strategy_ = Strategy::nearby;
+  } else if ((!cheap || data_.plan.has_wide_sparse()) && !takes_guests &&
+             ClassBlocks::suit(data_.plan, class_starts_, cache_bytes)) {
+    class_blocks_.emplace(data_, class_starts_, cache_bytes, team);
   }
+}
+
+const char* KernelStore::method() const {
+  if (class_blocks_) return "class_blocks";
+  if (locality_) return interpolates() ? "interpolated" : "nearby";
+  return strategy_ == Strategy::cached ? "cached" : "streamed";
 }
 
 void KernelStore::admit_guests(const Inputs& longer, Team& team) {
   data_.extend(longer);
   scales_.measure_new_members(team);
 }
-
-bool KernelStore::interpolates() const { return tree_ && has_few_features(data_); }
 
 // InterpolatedProduct takes distances from differences. A row's length then adds an error only
 // through the rounding of its coordinates, beside that of the grids, which is the same for all.
@@ -73,34 +67,33 @@ bool KernelStore::suits_float32() const {
                                      : kTuning.strategy.steepest_for_sparse_float32);
 }
 
-// bound_values allows at least 16 roundings for each unit of the exponent. That has to cover a
-// grid's error, and InterpolatedProduct's other errors. In NearbyProduct a cluster's centre lies in
-// the box of all rows, and so no further out than the root of the number of columns times the
-// longest row.
-double KernelStore::least_exponent(Precision precision) const {
-  if (interpolates())
-    return ChebyshevGrid<double>::kLargestError / kUnit64 / 16 + std::sqrt(scales_.steepest()) + 1;
-  const auto columns = static_cast<double>(data_.plan.frames()[0].columns);
-  return tree_ && precision == Precision::float64 ? 16 * (columns + 1) * (scales_.steepest() + 1)
-                                                  : 0;
+std::vector<double> KernelStore::errors(Indices targets, const KernelScales::Load& load,
+                                        Precision precision, Doubles value_errors) const {
+  std::optional<double> least_exponent = 0;
+  if (!value_errors.empty()) {
+    if (locality_->is_one_gaussian()) least_exponent.reset();
+  } else if (interpolates() || (locality_ && precision == Precision::float64)) {
+    least_exponent = locality_->least_exponent(scales_.steepest());
+  }
+  return scales_.errors(targets, load, precision, least_exponent, value_errors);
 }
 
 void KernelStore::arrange(std::vector<Index>& members) const {
-  if (!tree_) return;
+  if (!locality_) return;
+  const LocalityTree& tree = locality_->tree();
   if (std::ssize(members) < size() / 16) {
-    std::ranges::sort(members, {}, [&](Index member) { return tree_->rank(member); });
+    std::ranges::sort(members, {}, [&](Index member) { return tree.rank(member); });
     return;
   }
   std::vector<Index> by_rank(size(), -1);
-  for (const Index member : members) by_rank[tree_->rank(member)] = member;
+  for (const Index member : members) by_rank[tree.rank(member)] = member;
   std::ranges::copy_if(by_rank, members.begin(), [](Index member) { return member >= 0; });
 }
 
 template <class T>
 std::unique_ptr<Product> KernelStore::make_product(Strategy strategy, bool once) {
   if (strategy == Strategy::cached) return std::make_unique<CachedProduct<T>>(data_, shared_, once);
-  if (interpolates()) return std::make_unique<InterpolatedProduct<T>>(data_, *tree_);
-  if (strategy == Strategy::nearby) return std::make_unique<NearbyProduct<T>>(data_, *tree_);
+  if (strategy == Strategy::nearby) return locality_->product<T>();
   return std::make_unique<StreamedProduct<T>>(data_);
 }
 
@@ -111,9 +104,20 @@ std::unique_ptr<Product> KernelStore::make_product(Strategy strategy, Precision 
 }
 
 // Boxes cost more to make than they save on few rows, such as those of one small pair of classes.
+// What such a pair needs beyond its block is not worth caching.
 Strategy KernelStore::strategy_for(Index rows) const {
+  if (class_blocks_ && rows <= 2 * class_blocks_->largest_class()) return Strategy::streamed;
   const bool few = rows < std::min(kTuning.strategy.fewest_rows_for_nearby, size());
   return strategy_ == Strategy::nearby && few ? Strategy::streamed : strategy_;
+}
+
+bool KernelStore::is_block_pair(Indices members) const {
+  if (!class_blocks_ || members.empty()) return false;
+  const Index first = shared_.class_of(members.front());
+  const Index second = shared_.class_of(members.back());
+  return first < second && class_blocks_->holds(first) && class_blocks_->holds(second) &&
+         std::ssize(members) == shared_.class_size(first) + shared_.class_size(second) &&
+         shared_.class_of(members[shared_.class_size(first)]) == second;
 }
 
 std::unique_ptr<Product> KernelStore::product(Precision precision) {
@@ -122,13 +126,9 @@ std::unique_ptr<Product> KernelStore::product(Precision precision) {
 
 std::unique_ptr<Product> KernelStore::product_for(Indices members, Precision precision,
                                                   Team& team) {
-  if (class_blocks_ && precision == Precision::float64 && !members.empty()) {
-    const Index first = shared_.class_of(members.front());
-    const Index second = shared_.class_of(members.back());
-    const bool whole_pair = first < second && std::ssize(members) == shared_.class_size(first) +
-                                                                         shared_.class_size(second);
-    if (whole_pair && shared_.class_of(members[shared_.class_size(first)]) == second)
-      return class_blocks_->product(first, second, team);
+  if (precision == Precision::float64 && is_block_pair(members)) {
+    return class_blocks_->product(shared_.class_of(members.front()),
+                                  shared_.class_of(members.back()), team);
   }
   return make_product(strategy_for(std::ssize(members)), precision, false);
 }

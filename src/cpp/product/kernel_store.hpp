@@ -2,10 +2,10 @@
 
 #include <optional>
 
-#include "data/locality_tree.hpp"
 #include "product/cached_product.hpp"
 #include "product/class_blocks.hpp"
 #include "product/kernel_scales.hpp"
+#include "product/locality.hpp"
 
 namespace svmcore {
 
@@ -18,24 +18,30 @@ class KernelStore {
  public:
   KernelStore(Inputs inputs, Expression expression, std::vector<Index> rows,
               std::vector<Index> class_starts, Index cache_bytes, Strategy strategy, Team& team,
-              std::vector<Index> copies = {});
+              std::vector<Index> copies = {}, bool takes_guests = false);
 
   const TrainingRows& data() const { return data_; }
   const KernelScales& scales() const { return scales_; }
   Index size() const { return class_starts_.back(); }
   const std::vector<Index>& class_starts() const { return class_starts_; }
   Strategy strategy() const { return strategy_; }
+  // As a report names it.
+  const char* method() const;
+  Index cache_bytes() const { return cache_bytes_; }
   Index cache_bytes_held() { return shared_.cache().bytes_held(); }
 
   // Takes tables that are the present ones with more rows at the end. These rows become guests:
-  // members from size() on, which may be sources of a product but never its targets.
+  // members from size() on, which may be sources of a product but never its targets. The store
+  // must have been made to take them.
   void admit_guests(const Inputs& longer, Team& team);
 
   // Sorts a rising list of members into the order that products want their targets in.
   void arrange(std::vector<Index>& members) const;
 
   std::unique_ptr<Product> product(Precision precision);
-  // The same, if the targets and sources will all be among these arranged members.
+  // Whether these arranged members get their whole matrix, which is in float64.
+  bool is_block_pair(Indices members) const;
+  // `product`, if the targets and sources will all be among these arranged members.
   std::unique_ptr<Product> product_for(Indices members, Precision precision, Team& team);
 
   // Says that more solves will follow, so that what one solve reads only once is worth keeping.
@@ -56,15 +62,16 @@ class KernelStore {
   std::vector<double> add_once(Indices targets, const Terms& terms, Precision precision,
                                Purpose purpose, double* sums, Team& team);
 
-  // What bound_values needs to cover every Product of this store.
-  double least_exponent(Precision precision) const;
+  // KernelScales::errors, for any Product of this store, or for one that gave `value_errors`.
+  std::vector<double> errors(Indices targets, const KernelScales::Load& load, Precision precision,
+                             Doubles value_errors = {}) const;
   // The typical rounding error in a member's kernel values grows in proportion to this.
   double error_scale(Index member) const;
   // Whether float32 leaves these products digits to spare.
   bool suits_float32() const;
 
  private:
-  bool interpolates() const;
+  bool interpolates() const { return locality_ && locality_->interpolates(); }
   Strategy strategy_for(Index rows) const;
   template <class T>
   std::unique_ptr<Product> make_product(Strategy strategy, bool once);
@@ -73,10 +80,11 @@ class KernelStore {
   TrainingRows data_;
   KernelScales scales_;
   std::vector<Index> class_starts_;
+  Index cache_bytes_;
   SharedRows shared_;
   Strategy strategy_;
   std::atomic<Index> whole_problems_{1};
-  std::optional<LocalityTree> tree_;
+  std::unique_ptr<Locality> locality_;
   std::optional<ClassBlocks> class_blocks_;
 };
 

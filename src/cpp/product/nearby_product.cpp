@@ -2,41 +2,41 @@
 
 #include <array>
 #include <cmath>
-#include <numbers>
 
+#include "base/tuning.hpp"
 #include "product/keep_nearest.hpp"
 #include "simd/dispatch.hpp"
 
 namespace svmcore {
 namespace {
 
-// Small clusters skip more. Where nothing can be skipped, large ones prepare each source less
-// often.
-constexpr Index kClusterRows = 512;
+constexpr const NearbyTuning& kTuned = kTuning.nearby;
 constexpr Index kMostClusterRows = 2048;
-constexpr Index kClustersWanted = 48;
-constexpr double kUsualReach = 46;  // the squared distance at which a value falls to 1e-7
-constexpr Index kRegionRows = 4096;
-constexpr Index kRegionsWanted = 24;
 constexpr Index kGroupSources = 16;
-constexpr Index kSearchedPerNeighbour = 2;
-constexpr Index kFewestSearchedClusters = 4;
-// A feature has a usual value if three quarters of so many rows share it.
-constexpr Index kSampleRows = 64;
-// Fewer such features than these cost less when they are treated like the others.
-constexpr Index kFewestSparseFeatures = 4;
+constexpr double kStrayBias = -1e30;
+constexpr double kLongestReach = 2200;  // beyond it a value is zero in float64
+
+double squared_distance(const double* point, Doubles other) {
+  double squares = 0;
+  for (const double coordinate : other) {
+    const double step = *point++ - coordinate;
+    squares += step * step;
+  }
+  return squares;
+}
 
 }  // namespace
 
 template <class T>
 struct NearbyProduct<T>::Sources {
+  Indices rows;
   Index count;
   Buffer<T> points;
   Buffer<T> weights;
   Buffer<std::int32_t> unusual;  // see simd::SourceView
   Buffer<T> reach;               // the squared distance beyond which a source's term is negligible
   // Sources that follow each other tend to be neighbours, which one test can rule out together.
-  std::vector<Box> group_boxes;
+  std::vector<CentredBox> group_boxes;
   std::vector<T> group_reach;
 };
 
@@ -50,60 +50,29 @@ struct NearbyProduct<T>::Scratch {
 };
 
 template <class T>
-NearbyProduct<T>::NearbyProduct(const TrainingRows& data, const LocalityTree& tree)
+NearbyProduct<T>::NearbyProduct(const TrainingRows& data, const GaussianSpace& space,
+                                const LocalityTree& tree)
     : data_(data),
       tree_(tree),
-      matrix_(data.inputs[data.plan.frames()[0].measure.input].matrix),
-      padded_width_(round_up(matrix_.columns, simd::routines<T>().lanes)),
-      origin_(data.plan.frames()[0].centre),
-      scale_(std::sqrt(2 * std::numbers::log2e * data.plan.frames()[0].steepness)) {
-  origin_.resize(matrix_.columns, 0.0);
-  const std::vector<Index> sample = evenly_spaced(data_.rows, kSampleRows);
-  const Index count = std::ssize(sample);
-  Buffer<T> points(count * padded_width_);
-  for (Index r = 0; r < count; ++r)
-    centre_row(matrix_, sample[r], origin_.data(), scale_, points.data() + r * padded_width_);
-  find_usual_values(points, count);
-  Index far = 0;
-  for (Index r = 0; r < count / 2; ++r) {
-    double squares = 0;
-    for (Index k = 0; k < matrix_.columns; ++k) {
-      const double step =
-          points[r * padded_width_ + k] - points[(r + count / 2) * padded_width_ + k];
-      squares += step * step;
-    }
-    far += squares > kUsualReach ? 1 : 0;
-  }
-  skips_little_ = 8 * far < count;  // a quarter of the pairs
-}
-
-template <class T>
-void NearbyProduct<T>::find_usual_values(const Buffer<T>& points, Index count) {
-  for (Index k = 0; k < matrix_.columns; ++k) {
-    const T* column = points.data() + k;
-    T candidate = 0;  // by Boyer and Moore's majority vote
-    for (Index r = 0, lead = 0; r < count; ++r) {
-      if (lead == 0) candidate = column[r * padded_width_];
-      lead += column[r * padded_width_] == candidate ? 1 : -1;
-    }
-    Index equal = 0;
-    for (Index r = 0; r < count; ++r) equal += column[r * padded_width_] == candidate ? 1 : 0;
-    if (4 * equal >= 3 * count) usual_values_.emplace_back(k, candidate);
-  }
-  if (std::ssize(usual_values_) < kFewestSparseFeatures) usual_values_.clear();
-}
+      space_(space),
+      axes_(space.axes),
+      width_(axes_.size()),
+      padded_width_(round_up(width_, simd::routines<T>().lanes)),
+      usual_values_(space.usual_values.begin(), space.usual_values.end()) {}
 
 // The centre moves to a usual value only inside the cluster's range, so the box at most doubles.
 template <class T>
-void NearbyProduct<T>::choose_features(Cluster& cluster, Doubles low, Doubles high) const {
+void NearbyProduct<T>::choose_features(Cluster& cluster, const Box& box) const {
+  const Doubles low = box.low;
+  const Doubles high = box.high;
   std::vector<std::pair<std::int32_t, T>> sparse = usual_values_;
   std::erase_if(sparse, [&](const auto& entry) {
     const auto [k, usual] = entry;
     return !(high[k] > low[k]) || usual < static_cast<T>(low[k]) || usual > static_cast<T>(high[k]);
   });
-  if (std::ssize(sparse) < kFewestSparseFeatures) sparse.clear();
+  if (std::ssize(sparse) < kTuned.fewest_sparse_axes) sparse.clear();
   auto next_sparse = sparse.begin();
-  for (std::int32_t k = 0; k < matrix_.columns; ++k) {
+  for (std::int32_t k = 0; k < width_; ++k) {
     if (next_sparse != sparse.end() && next_sparse->first == k) {
       ++next_sparse;
     } else if (high[k] > low[k]) {
@@ -111,7 +80,7 @@ void NearbyProduct<T>::choose_features(Cluster& cluster, Doubles low, Doubles hi
     }
   }
   cluster.dense_depth = std::ssize(cluster.varying);
-  if (!sparse.empty()) cluster.sparse_rows.assign(matrix_.columns, -1);
+  if (!sparse.empty()) cluster.sparse_rows.assign(width_, -1);
   for (const auto& [k, usual] : sparse) {
     cluster.sparse_rows[k] = static_cast<std::int32_t>(cluster.varying.size());
     cluster.varying.push_back(k);
@@ -120,46 +89,74 @@ void NearbyProduct<T>::choose_features(Cluster& cluster, Doubles low, Doubles hi
   }
 }
 
+// The box is widened by the rounding of coordinates, which far from the origin is not small.
 template <class T>
-auto NearbyProduct<T>::enclose(const std::vector<double>& low,
-                               const std::vector<double>& high) const -> Box {
-  Box box{Buffer<T>(padded_width_, T{0}), Buffer<T>(padded_width_, T{0})};
-  for (Index k = 0; k < matrix_.columns; ++k) {
-    box.centre[k] = static_cast<T>((low[k] + high[k]) / 2);
-    box.half_width[k] = static_cast<T>((high[k] - low[k]) / 2);
+auto NearbyProduct<T>::enclose(const Box& box) const -> CentredBox {
+  constexpr double kWidening = 2 * std::numeric_limits<T>::epsilon();
+  CentredBox centred{Buffer<T>(padded_width_, T{0}), Buffer<T>(padded_width_, T{0})};
+  for (Index k = 0; k < width_; ++k) {
+    centred.centre[k] = static_cast<T>((box.low[k] + box.high[k]) / 2);
+    centred.half_width[k] = static_cast<T>((box.high[k] - box.low[k]) / 2 +
+                                           kWidening * std::max(-box.low[k], box.high[k]));
   }
-  return box;
+  return centred;
+}
+
+// Empty if there are none. Otherwise `box` shrinks to the other points and their median.
+template <class T>
+std::vector<bool> NearbyProduct<T>::find_strays(const Buffer<double>& points, Index count,
+                                                Box& box) const {
+  double corner = 0;
+  for (Index k = 0; k < width_; ++k) corner += std::pow((box.high[k] - box.low[k]) / 2, 2);
+  if (corner <= kTuned.stray) return {};
+  std::vector<double> median(width_);
+  std::vector<double> column(count);
+  for (Index k = 0; k < width_; ++k) {
+    for (Index r = 0; r < count; ++r) column[r] = points[r * width_ + k];
+    std::ranges::nth_element(column, column.begin() + count / 2);
+    median[k] = column[count / 2];
+  }
+  box = Box(width_);
+  box.include(median.data());
+  std::vector<bool> strays(count);
+  for (Index r = 0; r < count; ++r) {
+    const double* point = points.data() + r * width_;
+    strays[r] = squared_distance(point, median) > kTuned.stray;
+    if (!strays[r]) box.include(point);
+  }
+  return strays;
 }
 
 template <class T>
-auto NearbyProduct<T>::make_cluster(Indices rows, std::vector<double>& region_low,
-                                    std::vector<double>& region_high) const -> Cluster {
+void NearbyProduct<T>::add_cluster(Indices rows, Index first, Region& region, Box& all) const {
   const Index count = std::ssize(rows);
-  const Index width = matrix_.columns;
+  const Index width = width_;
   Buffer<double> points(count * width);
-  std::vector<double> low(width, kInfinity);
-  std::vector<double> high(width, -kInfinity);
+  Box box(width);
   for (Index r = 0; r < count; ++r) {
-    matrix_.prefetch_ahead(rows, r);
-    double* point = points.data() + r * width;
-    centre_row(matrix_, rows[r], origin_.data(), scale_, point);
-    for (Index k = 0; k < width; ++k) {
-      low[k] = std::min(low[k], point[k]);
-      high[k] = std::max(high[k], point[k]);
-    }
+    axes_.prefetch_ahead(rows, r);
+    axes_.read(rows[r], points.data() + r * width);
+    box.include(points.data() + r * width);
   }
+  all.include(box);
+  const std::vector<bool> strays = find_strays(points, count, box);
 
-  Cluster cluster{.count = count, .box = enclose(low, high)};
-  choose_features(cluster, low, high);
-  for (Index k = 0; k < width; ++k) {
-    region_low[k] = std::min(region_low[k], low[k]);
-    region_high[k] = std::max(region_high[k], high[k]);
-  }
+  Cluster cluster{.first = first, .count = count, .box = enclose(box)};
+  choose_features(cluster, box);
   const Index depth = std::ssize(cluster.varying);
   const Index padded = round_up(count, simd::routines<T>().strip);
   Buffer<T> offsets(count * depth);
   cluster.bias = Buffer<T>(padded, T{0});
   for (Index r = 0; r < count; ++r) {
+    if (!strays.empty() && strays[r]) {
+      std::vector<double> point(points.data() + r * width, points.data() + (r + 1) * width);
+      Box own(width);
+      own.include(point.data());
+      region.strays.push_back({first + r, std::move(point), enclose(own)});
+      std::fill_n(offsets.data() + r * depth, depth, T{0});
+      cluster.bias[r] = static_cast<T>(kStrayBias);
+      continue;
+    }
     double squares = 0;
     for (Index j = 0; j < depth; ++j) {
       const Index k = cluster.varying[j];
@@ -171,18 +168,18 @@ auto NearbyProduct<T>::make_cluster(Indices rows, std::vector<double>& region_lo
   }
   cluster.panel = Buffer<T>(padded * depth);
   pack_strips(offsets.data(), count, depth, cluster.panel.data());
-  return cluster;
+  region.clusters.push_back(std::move(cluster));
 }
 
 template <class T>
 void NearbyProduct<T>::set_targets(Indices members, Team& team) {
   targets_ = std::ssize(members);
-  std::vector<Index> ranks(members.size());
-  std::ranges::transform(members, ranks.begin(), [&](Index m) { return tree_.rank(m); });
-  const Index cluster_rows = std::clamp(targets_ / kClustersWanted, kClusterRows,
-                                        skips_little_ ? kMostClusterRows : kClusterRows);
-  const std::vector<Index> edges =
-      tree_.cut(ranks, std::clamp(targets_ / kRegionsWanted, cluster_rows, kRegionRows));
+  const std::vector<Index> ranks = tree_.ranks_of(members);
+  const Index cluster_rows =
+      std::clamp(targets_ / kTuned.clusters_wanted, kTuned.cluster_rows,
+                 space_.far_share < kTuned.little_to_skip ? kMostClusterRows : kTuned.cluster_rows);
+  const std::vector<Index> edges = tree_.cut(
+      ranks, std::clamp(targets_ / kTuned.regions_wanted, cluster_rows, kTuned.region_rows));
   regions_.clear();
   regions_.resize(edges.size() - 1);
   team.run(std::ssize(regions_), [&](Index index) {
@@ -190,15 +187,12 @@ void NearbyProduct<T>::set_targets(Indices members, Team& team) {
     const Index count = edges[index + 1] - first;
     const std::vector<Index> rows = take(data_.rows, members.subspan(first, count));
     const std::vector<Index> cuts = tree_.cut(Indices(ranks).subspan(first, count), cluster_rows);
-    std::vector<double> low(matrix_.columns, kInfinity);
-    std::vector<double> high(matrix_.columns, -kInfinity);
+    Box all(width_);
     Region& region = regions_[index];
-    for (Index c = 0; c + 1 < std::ssize(cuts); ++c) {
-      region.clusters.push_back(
-          make_cluster(Indices(rows).subspan(cuts[c], cuts[c + 1] - cuts[c]), low, high));
-      region.clusters.back().first = first + cuts[c];
-    }
-    region.box = enclose(low, high);
+    for (Index c = 0; c + 1 < std::ssize(cuts); ++c)
+      add_cluster(Indices(rows).subspan(cuts[c], cuts[c + 1] - cuts[c]), first + cuts[c], region,
+                  all);
+    region.box = enclose(all);
   });
   // The largest first, so that the threads finish together.
   std::ranges::stable_sort(regions_, std::greater{}, [](const Region& region) {
@@ -222,33 +216,38 @@ void NearbyProduct<T>::add_to_cluster(const Cluster& cluster, const Sources& sou
 }
 
 template <class T>
+double NearbyProduct<T>::sum_at(const Stray& stray, const Sources& sources,
+                                std::span<const std::int32_t> near) const {
+  std::vector<double> source(width_);
+  double sum = 0;
+  for (const std::int32_t s : near) {
+    axes_.read(sources.rows[s], source.data());
+    sum += sources.weights[s] * std::exp2(-squared_distance(source.data(), stray.point) / 2);
+  }
+  return sum;
+}
+
+template <class T>
 void NearbyProduct<T>::enclose_group(Sources& sources, Index group) const {
   const Index first = group * kGroupSources;
   const Index last = std::min(first + kGroupSources, sources.count);
-  std::vector<double> low(matrix_.columns, kInfinity);
-  std::vector<double> high(matrix_.columns, -kInfinity);
-  for (Index s = first; s < last; ++s) {
-    const T* point = sources.points.data() + s * padded_width_;
-    for (Index k = 0; k < matrix_.columns; ++k) {
-      low[k] = std::min<double>(low[k], point[k]);
-      high[k] = std::max<double>(high[k], point[k]);
-    }
-  }
-  sources.group_boxes[group] = enclose(low, high);
+  Box box(width_);
+  for (Index s = first; s < last; ++s) box.include(sources.points.data() + s * padded_width_);
+  sources.group_boxes[group] = enclose(box);
   sources.group_reach[group] =
       *std::max_element(sources.reach.data() + first, sources.reach.data() + last);
 }
 
 // Two boxes are as far apart as the centre of one is from the other, widened by its size.
 template <class T>
-Index NearbyProduct<T>::groups_within_reach(const Box& box, const Sources& sources,
+Index NearbyProduct<T>::groups_within_reach(const CentredBox& box, const Sources& sources,
                                             Scratch& scratch) const {
   const simd::Routines<T>& routines = simd::routines<T>();
   const simd::Shape shape{1, padded_width_ / routines.lanes, padded_width_};
   Buffer<T> widened(padded_width_);
   Index count = 0;
   for (Index group = 0; group < std::ssize(sources.group_boxes); ++group) {
-    const Box& own = sources.group_boxes[group];
+    const CentredBox& own = sources.group_boxes[group];
     routines.add(box.half_width.data(), own.half_width.data(), shape, widened.data());
     std::int32_t only = 0;
     if (routines.within_reach(own.centre.data(), &sources.group_reach[group], &only, 1,
@@ -267,8 +266,8 @@ Index NearbyProduct<T>::add_to_region(const Region& region, const Sources& sourc
                                       double* sums) const {
   const simd::Routines<T>& routines = simd::routines<T>();
   Scratch scratch;  // NOLINT(cppcoreguidelines-pro-type-member-init): written before it is read
-  scratch.memory = Buffer<std::byte>(simd::kScratchBytesPerFeature * matrix_.columns);
-  const auto filter = [&](const Box& box, const auto& candidates, Index count, auto& kept) {
+  scratch.memory = Buffer<std::byte>(simd::kScratchBytesPerFeature * width_);
+  const auto filter = [&](const CentredBox& box, const auto& candidates, Index count, auto& kept) {
     return routines.within_reach(sources.points.data(), sources.reach.data(), candidates.data(),
                                  count, box.centre.data(), box.half_width.data(),
                                  padded_width_ / routines.lanes, kept.data(),
@@ -284,6 +283,12 @@ Index NearbyProduct<T>::add_to_region(const Region& region, const Sources& sourc
     if (near > 0) add_to_cluster(cluster, sources, near, scratch, sums);
     computed += near * cluster.count;
   }
+  for (const Stray& stray : region.strays) {
+    const Index near = filter(stray.box, scratch.in_region, near_region, scratch.in_cluster);
+    if (near > 0)
+      sums[stray.position] += sum_at(stray, sources, std::span(scratch.in_cluster).first(near));
+    computed += near;
+  }
   return computed;
 }
 
@@ -295,28 +300,30 @@ void NearbyProduct<T>::add(const Terms& terms, double* sums, Team& team) {
     const Index count = std::ssize(batch);
     const std::vector<Index> rows = take(data_.rows, batch);
     const Index groups = ceil_div(count, kGroupSources);
-    Sources prepared{count,
+    Sources prepared{rows,
+                     count,
                      Buffer<T>(count * padded_width_, T{0}),
                      Buffer<T>(count),
                      Buffer<std::int32_t>(count * (padded_width_ + 1)),
                      Buffer<T>(count),
-                     std::vector<Box>(groups),
+                     std::vector<CentredBox>(groups),
                      std::vector<T>(groups)};
     team.split(count, 2 * data_.plan.cycles_per_row() + 60, kGroupSources,
                [&](Index begin, Index end) {
                  for (Index s = begin; s < end; ++s) {
-                   matrix_.prefetch_ahead(rows, s);
+                   axes_.prefetch_ahead(rows, s);
                    T* point = prepared.points.data() + s * padded_width_;
-                   centre_row(matrix_, rows[s], origin_.data(), scale_, point);
+                   axes_.read(rows[s], point);
                    std::int32_t* unusual = prepared.unusual.data() + s * (padded_width_ + 1);
                    for (const auto& [k, usual] : usual_values_) {
                      *unusual = k;
                      unusual += point[k] != usual ? 1 : 0;
                    }
                    *unusual = -1;
-                   prepared.weights[s] = static_cast<T>(factors[s]);
-                   prepared.reach[s] =
-                       static_cast<T>(2 * std::log2(std::abs(factors[s]) / negligible_term));
+                   const double weight = space_.weight * factors[s];
+                   prepared.weights[s] = static_cast<T>(weight);
+                   prepared.reach[s] = static_cast<T>(
+                       std::min(kLongestReach, 2 * std::log2(std::abs(weight) / negligible_term)));
                  }
                  for (Index s = begin; s < end; s += kGroupSources)
                    enclose_group(prepared, s / kGroupSources);
@@ -335,20 +342,26 @@ void NearbyProduct<T>::add(const Terms& terms, double* sums, Team& team) {
 template <class T>
 std::vector<double> NearbyProduct<T>::value_errors() const {
   constexpr double kUnit = std::numeric_limits<T>::epsilon() / 2;
-  const double summing = rounding_of(static_cast<double>(matrix_.columns) + 6, kUnit);
+  const double summing = rounding_of(static_cast<double>(width_) + 6, kUnit);
   std::vector<double> errors(targets_);
   for (const Region& region : regions_) {
     for (const Cluster& cluster : region.clusters) {
       const T* centre = cluster.box.centre.data();
       const double from_origin =
-          std::sqrt(std::inner_product(centre, centre + matrix_.columns, centre, 0.0));
+          std::sqrt(std::inner_product(centre, centre + width_, centre, 0.0));
       for (Index t = 0; t < cluster.count; ++t) {
-        const double squared = -2.0 * cluster.bias[t];
+        const double squared = cluster.bias[t] > kStrayBias / 2 ? -2.0 * cluster.bias[t] : 0;
         errors[cluster.first + t] =
-            summing * (3 * squared + 1) + kUnit * (16 + 6 * (from_origin + std::sqrt(squared)));
+            summing * (3 * squared + 1) + kUnit * (20 + 6 * (from_origin + std::sqrt(squared)));
       }
     }
+    for (const Stray& stray : region.strays) {
+      const double squares =
+          std::inner_product(stray.point.begin(), stray.point.end(), stray.point.begin(), 0.0);
+      errors[stray.position] = summing + kUnit * 20 + kUnit64 * 6 * std::sqrt(squares);
+    }
   }
+  for (double& error : errors) error *= std::abs(space_.weight);
   return errors;
 }
 
@@ -357,8 +370,8 @@ std::vector<double> NearbyProduct<T>::value_errors() const {
 template <class T>
 std::vector<Index> NearbyProduct<T>::nearest(Index member, Index count) const {
   const simd::Routines<T>& routines = simd::routines<T>();
-  Buffer<T> point(matrix_.columns);
-  centre_row(matrix_, data_.rows[member], origin_.data(), scale_, point.data());
+  Buffer<T> point(width_);
+  axes_.read(data_.rows[member], point.data());
   struct Visit {
     double to_box;
     double to_centre;
@@ -370,7 +383,7 @@ std::vector<Index> NearbyProduct<T>::nearest(Index member, Index count) const {
       Visit visit{0, 0, &cluster};
       const T* centre = cluster.box.centre.data();
       const T* half_width = cluster.box.half_width.data();
-      for (Index k = 0; k < matrix_.columns; ++k) {
+      for (Index k = 0; k < width_; ++k) {
         const T offset = std::abs(point[k] - centre[k]);
         const T outside = std::max(offset - half_width[k], T{0});
         visit.to_box += outside * outside;
@@ -384,12 +397,12 @@ std::vector<Index> NearbyProduct<T>::nearest(Index member, Index count) const {
 
   std::vector<Index> positions;
   std::vector<T> distances;
-  Buffer<T> offsets(matrix_.columns);
+  Buffer<T> offsets(width_);
   Buffer<T> dots(simd::kRowGroup * kMostClusterRows);
   Index searched = 0;
   for (const auto& [to_box, to_centre, cluster] : visits) {
-    if (++searched > kFewestSearchedClusters &&
-        std::ssize(positions) >= kSearchedPerNeighbour * count)
+    if (++searched > kTuned.fewest_searched_clusters &&
+        std::ssize(positions) >= kTuned.searched_per_neighbour * count)
       break;
     T* offset = offsets.data();
     for (const Index k : cluster->varying) *offset++ = point[k] - cluster->box.centre[k];

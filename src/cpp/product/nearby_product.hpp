@@ -1,11 +1,11 @@
 #pragma once
 
 #include "data/locality_tree.hpp"
-#include "product/training_rows.hpp"
+#include "product/gaussian_space.hpp"
 
 namespace svmcore {
 
-// The RBF kernel on rows with few features, where most pairs may be too far apart to matter.
+// A Gaussian on rows with few features, where most pairs may be too far apart to matter.
 //
 // Targets are packed in clusters of neighbours, each inside a box. A source whose distance from
 // the box makes its terms negligible is skipped. Each cluster works relative to its own centre,
@@ -13,11 +13,11 @@ namespace svmcore {
 // most rows share one value of a feature, as in a one-hot column, the centre takes that value, and
 // the feature costs nothing for the sources that have it too.
 //
-// All coordinates are scaled so that the kernel is 2^(-|x - z|^2 / 2).
+// A *stray* lies so far from the rest of its cluster that it is left out, and summed on its own.
 template <class T>
 class NearbyProduct final : public Product {
  public:
-  NearbyProduct(const TrainingRows& data, const LocalityTree& tree);
+  NearbyProduct(const TrainingRows& data, const GaussianSpace& space, const LocalityTree& tree);
 
   void set_targets(Indices members, Team& team) override;
   void add(const Terms& terms, double* sums, Team& team) override;
@@ -30,47 +30,53 @@ class NearbyProduct final : public Product {
   std::vector<Index> nearest(Index member, Index count) const override;
 
  private:
-  struct Box {
+  struct CentredBox {
     Buffer<T> centre;
     Buffer<T> half_width;
   };
   struct Cluster {
     Index first = 0;
     Index count = 0;
-    Box box;
+    CentredBox box;
     std::vector<std::int32_t> varying;  // the features in the panel
     Index dense_depth = 0;              // see simd::ClusterView, also for the next
     std::vector<std::int32_t> sparse_rows;
     Buffer<T> panel;
     Buffer<T> bias;  // -|x - centre|^2 / 2
   };
+  struct Stray {
+    Index position;
+    std::vector<double> point;
+    CentredBox box;
+  };
   // Neighbouring clusters, which one test can rule out together. One task works on one region.
   struct Region {
-    Box box;
+    CentredBox box;
     std::vector<Cluster> clusters;
+    std::vector<Stray> strays;
   };
   struct Sources;
   struct Scratch;
 
-  Box enclose(const std::vector<double>& low, const std::vector<double>& high) const;
-  void find_usual_values(const Buffer<T>& points, Index count);
-  void choose_features(Cluster& cluster, Doubles low, Doubles high) const;
-  Cluster make_cluster(Indices rows, std::vector<double>& region_low,
-                       std::vector<double>& region_high) const;
+  CentredBox enclose(const Box& box) const;
+  void choose_features(Cluster& cluster, const Box& box) const;
+  std::vector<bool> find_strays(const Buffer<double>& points, Index count, Box& box) const;
+  void add_cluster(Indices rows, Index first, Region& region, Box& all) const;
   void enclose_group(Sources& sources, Index group) const;
-  Index groups_within_reach(const Box& box, const Sources& sources, Scratch& scratch) const;
+  Index groups_within_reach(const CentredBox& box, const Sources& sources, Scratch& scratch) const;
   Index add_to_region(const Region& region, const Sources& sources, double* sums) const;
+  double sum_at(const Stray& stray, const Sources& sources,
+                std::span<const std::int32_t> near) const;
   void add_to_cluster(const Cluster& cluster, const Sources& sources, Index count, Scratch& scratch,
                       double* sums) const;
 
   const TrainingRows& data_;
   const LocalityTree& tree_;
-  const Matrix& matrix_;
+  const GaussianSpace& space_;
+  const Axes& axes_;
+  Index width_;
   Index padded_width_;
-  std::vector<double> origin_;
-  double scale_;
-  std::vector<std::pair<std::int32_t, T>> usual_values_;  // by feature, of those that have one
-  bool skips_little_ = false;
+  std::vector<std::pair<std::int32_t, T>> usual_values_;
   Index targets_ = 0;
   double share_computed_ = 0.5;
   std::vector<Region> regions_;

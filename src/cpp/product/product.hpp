@@ -27,13 +27,18 @@ struct Tile {
   }
 
   template <class T>
-  T* reshape(Index new_size) {
+  T* reshape(Index rows, Index columns) {
     precision = std::is_same_v<T, float> ? Precision::float32 : Precision::float64;
-    size = new_size;
-    stride = round_up(size, simd::kPadding);
-    memory.make_room(size * stride * Index{sizeof(T)});
-    for (Index r = 0; r < size; ++r) std::fill_n(values<T>() + r * stride + size, stride - size, 0);
+    size = rows;
+    stride = round_up(columns, simd::kPadding);
+    memory.make_room(rows * stride * Index{sizeof(T)});
+    for (Index r = 0; r < rows; ++r)
+      std::fill_n(values<T>() + r * stride + columns, stride - columns, 0);
     return values<T>();
+  }
+  template <class T>
+  T* reshape(Index rows) {
+    return reshape<T>(rows, rows);
   }
 };
 

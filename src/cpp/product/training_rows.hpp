@@ -53,6 +53,14 @@ struct TrainingRows {
     counts.computed += tile.size * tile.size;
   }
 
+  template <class T>
+  void compute_block(Indices members, Indices others, Tile& block, Team& team) const {
+    T* values = block.reshape<T>(std::ssize(members), std::ssize(others));
+    Gram<T>(plan).fill(points<T>(members, team), panels<T>(others, team), values, block.stride,
+                       team);
+    counts.computed += std::ssize(members) * std::ssize(others);
+  }
+
   Inputs inputs;
   std::vector<Index> rows;  // member m is row rows[m] of the inputs
   KernelPlan plan;

@@ -132,6 +132,14 @@ void integer_power(const T* in, Count exponent, Shape shape, T* out) {
 }
 
 template <class T>
+void flush(const T* in, T least, Shape shape, T* out) {
+  for_each_vector(shape, out, [=](Count, Count, Count at) {
+    const Vec<T> x = load(in + at);
+    return max(x, -x) <= least ? Vec<T>{} : x;
+  });
+}
+
+template <class T>
 void sqrt(const T* in, Shape shape, T* out) {
   for_each_vector(shape, out, [=](Count, Count, Count at) { return root(load(in + at)); });
 }
@@ -158,6 +166,12 @@ template <class T>
 void add(const T* left, const T* right, Shape shape, T* out) {
   for_each_vector(shape, out,
                   [=](Count, Count, Count at) { return load(left + at) + load(right + at); });
+}
+
+template <class T>
+void subtract(const T* left, const T* right, Shape shape, T* out) {
+  for_each_vector(shape, out,
+                  [=](Count, Count, Count at) { return load(left + at) - load(right + at); });
 }
 
 template <class T>
@@ -241,6 +255,23 @@ void combine_rows(const T* const* rows, const double* weights, Count count, Coun
       for (int r = 0; r < kCount; ++r) sum += weight[r] * load_widened(row[r] + c);
       store(sums + c, sum);
     }
+  });
+}
+
+template <class T>
+void combine_some(const T* in, Shape shape, const std::uint8_t* rows, const T* weights,
+                  double* sums) {
+  in_batches<kPanelVectors>(shape.vectors, [&](Count first, auto batch) {
+    constexpr int kCount = decltype(batch)::value;
+    Vec<T> partial[kCount] = {};
+    for (Count k = 0; k < shape.rows; ++k) {
+      const T* row = in + rows[k] * shape.stride + first * kLanes<T>;
+      const Vec<T> weight = splat(weights[k]);
+      SVMCORE_UNROLL
+      for (int v = 0; v < kCount; ++v) partial[v] += weight * load(row + v * kLanes<T>);
+    }
+    SVMCORE_UNROLL
+    for (int v = 0; v < kCount; ++v) add_widened<T>(sums + (first + v) * kLanes<T>, partial[v]);
   });
 }
 

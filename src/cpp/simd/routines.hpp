@@ -163,9 +163,12 @@ struct Routines {
   void (*exp)(const T* in, T factor, Shape shape, T* out);
   void (*affine)(const T* in, T factor, T offset, Shape shape, T* out);
   void (*integer_power)(const T* in, Count exponent, Shape shape, T* out);
+  // Zero in place of each value that is no larger in size than `least`.
+  void (*flush)(const T* in, T least, Shape shape, T* out);
   void (*sqrt)(const T* in, Shape shape, T* out);
   void (*tanh)(const T* in, Shape shape, T* out);
   void (*add)(const T* left, const T* right, Shape shape, T* out);
+  void (*subtract)(const T* left, const T* right, Shape shape, T* out);
   void (*multiply)(const T* left, const T* right, Shape shape, T* out);
   void (*scale_both_ways)(const T* in, const T* row_scale, const T* column_scale, Shape shape,
                           T* out);
@@ -177,6 +180,10 @@ struct Routines {
   void (*project)(const T* in, const T* weights, Shape shape, double* sums);
   // sums[c] += sum over r of weights[r] rows[r][c], in float64 throughout.
   void (*combine_rows)(const T* const* rows, const double* weights, Count count, Count vectors,
+                       double* sums);
+  // sums[c] += sum over k below shape.rows of weights[k] in[rows[k]][c], which is first added up in
+  // T.
+  void (*combine_some)(const T* in, Shape shape, const std::uint8_t* rows, const T* weights,
                        double* sums);
   // sums[c] += sum over sources of weight 2^(-|source - target c|^2 / 2). The scratch memory has
   // kScratchBytesPerFeature for each row of the panel.

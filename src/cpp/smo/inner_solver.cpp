@@ -91,7 +91,8 @@ class TileSolver {
     for (Index k = 0; k < size_; ++k) {
       if (values_[k] > lower_[k] && values_[k] < upper_[k]) free.push_back(k);
     }
-    const auto step_cycles = 150 + static_cast<double>(size_ * sizeof(T)) / 4;
+    const double step_cycles =
+        cycles_per_step(size_, sizeof(T) == 4 ? Precision::float32 : Precision::float64);
     const auto steps_behind = [&](double cycles) {
       return static_cast<Index>((newton_cycles_ + cycles) / step_cycles) - steps;
     };

@@ -33,6 +33,11 @@ struct InnerLimits {
   Deadline deadline;
 };
 
+// About what one step costs on a tile of this size.
+inline double cycles_per_step(Index size, Precision precision) {
+  return 150 + static_cast<double>(size) * (precision == Precision::float32 ? 1 : 2);
+}
+
 // Second-order SMO on one tile, until it reaches one of the limits. It adds D to the tile.
 //
 // Each step takes the variable i that most wants to rise, and the partner j whose fall lowers the

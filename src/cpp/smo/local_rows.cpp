@@ -165,6 +165,26 @@ void LocalRows::fill_tile(Indices variables, Tile& tile) {
   sums_.product().fill_tile(members_of(variables), tile, team_);
 }
 
+// Cached values are counted as read, since the state of the cache must not steer the solver.
+Rows::Resources LocalRows::resources() {
+  const KernelStore& store = sums_.store();
+  const double cycles =
+      std::min(store.data().plan.cycles_per_value(), kTuning.strategy.cycles_worth_caching) *
+      (precision() == Precision::float32 ? 1 : 2);
+  return {std::clamp(store.cache_bytes(), kTuning.active_set.fewest_bytes,
+                     kTuning.active_set.most_bytes),
+          cycles * relative_cost(), cycles};
+}
+
+void LocalRows::fill_block(Indices variables, Indices others, Tile& block) {
+  const TrainingRows& data = sums_.store().data();
+  if (precision() == Precision::float32) {
+    data.compute_block<float>(members_of(variables), members_of(others), block, team_);
+  } else {
+    data.compute_block<double>(members_of(variables), members_of(others), block, team_);
+  }
+}
+
 void LocalRows::apply(Indices variables, Doubles values) {
   for (Index k = 0; k < std::ssize(variables); ++k) values_[variables[k]] = values[k];
   std::vector<Index> rows;

@@ -17,6 +17,8 @@ class LocalRows final : public Rows {
   bool has_neighbourhoods() override { return sums_.has_neighbourhoods(); }
   bool has_samples() override { return true; }
   void fill_tile(Indices variables, Tile& tile) override;
+  Resources resources() override;
+  void fill_block(Indices variables, Indices others, Tile& block) override;
   void apply(Indices variables, Doubles values) override;
   Index active_rows() override { return std::ssize(sums_.active()); }
   double relative_cost() override { return sums_.relative_cost(); }

@@ -1,9 +1,12 @@
 #include "smo/outer_loop.hpp"
 
 #include <optional>
+#include <utility>
 
 #include "base/tuning.hpp"
+#include "smo/active_set.hpp"
 #include "smo/noise.hpp"
+#include "smo/pace.hpp"
 
 namespace svmcore {
 namespace {
@@ -29,6 +32,7 @@ class OuterLoop {
         values_(std::move(start)),
         noise_(values_),
         sets_(problem, values_, rows, options.tiles),
+        active_set_(problem, rows, deadline_, team),
         step_limit_(options.max_iter >= 0 ? options.max_iter : built_in_step_limit(problem.rows)) {
     for (const double p : problem.linear) largest_linear_ = std::max(largest_linear_, std::abs(p));
   }
@@ -62,6 +66,8 @@ class OuterLoop {
         if (confirm_optimum()) return Status::rounding;
       } else if (const std::optional<Status> limit = limit_reached()) {
         return *limit;
+      } else if (active_set_.pays(pace_, sets_.free_variables(), target())) {
+        run_active_set();
       } else if (!run_round() || float32_is_exhausted() || has_stalled()) {
         if (!move_to_float64()) settle_for(2 * gap());
       }
@@ -96,6 +102,7 @@ class OuterLoop {
 
   void measure_gap() {
     extremes_ = sets_.find_violators();
+    if (std::exchange(widened_, false)) pace_.widen_to(gap());
     if (gap() < kStall.progress * best_gap_) {
       best_gap_ = gap();
       best_round_ = report_.rounds;
@@ -129,7 +136,7 @@ class OuterLoop {
       level_moved = level_moved && gap() <= wanted && audits_ < kStall.most_audits;
     }
     audit_error_ = proved_.gap() - gap();
-    audited_ = true;
+    audited_ = widened_ = true;
   }
 
   // Where the variables must add up to zero, the free one that disturbs the gradients least takes
@@ -148,6 +155,7 @@ class OuterLoop {
 
   bool restore() {
     if (!rows_.restore()) return false;
+    widened_ = true;
     best_gap_ = kInfinity;
     return true;
   }
@@ -253,6 +261,8 @@ class OuterLoop {
     ++report_.rounds;
     vain_whole_tiles_ += sets_.kind() == Kind::all_active_rows ? 1 : 0;
     if (moves.variables.empty()) return false;
+    pace_.record(cycles_of(sets, results, std::ssize(moves.variables)), gap(),
+                 sets_.free_variables());
     // The gradients are still those of the survey, so they go with its extremes.
     if (options_.shrinking && sets_.may_shrink()) {
       rows_.shrink(extremes_, kLoop.shrink_slack * gap(), moves.variables);
@@ -262,6 +272,46 @@ class OuterLoop {
     audited_ = false;
     publish_progress(report_.iterations - steps_before);
     return true;
+  }
+
+  double cycles_of(const std::vector<WorkingSet>& sets, const std::vector<InnerResult>& results,
+                   Index moved) {
+    const Rows::Resources costs = rows_.resources();
+    double cycles = static_cast<double>(moved * rows_.active_rows()) * costs.cycles_per_pair;
+    for (Index k = 0; k < std::ssize(sets); ++k) {
+      const Index size = std::ssize(sets[k].variables);
+      cycles += static_cast<double>(size * size) * costs.cycles_per_value +
+                static_cast<double>(results[k].steps) * cycles_per_step(size, rows_.precision());
+    }
+    return cycles;
+  }
+
+  void run_active_set() {
+    const auto goes_on = [&](Index moved) {
+      const Index steps = std::min(moved, step_limit_ - report_.iterations);
+      report_.iterations += steps;
+      publish_progress(steps);
+      return report_.iterations < step_limit_ && !deadline_.reached();
+    };
+    const bool audits = options_.audit && rows_.precision() == Precision::float32 && audits_ == 0;
+    const ActiveSet::Result result = active_set_.run(
+        {.values = values_,
+         .extremes = extremes_,
+         .target = kLoop.whole_tile_of_target * kLoop.headroom * target(),
+         .largest_kernel_value = noise_.largest_kernel_value(),
+         .float32_error = audits ? kTuning.active_set.audit_at_errors * noise_.of_float32() : 0,
+         .may_shrink = options_.shrinking && sets_.may_shrink(),
+         .may_use_float64 = options_.may_use_float64,
+         .goes_on = goes_on},
+        pace_, sets_.free_variables());
+    for (Index v = 0; v < problem_.variables(); ++v) {
+      if (result.values[v] != values_[v]) noise_.note_move(values_[v], result.values[v]);
+      values_[v] = result.values[v];
+    }
+    if (result.lacks_precision) move_to_float64();
+    ++report_.rounds;
+    sets_.restart();
+    audited_ = false;
   }
 
   // The gap falls roughly geometrically, so its logarithm measures the way that is left.
@@ -311,6 +361,8 @@ class OuterLoop {
   std::vector<double> values_;
   Noise noise_;
   WorkingSets sets_;
+  ActiveSet active_set_;
+  Pace pace_;
   Extremes extremes_;
   Report report_;
   Index step_limit_;
@@ -318,6 +370,7 @@ class OuterLoop {
   double seconds_to_finish_ = 0;
 
   bool audited_ = false;
+  bool widened_ = false;  // whether the next gap may be wider, through no fault of the rounds
   Index audits_ = 0;
   Extremes proved_;
   double audit_error_ = 0;  // by how much the last audit widened the gap

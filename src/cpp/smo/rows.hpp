@@ -96,6 +96,16 @@ class Rows {
   // they are.
   virtual std::vector<InnerResult> solve_tiles(const TileRound& round, Team& team);
 
+  // What ActiveSet may use. Rows that lie elsewhere offer no memory, and so never meet it.
+  struct Resources {
+    Index bytes = 0;
+    double cycles_per_pair = 1;   // to apply one change to one row
+    double cycles_per_value = 1;  // of a tile
+  };
+  virtual Resources resources() { return {}; }
+  // The kernel matrix between two lists of variables, with a row for each of the first.
+  virtual void fill_block(Indices /*variables*/, Indices /*others*/, Tile& /*block*/) {}
+
   // Gives the variables new values, and brings the active rows' gradients up to date.
   virtual void apply(Indices variables, Doubles values) = 0;
 
@@ -122,7 +132,7 @@ class Rows {
   virtual std::vector<double> kernel_sums() = 0;
 
  private:
-  std::vector<Tile> tiles_;  // one for each thread that solves them
+  std::vector<Tile> idle_tiles_;  // kept for their memory
 };
 
 }  // namespace svmcore

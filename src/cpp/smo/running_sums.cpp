@@ -168,8 +168,7 @@ double RunningSums::seconds_to_restore() const {
 
 std::vector<Bounded> RunningSums::current_sums() {
   const Indices own = Indices(members_).first(sums_.size());
-  const std::vector<double> gained =
-      store_.scales().errors(own, load_, precision(), store_.least_exponent(precision()));
+  const std::vector<double> gained = store_.errors(own, load_, precision());
   const double adding = rounding_of(2 * static_cast<double>(load_.batches));
   load_ = {};
   std::vector<Bounded> sums(own.size());
@@ -192,8 +191,7 @@ void RunningSums::add_in_float64(Indices rows, const Changes& changes, double ne
                       precision() == Precision::float32 ? check : update, added.data(), team_);
   KernelScales::Load load{.skipped = store_.strategy() == Strategy::nearby ? negligible : 0};
   store_.scales().add_terms(load, terms, options_.final_rounding);
-  const std::vector<double> errors =
-      store_.scales().errors(targets, load, Precision::float64, 0, value_errors);
+  const std::vector<double> errors = store_.errors(targets, load, Precision::float64, value_errors);
   for (Index k = 0; k < std::ssize(rows); ++k) {
     sums[k].value += added[k];
     sums[k].error += errors[k] + kUnit64 * std::abs(sums[k].value);

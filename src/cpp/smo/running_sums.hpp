@@ -27,6 +27,7 @@ class RunningSums final : public AuditedSums {
   RunningSums(KernelStore& store, std::vector<Index> members, std::vector<double> coefficients,
               Known known, const Options& options, Team& team);
 
+  const KernelStore& store() const { return store_; }
   const std::vector<Index>& active() const { return active_; }
   // By position among the active rows, and padded with zeros.
   const double* active_sums() const { return active_sums_.data(); }

@@ -22,7 +22,15 @@ WorkingSets::WorkingSets(const Problem& problem, Doubles values, Rows& rows,
                   std::ranges::all_of(values, [](double v) { return v == 0; })),
       neighbourhoods_(rows),
       recently_moved_(static_cast<double>(limits.most) / 6) {
-  for (Index v = 0; v < problem.variables(); ++v) free_ += is_free(v, values[v]) ? 1 : 0;
+  restart();
+}
+
+void WorkingSets::restart() {
+  free_ = 0;
+  for (Index v = 0; v < problem_.variables(); ++v) free_ += is_free(v, values_[v]) ? 1 : 0;
+  kept_.clear();
+  joint_step_ = {};
+  neighbourhoods_.forget_anchors();
 }
 
 bool WorkingSets::is_free(Index variable, double value) const {

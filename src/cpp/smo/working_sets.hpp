@@ -41,6 +41,9 @@ class WorkingSets {
 
   // At most `most` disjoint sets, of which one at least has a gap well above `target`.
   std::vector<WorkingSet> choose(double target, Index most);
+  // Says that the values have changed outside a round.
+  void restart();
+  Index free_variables() const { return free_; }
   void record(const std::vector<WorkingSet>& sets, Moves moves);
 
  private:

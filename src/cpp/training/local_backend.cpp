@@ -34,6 +34,8 @@ RunningSums::Options sums_options(const Problem& problem, double tol, Precision 
 Solved LocalBackend::solve_from(SubproblemStart start, const SolverOptions& options,
                                 Monitor& monitor, Team& team) {
   const Problem& problem = start.problem;
+  if (options.may_use_float64 && store_.is_block_pair(start.members))
+    start.precision = Precision::float64;
   RunningSums::Options keeping = sums_options(problem, options.tol, start.precision);
   keeping.deadline = {&monitor, options.deadline};
 
