@@ -66,7 +66,8 @@ def _zeros_and_ones(folder: Path) -> ds.Pair:
 
 
 def _many_probabilities() -> Pair:
-    data = ds.sample(*make_blobs(4000, 10, centers=100, cluster_std=3, random_state=0), 2000)
+    X, y = make_blobs(4000, 10, centers=100, cluster_std=3, random_state=0)
+    data = ds.sample(X, y, 2000)
     return _calls("predict_proba", svmcore.SVC(probability=True), svm.SVC(probability=True), data)
 
 
