@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from sklearn import linear_model
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -172,3 +173,54 @@ def test_train_refuses_options_of_another_task(options, named):
 def test_overflow_is_named(estimator):
     with pytest.raises(ValueError, match="overflow"):
         estimator.fit(X * 1e200, Y)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"solver": "newton-cg"},
+        {"solver": "liblinear"},
+        {"solver": "liblinear", "fit_intercept": False},
+        {"solver": "saga", "penalty": "elasticnet", "l1_ratio": 1},
+        {"solver": "saga", "penalty": "elasticnet", "l1_ratio": 0},
+    ],
+    ids=str,
+)
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_scikit_learns_logistic_parameters_mean_the_same(options):
+    options = options | {"C": 0.05, "tol": 1e-9, "max_iter": 1000}
+    theirs = linear_model.LogisticRegression(**options).fit(X, Y > 0)
+    ours = LogisticRegression(**options).fit(X, Y > 0)
+    np.testing.assert_allclose(values(ours), theirs.decision_function(X), atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_the_advised_c_gives_the_unpenalised_fit():
+    theirs = linear_model.LogisticRegression(penalty=None, solver="newton-cg", tol=1e-10)
+    ours = LogisticRegression(C=1e8).fit(X, Y)
+    np.testing.assert_allclose(ours.predict_proba(X), theirs.fit(X, Y).predict_proba(X), atol=1e-3)
+
+
+def test_alpha_is_scikit_learns():
+    options = {"alpha": 30, "solver": "svd", "random_state": 0}
+    theirs = linear_model.Ridge(**options).fit(X, Y)
+    np.testing.assert_allclose(Ridge(**options).fit(X, Y).coef_, theirs.coef_, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "message"),
+    [
+        (LogisticRegression(penalty=None), "C=1e8"),
+        (LogisticRegression(C=np.inf), "C=1e8"),
+        (LogisticRegression(l1_ratio=0.5), "elastic net.*penalty='l1'"),
+        (LogisticRegression(l1_ratio=0, penalty="l1"), "contradicts"),
+        (LogisticRegression(solver="adam"), "one of 'lbfgs'"),
+        (LogisticRegression(solver="liblinear", kernel="rbf"), "needs the linear kernel"),
+        (Ridge(alpha=0), "LeastSquares"),
+        (Ridge(alpha=2, C=3), "when alpha is given"),
+    ],
+    ids=str,
+)
+def test_a_parameter_with_no_meaning_here_names_its_equivalent(estimator, message):
+    with pytest.raises(ValueError, match=message):
+        estimator.fit(X, Y)

@@ -56,3 +56,20 @@ def test_a_pipeline_stands_for_the_search_at_its_end():
     pipeline = make_pipeline(StandardScaler(), search).fit(X, y)
     assert plot.search_scores(pipeline).get_title() == plot.search_scores(search).get_title()
     assert len(plot.validation_curve(pipeline).lines) == 3
+
+
+@pytest.mark.parametrize(
+    ("values", "places"),
+    [
+        ([0.01, 0.1, 1e4], [0, 1 / 3, 2]),
+        ([1, 2, 5], [0, 0.5, 2]),
+        ([1, 2, 4], [0, 1, 2]),
+        ([1, 11, 21], [0, 1, 2]),
+    ],
+)
+def test_steps_are_spaced_as_they_are(ax, values, places):
+    search = SVCCV(values, [1], cv=2).fit(X, y)
+    plot.search_scores(search, ax=ax).figure.draw_without_rendering()
+    np.testing.assert_allclose(ax.get_xticks(), places)
+    best = places[values.index(search.best_params_["C"])]
+    assert ax.lines[0].get_xdata() == pytest.approx(best)

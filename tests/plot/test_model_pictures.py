@@ -120,3 +120,19 @@ def test_what_cannot_be_drawn_is_named(ax):
     ]:
         with pytest.raises(ValueError, match=message):
             draw()
+
+
+def test_many_points_do_not_hide_the_boundary(ax):
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(3000, 2))
+    labels = points[:, 0] + rng.normal(size=3000) > 0
+    model = svmcore.train(points, labels, kernel="linear")
+    plot.boundary(model, points, labels, ax=ax).get_legend().remove()
+    canvas = pytest.importorskip("matplotlib.backends.backend_agg").FigureCanvasAgg(ax.figure)
+    canvas.draw()
+    pixels = np.asarray(canvas.buffer_rgba())[::-1, :, :3].mean(axis=2)
+    [(a, b)], [c] = model.coef, model.intercept
+    for height in np.linspace(-1, 1, 20):
+        column, row = ax.transData.transform((-(b * height + c) / a, height)).astype(int)
+        across = pixels[row, column - 3 : column + 4]
+        assert across.min() < 60 < 200 < min(across[:3].max(), across[4:].max())

@@ -1,6 +1,5 @@
 """Watching, stopping and resuming a fit."""
 
-import os
 import signal
 import sys
 import threading
@@ -32,7 +31,7 @@ def interrupt_inside(function_name, action):
         while sightings < 3 and not done.wait(0.01):
             sightings += sys._current_frames()[main].f_code.co_name == function_name
         if not done.is_set():
-            os.kill(os.getpid(), signal.SIGINT)
+            signal.raise_signal(signal.SIGINT)
 
     watcher = threading.Thread(target=press)
     watcher.start()
@@ -197,3 +196,17 @@ def test_running_out_of_memory_is_a_memory_error():
         assert svmcore.train(X[:50], y[:50], n_jobs=4).intercept == small
     """
     assert run_python(code).split() == ["MemoryError"] * 5
+
+
+def test_a_notebook_without_widgets_gets_a_bar_and_no_warning():
+    code = """
+        import io, sys, types, warnings
+        import svmcore
+        shell = types.SimpleNamespace(config={"IPKernelApp": {}})
+        sys.modules["IPython"] = types.SimpleNamespace(get_ipython=lambda: shell)
+        sys.modules["ipywidgets"] = None
+        sys.stderr = sys.stdout
+        warnings.simplefilter("error")
+        svmcore.train([[0], [1]], [0, 1], verbose=True)
+    """
+    assert "100%" in run_python(code)

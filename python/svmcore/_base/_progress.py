@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any, TypeAlias
 
 from .._core import SolverProgress
@@ -54,10 +56,12 @@ Observer: TypeAlias = Callable[[SolverProgress], object]
 
 @cache
 def _bar_type() -> Any:
-    from tqdm.auto import tqdm
     from tqdm.std import TqdmDefaultWriteLock
 
-    class Bar(tqdm):
+    # In a notebook without ipywidgets, tqdm.auto draws the plain bar too, but with a warning.
+    bars: Any = import_module("tqdm.auto" if find_spec("ipywidgets") else "tqdm.std")
+
+    class Bar(bars.tqdm):
         monitor_interval = 0  # no thread: each update is drawn when it is due
 
     # tqdm's other lock is shared with forked children, so no fork could leave it in order.

@@ -2,8 +2,12 @@
 
 import numpy as np
 
+from .._base import _checks
 from .._base._types import ClassWeight, Samples, Seed
+from .._spec.options import Options
+from ..kernels import Linear
 from ..kernels._names import KernelLike
+from . import foreign
 from .base import WithProbabilities
 from .linear_base import KernelAttributes, LossClassifier, LossRegressor, SquaredErrorRegressor
 
@@ -232,6 +236,11 @@ class LogisticRegression(LossClassifier, WithProbabilities, KernelAttributes):
         The most seconds for the fit. If they run out, the fit warns and keeps its model so far.
     warm_start : bool, default=False
         Start each fit from the last one: after a time limit, a change of C, or appended rows.
+    l1_ratio : {0, 1} or None, default=None
+        scikit-learn's spelling of the penalty: 0 is "l2", and 1 is "l1".
+    solver : str, default='lbfgs'
+        Any of scikit-learn's names. "liblinear" penalises the intercept, as it does there. The
+        others all have the same optimum, and svmcore finds it with its own solver.
 
     Attributes
     ----------
@@ -265,6 +274,8 @@ class LogisticRegression(LossClassifier, WithProbabilities, KernelAttributes):
         n_jobs: int | None = None,
         max_time: float | None = None,
         warm_start: bool = False,
+        l1_ratio: float | None = None,
+        solver: str = "lbfgs",
     ) -> None:
         self.C = C
         self.kernel = kernel
@@ -282,6 +293,17 @@ class LogisticRegression(LossClassifier, WithProbabilities, KernelAttributes):
         self.n_jobs = n_jobs
         self.max_time = max_time
         self.warm_start = warm_start
+        self.l1_ratio = l1_ratio
+        self.solver = solver
+
+    def _options(self, **instead: object) -> Options:
+        own = {"penalty": foreign.penalty_for(self.penalty, self.l1_ratio)}
+        solver = _checks.choice("solver", self.solver, foreign.LOGISTIC_SOLVERS)
+        if solver == "liblinear":
+            if not isinstance(self._kernel(), Linear):
+                raise _checks.ParameterError("solver='liblinear' needs the linear kernel.")
+            own["intercept_scaling"] = 1.0
+        return super()._options(**own | instead)
 
     @property
     def n_iter_(self) -> np.ndarray:
@@ -344,6 +366,12 @@ class Ridge(SquaredErrorRegressor, KernelAttributes):
         The most seconds for the fit. If they run out, the fit warns and keeps its model so far.
     warm_start : bool, default=False
         Start each fit from the last one: after a time limit, a change of C, or appended rows.
+    alpha : float or None, default=None
+        scikit-learn's spelling of the penalty. It stands for `C=1 / (2 * alpha)`.
+    solver : str, default='auto'
+        Any of scikit-learn's names. It has no effect, since they all have the same optimum.
+    random_state : int, NumPy generator or None, default=None
+        It has no effect, since every fit repeats exactly. Code for scikit-learn may pass it.
 
     Attributes
     ----------
@@ -374,6 +402,9 @@ class Ridge(SquaredErrorRegressor, KernelAttributes):
         n_jobs: int | None = None,
         max_time: float | None = None,
         warm_start: bool = False,
+        alpha: float | None = None,
+        solver: str = "auto",
+        random_state: Seed = None,
     ) -> None:
         self.C = C
         self.kernel = kernel
@@ -388,6 +419,13 @@ class Ridge(SquaredErrorRegressor, KernelAttributes):
         self.n_jobs = n_jobs
         self.max_time = max_time
         self.warm_start = warm_start
+        self.alpha = alpha
+        self.solver = solver
+        self.random_state = random_state
+
+    def _options(self, **instead: object) -> Options:
+        _checks.choice("solver", self.solver, foreign.RIDGE_SOLVERS)
+        return super()._options(**{"C": foreign.c_for(self.C, self.alpha)} | instead)
 
 
 class LeastSquares(SquaredErrorRegressor):

@@ -36,7 +36,17 @@ def _auto_or_flag(name: str, value: object) -> bool | str:
     return _checks.choice(name, value, ("auto",)) if is_word else _checks.flag(name, value)
 
 
+def _penalty(name: str, value: object) -> str:
+    if value is None or (isinstance(value, str) and value == "none"):
+        raise _checks.ParameterError(f"penalty={value!r} is not supported. {_NO_PENALTY}")
+    return _checks.choice(name, value, ("l2", "l1"))
+
+
 _positive = partial(_checks.number, above=0)
+_NO_PENALTY = (
+    "Without a penalty, separable data has no optimum. A large C, such as C=1e8 with penalty='l2', "
+    "gives the unpenalised fit where there is one."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +61,7 @@ class Options:
     epsilon: float = _option(0.0, partial(_checks.number, at_least=0), optional=True)
     quantiles: Levels = _option(0.5, checked_levels, optional=True)  # noqa: RUF009
     loss: str | None = _option(None, optional=True)
-    penalty: str = _option("l2", _one_of("l2", "l1"))
+    penalty: str = _option("l2", _penalty)
     fit_intercept: bool = _option(True, _checks.flag)
     intercept_scaling: float | None = _option(
         None, partial(_checks.number, at_least=1e-100, at_most=1e100), optional=True
@@ -95,6 +105,8 @@ class Options:
                 check = field.metadata["check"]
                 values[name] = value if check is None else check(name, value)
         if "C" in values:
+            if own.gives_log_odds and isinstance(values["C"], float) and values["C"] == math.inf:
+                raise _checks.ParameterError(f"The 'C' parameter must be finite. {_NO_PENALTY}")
             values["C"] = _positive("C", values["C"], infinite=own.has_hard_margin)
         for name, words in (("loss", own.losses), ("multi_class", own.schemes)):
             if values.get(name) is not None:

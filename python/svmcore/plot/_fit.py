@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from matplotlib.typing import ColorType
 
 _GRID = 300
+_LARGEST_DOT = 22
 _MOST_IN_LEGEND = 12
+_ON_TOP = 4  # the support vectors crowd around the lines, and would hide them
 _MARKERS = "os^Dv<>p"
 
 
@@ -39,7 +41,7 @@ class _Scene:
         self.points = _data.dense(points)
         names = tuple(map(as_text, _data.feature_names(X) or ()))
         self.names = names or (("x",) if features == 1 else ("$x_1$", "$x_2$"))
-        self.dot = float(np.clip(4000 / len(self.points), 3, 22))  # the area of a marker
+        self.dot = float(np.clip(4000 / len(self.points), 3, _LARGEST_DOT))  # the area of a marker
         self.model._accept(self._inputs, 1)
 
     def span(self, feature: int, spare: float) -> np.ndarray:
@@ -70,9 +72,20 @@ class _Scene:
 def _contour(
     ax: "Axes", grid: Sequence[np.ndarray], values: np.ndarray, level: float, style: str
 ) -> None:
+    from matplotlib.patheffects import withStroke
+
     if values.min() < level < values.max():
         heights, width = values.reshape(_GRID, _GRID), 1.4 if level == 0 else 0.8
-        ax.contour(*grid, heights, [level], colors="black", linestyles=style, linewidths=width)
+        lines = ax.contour(
+            *grid,
+            heights,
+            [level],
+            colors="black",
+            linestyles=style,
+            linewidths=width,
+            zorder=_ON_TOP,
+        )
+        lines.set_path_effects([withStroke(linewidth=2.8 * width, foreground="white")])
 
 
 def _ring_support_vectors(ax: "Axes", x: np.ndarray, y: np.ndarray, dot: float) -> None:
@@ -83,7 +96,7 @@ def _ring_support_vectors(ax: "Axes", x: np.ndarray, y: np.ndarray, dot: float) 
         label="support vectors",
         facecolors="none",
         edgecolors="black",
-        linewidths=0.8,
+        linewidths=0.8 * (dot / _LARGEST_DOT) ** 0.5,
         zorder=3,
     )
 
@@ -223,7 +236,7 @@ def regression(
     line = scene.span(0, 0.03)
     fitted = scene.model.predict(scene.inputs(line[:, None]))
     ax.scatter(x, targets, s=scene.dot, color="C0", linewidths=0)
-    ax.plot(line, fitted, color="C1", label="fit")
+    ax.plot(line, fitted, color="C1", label="fit", zorder=_ON_TOP)
     if epsilon:
         low, high, label = fitted - epsilon, fitted + epsilon, f"tube, ±{epsilon:.2g}"
         ax.fill_between(line, low, high, color="C1", alpha=0.2, linewidth=0, label=label)

@@ -64,9 +64,38 @@ def _title(parameter: str) -> str:
     return as_text(parameter.removeprefix("kernel__"))
 
 
-def _mark_values(axis: "Axis", name: str, values: Sequence[object]) -> None:
-    step = -(-len(values) // _MOST_TICKS)
-    axis.set_ticks(range(0, len(values), step), [_label(value) for value in values[::step]])
+def _are_numbers(values: Sequence[Any]) -> bool:
+    return all(isinstance(value, Real) and np.isfinite(float(value)) for value in values)
+
+
+def _is_wide(numbers: Sequence[float]) -> bool:
+    return min(numbers) > 0 and max(numbers) >= 8 * min(numbers)
+
+
+def _places(values: Sequence[Any]) -> np.ndarray:
+    """Where sorted values lie between 0 and their count less one, on a log or a linear scale."""
+    if len(values) < 3 or not _are_numbers(values):
+        return np.arange(len(values), dtype=float)
+    at = np.array(values, float)
+    positive = at[at > 0]
+    if at[0] >= 0 and not np.allclose(np.diff(at), at[1] - at[0], atol=0):
+        steps = np.diff(logs := np.log(positive))
+        if _is_wide(positive.tolist()) or np.allclose(steps, steps[0]):
+            at = logs if at[0] > 0 else np.r_[logs[0] - steps.max(), logs]  # 0 lies one step below
+    return np.asarray(np.round((at - at[0]) / (at[-1] - at[0]) * (len(at) - 1), 9))
+
+
+def _edges(places: np.ndarray) -> np.ndarray:
+    before, after = 2 * places[[0, -1]] - places[[1, -2]] if len(places) > 1 else (-1, 1)
+    return np.convolve([before, *places, after], [0.5, 0.5], "valid")
+
+
+def _mark_values(axis: "Axis", name: str, values: Sequence[object], places: np.ndarray) -> None:
+    shown = [0]
+    for at in range(1, len(values)):
+        if places[at] - places[shown[-1]] >= len(values) / _MOST_TICKS:
+            shown.append(at)
+    axis.set_ticks(places[shown], [_label(values[at]) for at in shown])
     axis.set_label_text(_title(name))
 
 
@@ -77,6 +106,7 @@ def search_scores(
 
     A star marks the winner, and a cross a candidate that did not converge. Cells that were not
     tried are blank. Where other parameters vary too, a cell has the best of their scores.
+    Numbers lie at their true distances, on a logarithmic axis if they span a wide range.
 
     Parameters
     ----------
@@ -113,16 +143,18 @@ def search_scores(
     # A few hopeless candidates would otherwise use up the colours that tell the good ones apart.
     finite = cells[np.isfinite(cells)]
     low = np.quantile(finite, 0.25) if len(finite) else None
-    image = ax.imshow(cells, origin="lower", aspect="auto", interpolation="nearest", vmin=low)
+    across, up = _places(columns), _places(rows)
+    image = ax.pcolorfast(_edges(across), _edges(up), cells, vmin=low)
     name = results.metric_name.removesuffix("_score").replace("_", " ")
     ax.figure.colorbar(
         image, ax=ax, extend="min", label=f"validation {'−' * results.is_loss}{name}"
     )
-    at = columns.index(results.best[x]), rows.index(results.best[y])
+    at = across[columns.index(results.best[x])], up[rows.index(results.best[y])]
     ax.plot(*at, "*", markersize=16, color="white", markeredgecolor="black")
-    ax.plot(*np.nonzero(unconverged.T), "x", color="red")
-    _mark_values(ax.xaxis, x, columns)
-    _mark_values(ax.yaxis, y, rows)
+    in_row, in_column = np.nonzero(unconverged)
+    ax.plot(across[in_column], up[in_row], "x", color="red")
+    _mark_values(ax.xaxis, x, columns, across)
+    _mark_values(ax.yaxis, y, rows, up)
     ax.tick_params(axis="x", labelrotation=45 if len(columns) > 7 else 0)
     chosen = ", ".join(f"{_title(n)} = {_label(results.best[n])}" for n in (x, y))
     ax.set_title(f"Best: {results.search.best_score_:.4g} at {chosen}")
@@ -157,8 +189,8 @@ def validation_curve(search: Estimator, *, x: str = "C", ax: "Axes | None" = Non
     ]
     rows.sort(key=lambda row: order.index(results.params[row][x]))
     values = [results.params[row][x] for row in rows]
-    numeric = all(isinstance(value, Real) and np.isfinite(float(value)) for value in values)
-    places = values if numeric else list(range(len(values)))
+    numeric = _are_numbers(values)
+    places = np.array(values if numeric else range(len(values)), float)
 
     ax = axes(ax)
     name = results.metric_name
@@ -170,8 +202,8 @@ def validation_curve(search: Estimator, *, x: str = "C", ax: "Axes | None" = Non
         ax.fill_between(places, errors - spread, errors + spread, alpha=0.2)
     ax.axvline(places[values.index(results.best[x])], color="grey", linestyle=":", label="chosen")
     if not numeric:
-        _mark_values(ax.xaxis, x, values)
-    elif min(values) > 0 and max(values) >= 8 * min(values):
+        _mark_values(ax.xaxis, x, values, places)
+    elif _is_wide(values):
         ax.set_xscale("log", base=2)
     plain = name.removesuffix("_score").replace("_", " ")
     ax.set_xlabel(_title(x))
