@@ -1,7 +1,6 @@
 """Models with cells: how space is divided, and what each cell's machine is."""
 
 import math
-import os
 import signal
 import threading
 
@@ -248,7 +247,7 @@ def test_a_cell_without_a_solution_is_reported():
 @pytest.mark.parametrize("n_jobs", [1, 3])
 def test_ctrl_c_ends_all_lanes(n_jobs):
     def press(_):
-        os.kill(os.getpid(), signal.SIGINT)
+        signal.raise_signal(signal.SIGINT)
 
     before, data = threading.active_count(), blobs(60_000, features=10, apart=0)
     with pytest.raises(KeyboardInterrupt):

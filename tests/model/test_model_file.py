@@ -227,6 +227,7 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(path, monkeypatch):
     assert list(path.parent.iterdir()) == [path]
 
 
+@pytest.mark.skipif(os.name == "nt", reason="links need a privilege, and files have no mode")
 def test_saving_follows_a_link_and_keeps_the_permissions(path):
     path.touch(0o600)
     link = path.with_name("link")
@@ -238,7 +239,7 @@ def test_saving_follows_a_link_and_keeps_the_permissions(path):
 
 
 def test_a_missing_folder_is_reported_with_the_callers_path(path):
-    with pytest.raises(FileNotFoundError, match=r"absent/model'"):
+    with pytest.raises(FileNotFoundError, match=r"absent[/\\]+model'"):
         svmcore.train(X, y).save(path.parent / "absent" / "model")
 
 

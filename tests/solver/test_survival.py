@@ -18,7 +18,9 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 X, y = blobs()
 
 
-forks = pytest.mark.unsanitized("thread", reason="it does not follow a fork of several threads")
+def forks(test):
+    unsanitized = pytest.mark.unsanitized("thread", reason="it does not follow a fork of threads")
+    return pytest.mark.skipif(not hasattr(os, "fork"), reason="Windows has none")(unsanitized(test))
 
 
 def child_finishes(job, meanwhile, reached, go_on):

@@ -29,6 +29,11 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             os.fsync(new.fileno())
         if target.exists():
             partial.chmod(stat.S_IMODE(target.stat().st_mode))
-        partial.replace(target)
+        try:
+            partial.replace(target)
+        except PermissionError as error:
+            partial.chmod(stat.S_IREAD | stat.S_IWRITE)  # or Windows would not delete it
+            cause = f"{error.strerror}. The file may be read-only, or open in another program"
+            raise PermissionError(error.errno, cause, os.fspath(path)) from None
     finally:
         partial.unlink(missing_ok=True)

@@ -5,6 +5,7 @@ import codecs
 import dataclasses
 import os
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -69,16 +70,17 @@ def add_data_options(parser: argparse.ArgumentParser, *, training: bool) -> None
     add("--encoding", help="such as cp1252 (UTF-8, or UTF-16 with its mark)")
 
 
-def check_output(arguments: argparse.Namespace) -> None:
-    """Before the fit, which may be long."""
+def check_output(arguments: argparse.Namespace, inputs: Sequence[str] = ("data",)) -> None:
+    """Before the work, which may be long."""
     output = arguments.output
-    if output is None:
+    if output in (None, "-"):
         return
     if os.path.isdir(output) or not os.path.isdir(os.path.dirname(output) or "."):
         raise ValueError(f"{output} cannot be written: it is a folder, or its folder is missing.")
-    both = output, arguments.data
-    if all(map(os.path.isfile, both)) and os.path.samefile(*both):
-        raise UsageError(f"The model would overwrite the data, {output}.")
+    for name in inputs:
+        both = output, getattr(arguments, name)
+        if all(map(os.path.isfile, both)) and os.path.samefile(*both):
+            raise UsageError(f"The output would overwrite the {name}, {output}.")
 
 
 def _is_libsvm(source: Source) -> bool:

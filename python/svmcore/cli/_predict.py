@@ -4,7 +4,7 @@ import argparse
 
 from ..io._contents import find_label
 from ._console import UsageError, note, write_json
-from ._input import add_data_options, read_data, read_model
+from ._input import add_data_options, check_output, read_data, read_model
 from ._predictions import write_predictions
 from ._scores import score
 
@@ -24,6 +24,7 @@ def describe(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    check_output(arguments, ("data", "model"))
     data, model = read_data(arguments, read_model(arguments.model))
     if arguments.probabilities and not model._has_probabilities:
         raise ValueError("This model has no probabilities: train it with --probability.")

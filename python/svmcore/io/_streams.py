@@ -2,6 +2,7 @@
 
 import bz2
 import codecs
+import errno
 import gzip
 import io
 import lzma
@@ -155,9 +156,14 @@ def reading(file: File | Source) -> Iterator[Source]:
 def writing(file: File) -> Iterator[BinaryIO]:
     """A path is written atomically, and compressed if its suffix asks. "-" is standard output."""
     if isinstance(file, str) and file == "-":
-        sys.stdout.flush()
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
+        try:
+            sys.stdout.flush()
+            yield sys.stdout.buffer
+            sys.stdout.buffer.flush()
+        except OSError as error:
+            if os.name == "nt" and error.errno == errno.EINVAL:  # its word for a closed pipe
+                raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE)) from error
+            raise
     elif isinstance(file, str | os.PathLike):
         with atomic_write(file) as stream, ExitStack() as stack:
             if packing := _COMPRESSIONS.get(Path(file).suffix.lower()):
