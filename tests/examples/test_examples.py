@@ -10,7 +10,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from sklearn import linear_model, svm
-from sklearn.metrics import pairwise, r2_score
+from sklearn.metrics import f1_score, pairwise, r2_score
 
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLES = ROOT / "examples"
@@ -167,6 +167,22 @@ def test_learnt_scales(run, shared_data):
     assert r2["learnt scales"] > r2["one width, standardised"] + 0.03
     assert r2["learnt scales"] > r2["gradient boosting"] - 0.02
     assert set(ran.learnt.feature_importances_.nsmallest(2).index) == {"noise", "more noise"}
+
+
+def test_rare_class(run, shared_data):
+    pytest.importorskip("onnxruntime", reason="it has no wheels for this Python")
+    ran, _ = run("rare_class", shared_data / "california_housing.csv.xz", fraction=0.15)
+    assert np.mean(ran.served == ran.pipeline.predict(ran.X_test)) > 0.998
+    assert len(ran.small.support) == 40 and ran.small.threshold == ran.search.best_threshold_
+    untuned = ran.model.with_threshold(0).predict(ran.scaler.transform(ran.X_test))
+    assert f1_score(ran.y_test, ran.served) > f1_score(ran.y_test, untuned)
+
+
+def test_anomalies(run):
+    ran, false_alarms = run("anomalies", fraction=1)
+    assert false_alarms["the held-out threshold"] < 10 < false_alarms["the edge from nu"]
+    reference = svm.OneClassSVM(nu=0.05).fit(ran.normal).decision_function(ran.anomalous)
+    np.testing.assert_allclose(ran.odd, reference, atol=0.01)
 
 
 def test_margins_and_kernels(run):

@@ -130,6 +130,9 @@ def targets():
     richer = [
         svmcore.train(X, y, kernel=(RBF() * Laplacian().on([1, 2]) + 2 * Linear()).normalized()),
         svmcore.train(X, y, task="logistic"),
+        svmcore.train(X, X[:, :3] > 0, probability=True).with_threshold([0.1, 0, -0.2]),
+        svmcore.train(X, y, task="quantile_svr", quantiles=[0.7, 0.2]),
+        svmcore.train(X, y > 0).compress(2, rng.random((20, 6))).with_threshold(0.3),
         read_csv(io.BytesIO(TABLE), fill_missing=True).train(),
     ]
     texts, containers = [], []

@@ -43,6 +43,14 @@ def test_boundary_and_margins_are_level_lines(ax, piped):
     assert ax.get_xlabel() == "a"
 
 
+def test_the_boundary_lies_at_a_models_threshold(ax):
+    model = svmcore.train(X, y).with_threshold(0.5)
+    plot.boundary(model, X, y, ax=ax)
+    lines = [each for each in ax.collections if not getattr(each, "filled", True)]
+    along = np.vstack([line.get_paths()[0].vertices for line in lines])
+    np.testing.assert_allclose(model.decision_function(along), 0.5, atol=0.01)
+
+
 @pytest.mark.parametrize("task", ["svc", "linear_svc", "logistic", "one_class"])
 def test_each_shaded_region_is_predicted_as_one_class(ax, task):
     labels = np.digitize(np.arctan2(*X.T), [-1, 1])

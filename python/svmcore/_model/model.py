@@ -210,7 +210,7 @@ class Model:
             )
 
     def _refuse_outputs(self, what: str) -> None:
-        if self._scheme.has_outputs and self._scheme.functions > 1:
+        if self._scheme.has_outputs and self._scheme.has_columns:
             unit = self._scheme.unit
             raise ValueError(
                 f"{what} is not available for a model of several outputs, and this one has "

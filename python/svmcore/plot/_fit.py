@@ -115,8 +115,12 @@ def _draw_regions(ax: "Axes", model: Model, grid: Sequence[np.ndarray], inputs: 
         _contour(ax, grid, side, 0, "solid")
 
     ax.plot([], [], color="black", linewidth=1.4, label="boundary")
-    if model.classes is None:
-        shade(model.decision_function(inputs), "C0")
+    if model.classes is None or model.threshold is not None:
+        above = model.decision_function(inputs) - model._boundary
+        for side, colour in (
+            [(above, "C0")] if model.classes is None else [(-above, "C0"), (above, "C1")]
+        ):
+            shade(side, colour)
         return
     has_margin = not model._task.gives_log_odds
     scheme, scores = model._scheme, None
