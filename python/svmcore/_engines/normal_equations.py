@@ -51,12 +51,16 @@ def is_worth_factoring(data: TrainingSet) -> bool:
     return bool(quicker and columns**2 <= max(_SMALL_SYSTEM, stored))
 
 
-def solve_positive(matrix: Floats, right: Floats) -> Floats:
+def solve_positive(matrix: Floats, right: Floats, *, overwrite: bool = False) -> Floats:
     """Raises LinAlgError if the matrix is not positive definite in float64."""
     from scipy.linalg import cho_factor, cho_solve
 
     return np.asarray(
-        cho_solve(cho_factor(matrix.T, check_finite=False), right, check_finite=False)
+        cho_solve(
+            cho_factor(matrix.T, lower=True, overwrite_a=overwrite, check_finite=False),
+            right,
+            check_finite=False,
+        )
     )
 
 
@@ -127,7 +131,7 @@ def _tall(data: TrainingSet, rows: _Rows, pace: Pace) -> Factored:
     sums, totals, squares = np.zeros(columns), np.zeros(targets), np.zeros(targets)
     for roots, Z, t in rows.blocks(pace):
         system += _data.dense(Z.T @ Z)
-        right += Z.T @ t
+        right += (t.T @ Z).T  # BLAS is quicker with the short side first
         sums += roots @ Z
         totals += roots @ t
         squares += _squares(t)
@@ -160,8 +164,8 @@ def _tall(data: TrainingSet, rows: _Rows, pace: Pace) -> Factored:
         # Where w explains most of t, the errors of the rows give far narrower bounds.
         residual, squares = pull.copy(), np.zeros(targets)
         for roots, Z, t in rows.blocks(pace):
-            errors = Z @ w - t + np.outer(roots, levels - centre @ w)
-            residual += Z.T @ errors - np.outer(centre, roots @ errors)
+            errors = (w.T @ Z.T).T - t + np.outer(roots, levels - centre @ w)
+            residual += (errors.T @ Z).T - np.outer(centre, roots @ errors)
             squares += _squares(errors)
         objective = squares + penalty
         least = np.maximum(np.sqrt(squares) - 2 * rate * size, 0) ** 2 + penalty
@@ -179,12 +183,15 @@ def _wide(rows: _Rows, pace: Pace) -> Factored:
     def centred(table: Floats) -> Floats:
         return table - np.outer(roots, shares @ table)
 
-    system = centred(centred(system).T)
+    if rows.total < math.inf:
+        pulls = system @ shares
+        pulls -= roots * (shares @ pulls / 2)
+        system -= np.c_[roots, pulls] @ np.c_[pulls, roots].T
     system.flat[:: len(system) + 1] += rows.ridge
-    a = centred(pace.factor(partial(solve_positive, right=centred(t)), system, 0.5))
-    w = Z.T @ a
+    a = centred(pace.factor(partial(solve_positive, right=centred(t), overwrite=True), system, 0.5))
+    w = (a.T @ Z).T
 
-    rate, errors = 4 * _UNIT * (sum(Z.shape) + 8), centred(t - Z @ w)
+    rate, errors = 4 * _UNIT * (sum(Z.shape) + 8), centred(t - (w.T @ Z.T).T)
     penalty, sizes = rows.ridge * _squares(w), np.sqrt(_squares(a))
     error = rate * (norm * np.sqrt(_squares(w)) + lengths + rows.ridge * sizes)
     root = np.sqrt(_squares(errors - rows.ridge * a)) + error

@@ -15,6 +15,7 @@ from .normal_equations import factor_once, is_worth_factoring, solve_positive
 from .pacing import CutShortError, Pace
 from .smo import SmoEngine
 from .solution import Coefficients, FunctionReport, Reports, Solution, Start
+from .store import HOST, Host
 from .training_set import TrainingSet
 
 # Ridge regression is SVR with a squared loss and no tube.
@@ -82,6 +83,17 @@ def _times(coefficients: Coefficients, units: Floats) -> Coefficients:
 class KernelRidgeEngine(SmoEngine):
     """Its gap, and so `tol`, is relative to the spread of each target."""
 
+    @property
+    def _pays_to_factor(self) -> bool:
+        scheme = self.data.scheme
+        most = min(_ROWS_PER_TARGET * scheme.functions, _MOST_ROWS)
+        return scheme.has_outputs and len(self.data) <= most
+
+    def _prepare_store(self, options: Options) -> None:
+        if self._pays_to_factor and self._place == HOST:  # each target's proof reads every row
+            self._place = Host("cached")
+        super()._prepare_store(options)
+
     def solve(
         self,
         options: Options,
@@ -123,11 +135,10 @@ class KernelRidgeEngine(SmoEngine):
     def _factored_start(self, options: Options, pace: Pace) -> Start | None:
         """Solves (K + D)β + b = y with Σβ = 0 for all targets at once. SMO then only proves it."""
         data, count = self.data, len(self.data)
-        pays = count <= min(_ROWS_PER_TARGET * data.scheme.functions, _MOST_ROWS)
-        if not (data.scheme.has_outputs and pays and options.max_iter and data.weights.all()):
+        if not (self._pays_to_factor and options.max_iter and data.weights.all()):
             return None
-        if 16 * count**2 > _resources.cache_bytes(options.cache_size, 2 * count):
-            return None  # the matrix and its factor do not fit
+        if 8 * count**2 > _resources.cache_bytes(options.cache_size, 2 * count):
+            return None  # the matrix does not fit
         levels = np.median(data.targets, axis=1)
         right = np.column_stack([data.targets.T - levels, np.ones(count)])
         try:
@@ -139,7 +150,9 @@ class KernelRidgeEngine(SmoEngine):
                 system = self._program.gram(samples, samples, self.threads)
             with np.errstate(over="raise", invalid="raise", divide="raise"):
                 system.flat[:: count + 1] += 0.5 / (options.C * data.weights)
-                solved = pace.factor(partial(solve_positive, right=right), system, 0.0).T
+                solved = pace.factor(
+                    partial(solve_positive, right=right, overwrite=True), system, 0.0
+                ).T
                 offsets = solved[:-1].sum(axis=1) / solved[-1].sum()
         except _UNFIT:
             return None
