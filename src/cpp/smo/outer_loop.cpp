@@ -6,6 +6,7 @@
 #include "base/tuning.hpp"
 #include "smo/active_set.hpp"
 #include "smo/noise.hpp"
+#include "smo/own_rounds.hpp"
 #include "smo/pace.hpp"
 
 namespace svmcore {
@@ -13,6 +14,7 @@ namespace {
 
 constexpr const OuterLoopTuning& kLoop = kTuning.outer;
 constexpr const StallTuning& kStall = kTuning.stall;
+constexpr auto kOverflow = "the fit overflows float64: scale the features and targets, or lower C";
 
 Index built_in_step_limit(Index rows) {
   const Index few = std::min(rows, kStall.small_rows);
@@ -25,6 +27,7 @@ class OuterLoop {
             const SolverOptions& options, Monitor& monitor, Team& team)
       : problem_(problem),
         rows_(rows),
+        own_rounds_(rows.own_rounds()),
         options_(options),
         monitor_(monitor),
         team_(team),
@@ -125,6 +128,7 @@ class OuterLoop {
 
   // The audit picks rows by their distance from the level, and so is repeated if it moves that.
   void audit() {
+    fetch_values();
     cancel_sum();
     for (bool level_moved = true; level_moved; ++audits_) {
       const Extremes before = extremes_;
@@ -223,8 +227,7 @@ class OuterLoop {
     for (Index k = 0; k < std::ssize(set.variables); ++k) {
       const Index v = set.variables[k];
       const double value = result.values[k];
-      require(std::isfinite(value * noise_.largest_kernel_value()),
-              "the fit overflows float64: scale the features and targets, or lower C");
+      require(std::isfinite(value * noise_.largest_kernel_value()), kOverflow);
       if (value == values_[v]) continue;
       moves.variables.push_back(v);
       moves.values.push_back(values_[v]);
@@ -234,10 +237,15 @@ class OuterLoop {
     }
   }
 
+  bool one_tile_holds_all() {
+    if (own_rounds_ != nullptr) return own_rounds_->one_tile_holds_all();
+    return sets_.kind() == Kind::all_active_rows;
+  }
+
   double target_for_tiles() {
     const double lowest = std::min(noise_.last_tile().finest_resolution, gap() / 2);
     const bool unit_unknown = problem_.relative_to_margin && gap() > extremes_.margin();
-    if (sets_.kind() == Kind::all_active_rows && !unit_unknown) {
+    if (one_tile_holds_all() && !unit_unknown) {
       const double resolved = rows_.precision() == Precision::float32 ? kLoop.resolved_in_float32
                                                                       : kLoop.resolved_in_float64;
       return std::max(
@@ -249,8 +257,28 @@ class OuterLoop {
     return std::max({depth.of_gap * gap(), depth.of_target * target(), lowest});
   }
 
+  void fetch_values() {
+    if (own_rounds_ != nullptr) std::ranges::copy(own_rounds_->values(), values_.begin());
+  }
+
+  bool order_round() {
+    vain_whole_tiles_ += one_tile_holds_all() ? 1 : 0;
+    const OwnRounds::Outcome outcome = own_rounds_->run(
+        {target_for_tiles(), step_limit_ - report_.iterations, options_.shrinking, deadline_});
+    noise_.note_tile(outcome.scales);
+    noise_.note_moves(outcome.change);
+    require(std::isfinite(outcome.change.mass * noise_.largest_kernel_value()), kOverflow);
+    report_.iterations += outcome.steps;
+    ++report_.rounds;
+    if (outcome.moved == 0) return false;
+    audited_ = false;
+    publish_progress(outcome.steps);
+    return true;
+  }
+
   // Returns false if no variable could move.
   bool run_round() {
+    if (own_rounds_ != nullptr) return order_round();
     const double inner_target = target_for_tiles();
     const std::vector<WorkingSet> sets =
         sets_.choose(inner_target, step_limit_ - report_.iterations);
@@ -337,6 +365,7 @@ class OuterLoop {
   }
 
   Solved finish(Status ending) {
+    fetch_values();
     if (restore()) measure_gap();
     const Status status = verdict(ending);
     publish_progress(0);  // each round shows the gap from before its steps
@@ -353,6 +382,7 @@ class OuterLoop {
 
   const Problem& problem_;
   Rows& rows_;
+  OwnRounds* own_rounds_;
   const SolverOptions& options_;
   Monitor& monitor_;
   Team& team_;

@@ -73,6 +73,8 @@ struct TileRound {
   std::vector<InnerLimits> limits;  // by set
 };
 
+class OwnRounds;
+
 // The seam: all that the outer loop knows of the data. Whoever implements it keeps the features,
 // the gradient, the active set and any cache. Until the end, no message grows with the rows.
 // A method that takes long may throw Overdue, after which none is called again.
@@ -82,6 +84,9 @@ class Rows {
   Rows(const Rows&) = delete;
   Rows& operator=(const Rows&) = delete;
   virtual ~Rows() = default;
+
+  // Null unless they run whole rounds by themselves.
+  virtual OwnRounds* own_rounds() { return nullptr; }
 
   virtual Survey survey(const Query& query) = 0;
   // Whether a query may have anchors. If so, several threads may fill tiles at once.
