@@ -2,6 +2,8 @@
 
 import os
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +14,8 @@ from distributed import Client
 
 from .._base import _resources
 from .._model import Model
+
+POLL_SECONDS = 0.1
 
 
 class ClusterError(RuntimeError):
@@ -89,6 +93,34 @@ def workers_of(client: Client, wanted: int = 1, patience: float = 0.0) -> list[s
         if waited >= max(longest, patience):
             raise ClusterError(f"The cluster has had no workers for {waited:.0f} seconds.")
         time.sleep(0.05)
+
+
+def cancellation() -> Callable[..., bool]:
+    """A test of whether the current task is still wanted. Dask cannot stop a thread."""
+    worker = distributed.get_worker()
+    task = worker.state.tasks[worker.get_current_task()]
+    return lambda *_: task.state == "cancelled" or worker.status.name in ("closing", "closed")
+
+
+def _stay(*_held: object) -> None:
+    is_cancelled = cancellation()
+    distributed.secede()
+    while not is_cancelled():
+        time.sleep(POLL_SECONDS)
+
+
+@contextmanager
+def occupied(client: Client, worker: str | None = None, *held: Any) -> Iterator[None]:
+    """Keeps a task running, which takes none of its worker's threads.
+
+    The scheduler counts only tasks as work. Without one it may close for idleness, and an adaptive
+    cluster retires its workers, or starts none.
+    """
+    task = client.submit(_stay, *held, workers=worker, pure=False, priority=1)
+    try:
+        yield
+    finally:
+        task.release()
 
 
 def client_threads() -> int:

@@ -18,8 +18,9 @@ from .._spec.options import Options
 from .._train.fit import Fit, fit
 from ..kernels import Kernel
 from ..kernels._program import Program
-from ._cluster import ClusterError, Traffic, current_client, workers_of
-from ._partitions import PartitionedRows, row_blocks
+from ._cluster import ClusterError, Traffic, current_client, occupied, workers_of
+from ._collections import projected, row_blocks
+from ._partitions import PartitionedRows
 from ._rows import ShardedBackend
 from ._shards import Shards
 from ._subproblems import SpreadSubproblems, StoreRecipe, runs_of_functions
@@ -113,7 +114,9 @@ def fit_on_cluster(
         raise ValueError("The estimators of svmcore.distributed train with device='cpu' only.")
     with ExitStack() as cleanup:
         place = _OnCluster(cleanup, options)
+        cleanup.enter_context(occupied(place.client))
         if dask.is_dask_collection(X):
+            X, y, sample_weight = projected(X, y, sample_weight)
             X = place.partitioned(X, kernel)
             y, sample_weight = load(X, y=y, sample_weight=sample_weight)
         else:

@@ -9,7 +9,6 @@ from typing import Any, Self
 
 import dask
 import numpy as np
-import scipy.sparse as sp
 from distributed import Client, Future
 
 from .._base import _data
@@ -17,6 +16,7 @@ from .._base._types import Features
 from ..kernels import Kernel
 from ..kernels._samples import Names
 from ._cluster import ClusterError
+from ._collections import index_checksum, joined
 from ._held_rows import HeldRows
 from ._tables import Layout
 
@@ -44,25 +44,6 @@ def _arrays_of(X: Features | None) -> list[np.ndarray]:
     if X is None:
         return []
     return [X.data, X.indices, X.indptr] if _data.is_sparse(X) else [X]
-
-
-def index_checksum(block: Any) -> int | None:
-    if not hasattr(block, "iloc"):
-        return None
-    from pandas.util import hash_pandas_object
-
-    return zlib.crc32(hash_pandas_object(block.index).to_numpy().tobytes())
-
-
-def joined(blocks: Sequence[Any]) -> Any:
-    """Blocks that lie side by side, as one that svmcore can read."""
-    # Blocks of the package `sparse` convert themselves.
-    blocks = [block.tocsr() if hasattr(block, "to_scipy_sparse") else block for block in blocks]
-    if len(blocks) == 1:
-        return blocks[0]
-    if any(map(_data.is_sparse, blocks)):
-        return sp.hstack([sp.csr_matrix(block) for block in blocks], format="csr")
-    return np.hstack(blocks)
 
 
 def _read(blocks: Sequence[Any], number: int, kernel: Kernel | None) -> Partition:
@@ -99,25 +80,6 @@ def _column_moments(partition: Partition, weights: np.ndarray) -> tuple[np.ndarr
     stored = np.bincount(X.indices, by_entry * (X.data - mean[X.indices]) ** 2, len(mean))
     zeros = np.maximum(1 - np.bincount(X.indices, by_entry, len(mean)), 0)
     return mean, stored + zeros * mean**2
-
-
-def row_blocks(collection: Any, name: str) -> list[list[Any]]:
-    """For each partition of a Dask array or data frame, its delayed blocks from left to right."""
-    if not hasattr(collection, "to_delayed") or not hasattr(collection, "ndim"):
-        raise TypeError(
-            f"{name} must be a Dask array or data frame, not {type(collection).__name__}."
-        )
-    if name == "X" and collection.ndim != 2:
-        raise ValueError(
-            f"X must be a 2D array, with one row for each sample, but it is {collection.ndim}D."
-        )
-    if collection.ndim not in (1, 2):
-        raise ValueError(f"{name} should be a 1d array, but it is {collection.ndim}D.")
-    # Unfused, X and y share the tasks that they come from, even tasks that do not repeat.
-    blocks = collection.to_delayed(optimize_graph=False)
-    if isinstance(blocks, np.ndarray):
-        return list(blocks.reshape(len(blocks), -1).tolist())
-    return [[block] for block in blocks]
 
 
 def _common_layout(facts: Sequence[Facts]) -> Layout:

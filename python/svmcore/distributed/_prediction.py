@@ -10,7 +10,7 @@ from sklearn.utils.metaestimators import available_if
 from .._base import _data
 from .._base._types import Column, Samples
 from .._estimators.base import ModelEstimator
-from ._partitions import joined, row_blocks
+from ._collections import Columns, index_checksum, joined, projected, row_blocks
 
 
 def _evaluate(
@@ -37,22 +37,25 @@ class LazyPrediction(ModelEstimator):
             return getattr(super(), method)(X)
         import dask.array as da
 
-        blocks = row_blocks(X, "X")
+        [X] = projected(X)
+        answers, empty = self._delayed_answers(method, X, row_blocks(X, "X"))
+        lengths = X.chunks[0] if hasattr(X, "chunks") else [np.nan] * len(answers)
+        chunks = [
+            da.from_delayed(answer, (rows, *empty.shape[1:]), meta=empty)
+            for answer, rows in zip(answers, lengths, strict=True)
+        ]
+        return da.concatenate(chunks)
+
+    def _delayed_answers(
+        self, method: str, X: Samples, blocks: list[list[Any]]
+    ) -> tuple[list[Any], np.ndarray]:
+        """One for each partition, and the answer for no samples."""
         self._model_for(getattr(X, "_meta_nonempty", X))
         empty = self._no_answers(method)
         local = copy.copy(self)
         local.n_jobs = 1 if self.n_jobs is None else self.n_jobs  # Dask runs a task on each thread
-        shared = dask.delayed(local, traverse=False)
-        lengths = X.chunks[0] if hasattr(X, "chunks") else [np.nan] * len(blocks)
-        chunks = [
-            da.from_delayed(
-                dask.delayed(_evaluate)(shared, method, own, number, empty),
-                (rows, *empty.shape[1:]),
-                meta=empty,
-            )
-            for number, (own, rows) in enumerate(zip(blocks, lengths, strict=True))
-        ]
-        return da.concatenate(chunks)
+        shared, evaluate = dask.delayed(local, traverse=False), dask.delayed(_evaluate)
+        return [evaluate(shared, method, own, k, empty) for k, own in enumerate(blocks)], empty
 
     def _no_answers(self, method: str) -> np.ndarray:
         """What `method` gives for no samples: its dtype and its columns."""
@@ -92,6 +95,17 @@ class LazyPrediction(ModelEstimator):
         """Accuracy, or R² for regression. Only y and the predictions come to the client."""
         from sklearn.metrics import accuracy_score, r2_score
 
-        predicted, y, weights = dask.compute(self.predict(X), y, sample_weight, traverse=False)
+        if dask.is_dask_collection(X):
+            X, y, sample_weight = projected(X, y, sample_weight)
+            blocks, beside = row_blocks(X, "X"), Columns(y=y, sample_weight=sample_weight)
+            answers, checksums, computed = dask.compute(
+                self._delayed_answers("predict", X, blocks)[0],
+                [dask.delayed(index_checksum)(own[0]) for own in blocks],
+                beside.tasks,
+            )
+            predicted = np.concatenate(answers)
+            y, weights = beside.whole(computed, list(map(len, answers)), checksums).values()
+        else:
+            predicted, y, weights = dask.compute(self.predict(X), y, sample_weight, traverse=False)
         metric = r2_score if self._model.classes is None else accuracy_score
         return float(metric(y, predicted, sample_weight=weights))

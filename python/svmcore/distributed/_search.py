@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from typing import Any, Self
 
-import dask
 import distributed
 
 from .._base._types import Checked, Column, Samples
@@ -16,9 +15,10 @@ from ..model_selection._space import Lattice
 from ..model_selection._study import Study, Sweep, Trial
 from ..model_selection._sweeps import run_sweeps
 from ..model_selection._tuning import Tuner
-from ._cluster import current_client, worker_resources
+from ._cluster import cancellation, current_client, occupied, worker_resources
+from ._collections import in_memory
 from ._prediction import LazyPrediction
-from ._tasks import Shared, cancellation, run_jobs
+from ._tasks import Shared, run_jobs
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,10 +32,6 @@ class _Job:
 
 def _with_features(study: Study, given: Checked | None, checked: Checked | None) -> Study:
     return dataclasses.replace(study, data=dataclasses.replace(study.data, X=checked), X=given)
-
-
-def _computed(metadata: dict[str, object]) -> dict[str, Any]:
-    return dict(zip(metadata, dask.compute(*metadata.values(), traverse=False), strict=True))
 
 
 def _run_sweep(features: tuple[Checked, Checked], study: Study, job: _Job) -> list[Trial]:
@@ -71,9 +67,10 @@ class _TunerOnCluster(LazyPrediction, Tuner):
         groups: Column | None,
         extra: dict[str, object],
     ) -> Self:
-        current_client()
-        X, y, sample_weight, groups = dask.compute(X, y, sample_weight, groups, traverse=False)
-        return super()._tune(X, y, sample_weight, groups, _computed(extra))
+        with occupied(current_client()):
+            X, given = in_memory(X, y=y, sample_weight=sample_weight, groups=groups, **extra)
+            columns = [given.pop(name) for name in ("y", "sample_weight", "groups")]
+            return super()._tune(X, columns[0], columns[1], columns[2], given)
 
     def _search(
         self, lattices: list[Lattice], rungs: list[Study], deadline: float, threads: int
@@ -114,8 +111,8 @@ class _TunerOnCluster(LazyPrediction, Tuner):
         self, X: Samples, y: Column, sample_weight: Column | None = None, **params: object
     ) -> float:
         """The score of the best estimator on X and y, by the metric that chose it."""
-        X, y, sample_weight = dask.compute(X, y, sample_weight, traverse=False)
-        return Tuner.score(self, X, y, sample_weight, **_computed(params))
+        X, given = in_memory(X, y=y, sample_weight=sample_weight, **params)
+        return Tuner.score(self, X, **given)
 
 
 class SVCCV(_TunerOnCluster, local.SVCCV):

@@ -6,7 +6,7 @@ import pickle
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +17,7 @@ import numpy as np
 from .._engines.store import OutOfTimeError
 from .._engines.training_set import TrainingSet
 from . import _worker
-from ._cluster import ClusterError, Traffic, workers_of
+from ._cluster import ClusterError, Traffic, occupied, workers_of
 from ._messages import Members
 from ._partitions import PartitionedRows
 from ._tables import KernelTables
@@ -105,6 +105,7 @@ class Shards:
         self._sizes = np.bincount(self._partition_of_member)
         self._losses: Counter[int] = Counter()
         self._workers = 1
+        self._keepers = ExitStack()
 
     def build(self, deadline: float = math.inf) -> None:
         """Give every partition that has no shard to one, however many workers die meanwhile."""
@@ -141,6 +142,7 @@ class Shards:
             {number: homes.get(future.key, ()) for number, future in futures.items()},
         )
         for worker, own in shares.items():
+            self._keepers.enter_context(occupied(self._client, worker))
             future = self._client.submit(
                 _worker.ShardActor,
                 [futures[number] for number in own],
@@ -212,6 +214,7 @@ class Shards:
 
     def close(self, *, interrupted: bool) -> None:
         shards, self.all = self.all, []
+        self._keepers.close()
         if self._client.status != "running":
             return
         for shard in shards:

@@ -19,8 +19,8 @@ from .._core import SolverProgress
 from .._engines.solution import Coefficients, Reports, Solution
 from .._engines.store import DualRequest, LocalStore, Store
 from ..kernels._program import Program
-from ._cluster import worker_resources
-from ._tasks import Shared, cancellation, run_jobs
+from ._cluster import cancellation, worker_resources
+from ._tasks import Shared, run_jobs
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,14 @@
 """Independent jobs over data that is sent to the workers once. Dask repeats those that are lost."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from typing import Any, TypeVar
 
 import cloudpickle  # type: ignore[import-untyped, unused-ignore]
 import distributed
 from distributed import Client
 
-from ._cluster import ClusterError, workers_of
+from ._cluster import ClusterError, occupied, workers_of
 
 Result = TypeVar("Result")
 
@@ -27,33 +28,34 @@ def _unpack(packed: bytes) -> _Parcel:
     return _Parcel(cloudpickle.loads(packed))
 
 
-def cancellation() -> Callable[..., bool]:
-    """A test of whether the client has given up the current task. Dask cannot stop a thread."""
-    worker = distributed.get_worker()
-    task = worker.state.tasks[worker.get_current_task()]
-    return lambda *_: bool(task.state == "cancelled")
-
-
 def _run(function: Callable[..., Result], *parcels: _Parcel) -> Result:
     return function(*(parcel.content for parcel in parcels))
 
 
 class Shared:
-    """Something of which every worker has a copy."""
+    """Something of which every worker has a copy.
+
+    Dask's memory manager drops the copies that no task needs, such as those of a broadcast, within
+    seconds. So it is sent to one worker, and a task on each fetches it from there and keeps it.
+    """
 
     def __init__(self, client: Client, content: object) -> None:
         self._client = client
         self._parcel = _Parcel(content)
         self._future: Any = None
+        self._keepers = ExitStack()
 
     def future(self) -> Any:
         """It is sent on first use, and again only if every copy was lost."""
         if self._future is None or self._future.status != "finished":
-            workers_of(self._client)
-            [self._future] = self._client.scatter([self._parcel], broadcast=True, hash=False)
+            workers = workers_of(self._client)
+            [self._future] = self._client.scatter([self._parcel], hash=False)
+            for worker in workers:
+                self._keepers.enter_context(occupied(self._client, worker, self._future))
         return self._future
 
     def close(self) -> None:
+        self._keepers.close()
         if self._future is not None and self._client.status == "running":
             self._client.cancel([self._future])
 
