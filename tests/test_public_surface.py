@@ -192,7 +192,14 @@ def documentation_faults(name, value):
 
 def test_the_distributed_estimators_list_their_parameters():
     module = pytest.importorskip(DISTRIBUTED)
-    for estimator in (module.SVC, module.SVR, module.SVCCV, module.SVRCV):
+    for estimator in (
+        module.SVC,
+        module.SVR,
+        module.SVCCV,
+        module.SVRCV,
+        module.CellSVC,
+        module.CellSVR,
+    ):
         listed = described(inspect.getdoc(estimator), "Parameters")
         assert sorted(listed) == sorted(estimator().get_params())
 

@@ -81,10 +81,12 @@ def divide_into_cells(
     features: tuple[int, ...],
     by_angle: bool,
     scales: _Floats,
+    distances: _Floats,
     seconds: float,
     threads: int,
     /,
-) -> tuple[dict[str, Any], list[tuple[_Integers, _Integers]], bool]: ...
+) -> tuple[dict[str, Any], list[tuple[_Integers, _Integers]], _Floats, bool]: ...
+def fingerprints(table: _Table, features: tuple[int, ...], /) -> NDArray[np.uint64]: ...
 def gram_matrix(left: _Tables, right: _Tables, program: _Program, threads: int, /) -> _Floats: ...
 def fit_linear(
     table: _Table,
@@ -207,6 +209,9 @@ class Shard:
 class Router:
     def __init__(self, tree: object, width: int, /) -> None: ...
     def route(self, table: _Table, threads: int, /) -> _Integers: ...
+    def spread(
+        self, table: _Table, reaches: _Floats, /
+    ) -> tuple[_Integers, _Integers, _Floats]: ...
 
 class Predictor:
     def __init__(

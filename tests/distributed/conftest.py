@@ -54,7 +54,7 @@ def wait_until_empty(client):
         return [*dask_worker.data, *dask_worker.state.tasks, *map(repr, shards)]
 
     def wait():
-        for _ in range(60):
+        for _ in range(12):
             if not any((left := client.run(contents)).values()):
                 return
             time.sleep(0.5)

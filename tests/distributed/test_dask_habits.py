@@ -61,7 +61,7 @@ def test_only_the_chosen_columns_are_read_and_x_and_y_share_the_read(tmp_path):
             print(table.shape[1], file=stream)
         return table
 
-    frame = dd.from_map(read, [0, 1])
+    frame = dd.from_map(read, [0, 1], meta=read(0)[:0])
     X, y = frame[["c1", "c2"]], frame.c3 > 0
     (tmp_path / "widths").write_text("")
     fitted = SVC().fit(X, y)

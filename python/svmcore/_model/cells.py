@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import repeat
 from typing import Any
 
@@ -32,6 +32,26 @@ class CellTree:
     thresholds: Floats
     tie_keys: NDArray[np.uint64]
     sides: Integers  # [cut, left or right]: a later cut, or -1 - cell
+
+    def grafted(self, branches: "list[CellTree]") -> "CellTree":
+        """The tree in which each cell is divided by its branch. Their cells follow each other."""
+        cuts = np.array([len(branch.sides) for branch in branches])
+        first_cut = len(self.sides) + np.cumsum(cuts) - cuts
+        first_cell = np.cumsum(cuts + 1) - (cuts + 1)
+        roots = np.where(cuts > 0, first_cut, -1 - first_cell)
+        sides = [np.where(self.sides < 0, roots[np.maximum(-1 - self.sides, 0)], self.sides)]
+        for branch, cut, cell in zip(branches, first_cut, first_cell, strict=True):
+            sides.append(branch.sides + np.where(branch.sides < 0, -cell, cut))
+        trees = [self, *branches]
+        return replace(
+            self,
+            starts=np.cumsum(np.concatenate([[0], *(np.diff(tree.starts) for tree in trees)])),
+            columns=np.concatenate([tree.columns for tree in trees]),
+            directions=np.concatenate([tree.directions for tree in trees]),
+            thresholds=np.concatenate([tree.thresholds for tree in trees]),
+            tie_keys=np.concatenate([tree.tie_keys for tree in trees]),
+            sides=np.concatenate(sides),
+        )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -6,8 +6,11 @@ repeated or weighted, and the first rows of a cell are a sample of it. X is neve
 """
 
 import dataclasses
+import math
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -29,26 +32,81 @@ from ..kernels._scales import ScaledColumns
 _DIVIDING_SHARE = 0.5  # the most that the cuts may take of the time that is left
 _FEWEST_LEVELS = 64
 _MOST_ENTRIES_FOR_DEFAULTS = 2**24
+_NONE = np.empty(0)
 
 
-def accept_for_cells(X: Samples, kernel: Kernel, threads: int) -> Any:
+def refuse_without_space(kernel: Kernel) -> None:
     if isinstance(kernel, Precomputed) or any(k._reads is Reads.STRINGS for k in kernel._leaves()):
         rule = "a kernel on vectors when cell_size is given, because cells are regions of space"
         raise _checks.refuse("kernel", rule, kernel)
+
+
+def accept_for_cells(X: Samples, kernel: Kernel, threads: int) -> Any:
+    refuse_without_space(kernel)
     X = kernel._accept(X, "X", threads)
     return X if kernel._reads is Reads.VECTORS else _data.vectors(X, "X", threads)
 
 
-def _space_of(kernel: Kernel, width: int, names: Names) -> tuple[tuple[int, ...], Floats]:
-    """The columns that a kernel reads, and the scales of all. Either is empty if all are alike."""
-    if not kernel._contains(OnColumns, ScaledColumns):
-        return (), np.empty(0)  # sparse rows may be far too wide for a number by column
-    scales = kernel._column_scales(width, names)
-    kept = kept_columns(scales)
-    return () if len(kept) == width else tuple(kept.tolist()), scales
+@dataclass(frozen=True)
+class Division:
+    tree: CellTree
+    cells: list[tuple[Integers, Integers]]  # own rows and guests, by position among those divided
+    reaches: Floats  # by cell: the distance of its farthest guest
+    out_of_time: bool
 
 
-def _resolved(kernel: Kernel, data: WeightedRows) -> Kernel:
+@dataclass(frozen=True)
+class Space:
+    """The rows as a kernel sees them."""
+
+    features: tuple[int, ...]  # the columns that it reads; empty if it reads all
+    scales: Floats  # of all columns; empty if they are alike
+    by_angle: bool
+
+    @classmethod
+    def of(cls, kernel: Kernel, width: int, names: Names) -> Self:
+        by_angle = all(isinstance(leaf, Cosine) for leaf in kernel._leaves())
+        if not kernel._contains(OnColumns, ScaledColumns):
+            return cls(
+                (), _NONE, by_angle
+            )  # sparse rows may be far too wide for a number by column
+        scales = kernel._column_scales(width, names)
+        kept = kept_columns(scales)
+        return cls(() if len(kept) == width else tuple(kept.tolist()), scales, by_angle)
+
+    def divide(
+        self,
+        X: Features,
+        rows: Integers,
+        size: int,
+        threads: int,
+        seconds: float = math.inf,
+        distances: Floats = _NONE,  # as in a Region
+    ) -> Division:
+        cuts, *found = _core.divide_into_cells(
+            _data.table(X),
+            rows,
+            min(size, len(rows)),
+            self.features,
+            self.by_angle,
+            self.scales,
+            distances,
+            seconds,
+            threads,
+        )
+        tree = CellTree(features=self.features or None, by_angle=self.by_angle, **cuts)
+        return Division(tree, *found)  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class Region:
+    """A part of space that was cut out before, as the rows in it and near it."""
+
+    rows: Integers
+    distances: Floats  # from it; negative inside
+
+
+def resolved(kernel: Kernel, data: WeightedRows) -> Kernel:
     """A kernel may copy the rows that give it its defaults, so of very many it gets a sample."""
     most = _MOST_ENTRIES_FOR_DEFAULTS // min(data.X.shape[1], 1024)
     if len(data.rows) > most:
@@ -64,6 +122,11 @@ def _distinct(
     rows, member = _core.distinct_rows(_data.table(X), targets, weights, False, features, threads)
     member += 1  # rows without weight get 0
     return rows, member
+
+
+def _members_in(region: Region, member: Integers) -> tuple[Integers, Floats]:
+    members, first = np.unique(member[region.rows] - 1, return_index=True)
+    return members, region.distances[first]
 
 
 def _pooled_targets(point: Integers, responses: Responses, levels: int) -> Floats:
@@ -96,7 +159,7 @@ class CellPlan:
     rows: Integers  # one for each member: a distinct row that has weight
     copies: Integers  # by member
     responses: Responses  # by member
-    tree: CellTree
+    trees: list[CellTree]  # one for each region, whose cells follow each other
     own: list[Integers]  # by cell: the members that lie in it
     guests: list[Integers]  # by cell: those that it borrows
     out_of_time: bool  # whether the cells are larger than was asked for
@@ -113,11 +176,27 @@ class CellPlan:
         threads: int,
         deadline: float,  # by time.perf_counter
     ) -> Self:
-        assert options.cell_size is not None
         X = _data.on_host(X)
         names, table = _data.feature_names(X), accept_for_cells(X, kernel, threads)
-        given = Responses.checked(y, sample_weight, table.shape[0], kernel, options)
-        features, scales = _space_of(kernel, table.shape[1], names)
+        # It has no name here, so that `of` can free it.
+        check = partial(Responses.checked, y, sample_weight, table.shape[0], kernel, options)
+        return cls.of(table, names, check(), kernel, options, threads, deadline)
+
+    @classmethod
+    def of(
+        cls,
+        table: Features,
+        names: Names,
+        given: Responses,
+        kernel: Kernel,
+        options: Options,
+        threads: int,
+        deadline: float,
+        regions: Sequence[Region] = (),  # if any, only these are divided, and not all space
+    ) -> Self:
+        assert options.cell_size is not None
+        space = Space.of(kernel, table.shape[1], names)
+        features = space.features
         size, targets, weights = options.cell_size, given.targets, given.weights
         if not (counts := given.class_factors > 0).all():
             weights = weights * counts[given.codes]
@@ -130,25 +209,26 @@ class CellPlan:
                 rows, member = _distinct(table, features, targets, weights, threads)
         weights = np.bincount(member, weights)[1:].astype(np.float64, copy=False)
         copies = np.bincount(member)[1:]
+        inside = [_members_in(region, member) for region in regions]
         del member  # this and the next are arrays by row, which the division needs the room of
         responses = dataclasses.replace(
             given, codes=given.codes[rows], targets=targets[rows], weights=weights
         )
         del given, targets
 
-        kernel = _resolved(kernel, WeightedRows(table, rows, weights, threads, names))
-        by_angle = all(isinstance(leaf, Cosine) for leaf in kernel._leaves())
+        kernel = resolved(kernel, WeightedRows(table, rows, weights, threads, names))
         seconds = _DIVIDING_SHARE * (deadline - time.perf_counter())
-        cuts, cells, out_of_time = _core.divide_into_cells(
-            _data.table(table),
-            rows,
-            min(size, len(rows)),
-            features,
-            by_angle,
-            scales,
-            seconds,
-            threads,
-        )
+        if regions:
+            divisions, cells = [], []
+            for members, distances in inside:
+                share = seconds / len(regions)
+                divisions.append(
+                    space.divide(table, rows[members], size, threads, share, distances)
+                )
+                cells += [(members[own], members[guests]) for own, guests in divisions[-1].cells]
+        else:
+            divisions = [space.divide(table, rows, size, threads, seconds)]
+            cells = divisions[0].cells
         return cls(
             X=table,
             feature_names=names,
@@ -156,10 +236,10 @@ class CellPlan:
             rows=rows,
             copies=copies,
             responses=responses,
-            tree=CellTree(features=features or None, by_angle=by_angle, **cuts),
+            trees=[division.tree for division in divisions],
             own=[own for own, _ in cells],
             guests=[guests for _, guests in cells],
-            out_of_time=out_of_time,
+            out_of_time=any(division.out_of_time for division in divisions),
         )
 
     def __len__(self) -> int:

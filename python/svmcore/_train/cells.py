@@ -12,6 +12,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -19,17 +20,19 @@ from .._base import _checks, _resources
 from .._base._advice import Advice
 from .._base._progress import Callback, Observer, watching
 from .._base._report import CELLS_CONVERGED, STATUSES, Report, Status
-from .._base._types import Column, Floats, Samples
+from .._base._types import Column, Floats, Integers, Samples
 from .._core import SolverProgress
 from .._engines.choice import choose_engine
+from .._engines.responses import Responses
 from .._engines.solution import UNEXAMINED, Reports, Solution
 from .._model import Model
-from .._model.cells import Cell, Cells
+from .._model.cells import Cell, Cells, CellTree
 from .._model.expansion import Expansion
 from .._model.probability import Sigmoids
 from .._spec.options import Options
 from .._spec.schemes import Scheme
 from ..kernels import Kernel
+from ..kernels._samples import Names
 from .cell_plan import CellPlan
 from .fit import fit_with
 
@@ -51,6 +54,10 @@ class CellFit:
     shape: tuple[int, int]  # of X
     class_factors: Floats
     advice: Advice | None
+
+    @property
+    def cut_short(self) -> bool:
+        return self.model.report.status in _LIMITS
 
     def warn(self) -> None:
         if self.advice is not None:
@@ -222,8 +229,48 @@ class _Run:
                 self._ended = True
 
 
-def _report(run: _Run, machines: list[_Machine], options: Options, limit: Status | None) -> Report:
+@dataclass(frozen=True, kw_only=True)
+class SolvedCells:
+    machines: list[_Machine]  # by cell
+    reports: list[Report]  # of all fits
+    limit: Status | None  # that ended the run
+    too_large: bool  # whether there was no time to make the cells as small as was asked
+
+    def renumbered(self, rows: Integers) -> Self:
+        """With support vector k named rows[k]."""
+
+        def renumber(machine: _Machine) -> _Machine:
+            vectors = machine.cell.expansion
+            vectors = dataclasses.replace(vectors, support=rows[vectors.support])
+            cell = dataclasses.replace(machine.cell, expansion=vectors)
+            return dataclasses.replace(machine, cell=cell)
+
+        return dataclasses.replace(self, machines=list(map(renumber, self.machines)))
+
+
+def solve_cells(
+    plan: CellPlan,
+    options: Options,
+    threads: int,
+    began: float,
+    observer: Observer | None,
+    *,
+    has_callback: bool = False,
+) -> SolvedCells:
+    can_stop = has_callback or options.max_time < math.inf or options.max_iter >= 0
+    run = _Run(plan, options, threads, began, can_stop=can_stop)
+    run.solve(observer)
+    return SolvedCells(
+        machines=[run.machines.get(k) or _constant(plan, k, options) for k in range(len(plan))],
+        reports=run.reports,
+        limit=run.limit,
+        too_large=plan.out_of_time,
+    )
+
+
+def _report(run: SolvedCells, options: Options) -> Report:
     """The state of the machines that were kept, and the work of all fits."""
+    machines = run.machines
     functions = len(machines[0].intercept)
     unexamined = Solution(boxes=np.empty(0), reports=Reports.of([UNEXAMINED]))
     whole = [machine.report for machine in machines if machine.report is not None]
@@ -232,7 +279,7 @@ def _report(run: _Run, machines: list[_Machine], options: Options, limit: Status
         ends = [STATUSES.index(r.status) for r in run.reports if r.status in _LIMITS]
         statuses.append(max([*ends, run.limit or 0]) or Status.MAX_TIME)
         whole.append(unexamined.report(options.tol))
-    worst = max(*statuses, limit or 0)
+    worst = max(*statuses, Status.MAX_TIME if run.too_large else 0)
     steps = np.zeros(functions, np.int64)
     for report in run.reports:
         steps += report.iterations_by_problem
@@ -257,12 +304,13 @@ def _report(run: _Run, machines: list[_Machine], options: Options, limit: Status
     )
 
 
-def _advice(report: Report, machines: list[_Machine], plan: CellPlan) -> Advice | None:
+def _advice(report: Report, solved: SolvedCells) -> Advice | None:
+    machines = solved.machines
     if report.converged:
         return next((machine.advice for machine in machines if machine.advice), None)
     short = [m for m in machines if m.report is None or not m.report.converged]
     message = f"{len(short):,} of the {len(machines):,} cells did not meet tol."
-    if plan.out_of_time:
+    if solved.too_large:
         message += " There was no time to make the cells as small as cell_size."
     if report.status in _LIMITS:
         message += f" The cause: {_LIMITS[report.status]}"
@@ -273,23 +321,34 @@ def _advice(report: Report, machines: list[_Machine], plan: CellPlan) -> Advice 
     return Advice(message, about_convergence=True)
 
 
-def _model(plan: CellPlan, machines: list[_Machine], options: Options, report: Report) -> Model:
-    responses, sigmoids = plan.responses, None
+def assemble(
+    solved: SolvedCells,
+    tree: CellTree,
+    responses: Responses,
+    shape: tuple[int, int],
+    names: Names,
+    options: Options,
+    began: float,
+) -> CellFit:
+    report = dataclasses.replace(_report(solved, options), seconds=time.perf_counter() - began)
+    sigmoids = None
     if options.probability:  # the cells' own give the log-odds, and these only combine them
         ones = np.ones(responses.scheme.functions)
         present = np.bincount(responses.codes, minlength=responses.scheme.classes) > 0
         sigmoids = Sigmoids(ones, 0 * ones, present)
-    return Model(
+    model = Model(
         task=options.task.name,
         scheme=responses.scheme.name,
         classes=responses.classes,
-        n_features=plan.X.shape[1],
-        feature_names=plan.feature_names,
-        cells=Cells(plan.tree, tuple(machine.cell for machine in machines)),
-        intercept=np.array([machine.intercept for machine in machines]),
+        n_features=shape[1],
+        feature_names=names,
+        cells=Cells(tree, tuple(machine.cell for machine in solved.machines)),
+        intercept=np.array([machine.intercept for machine in solved.machines]),
         report=report,
         sigmoids=sigmoids,
     )
+    advice = _advice(report, solved)
+    return CellFit(model=model, shape=shape, class_factors=responses.class_factors, advice=advice)
 
 
 def fit_cells(
@@ -307,7 +366,6 @@ def fit_cells(
     options.require_defaults("when cell_size is given", "device")
     if warm_start is not None:
         raise _checks.refuse("warm_start", "None when cell_size is given", warm_start)
-    can_stop = callback is not None or options.max_time < math.inf or options.max_iter >= 0
     with (
         _resources.Threads(options.n_jobs) as threads,
         watching(options.verbose, callback) as watch,
@@ -321,16 +379,11 @@ def fit_cells(
             threads=threads,
             deadline=began + options.max_time,
         )
-        run = _Run(plan, options, threads, began, can_stop=can_stop)
         watch.begin(int(plan.copies.sum()))
-        run.solve(watch.observer)
-        machines = [run.machines.get(k) or _constant(plan, k, options) for k in range(len(plan))]
-        report = _report(run, machines, options, Status.MAX_TIME if plan.out_of_time else None)
-        watch.cut_short = report.status in _LIMITS
-    report = dataclasses.replace(report, seconds=time.perf_counter() - began)
-    return CellFit(
-        model=_model(plan, machines, options, report),
-        shape=plan.X.shape,
-        class_factors=plan.responses.class_factors,
-        advice=_advice(report, machines, plan),
-    )
+        solved = solve_cells(
+            plan, options, threads, began, watch.observer, has_callback=callback is not None
+        )
+        [tree], names = plan.trees, plan.feature_names
+        found = assemble(solved, tree, plan.responses, plan.X.shape, names, options, began)
+        watch.cut_short = found.cut_short
+    return found

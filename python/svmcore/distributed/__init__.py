@@ -1,4 +1,4 @@
-"""Exact training on a Dask cluster. Create a `distributed.Client` first; see docs/large-data.md."""
+"""Training on a Dask cluster. Create a `distributed.Client` first; see docs/large-data.md."""
 
 try:
     import distributed as _  # noqa: F401
@@ -10,10 +10,11 @@ except ModuleNotFoundError as error:
 from .._base._after_import import after_import
 from .._base._public import publish
 from ..io._onnx_pipeline import register_converters
+from ._cell_estimators import CellSVC, CellSVR
 from ._cluster import ClusterError, Traffic
 from ._estimators import SVC, SVR
 from ._search import SVCCV, SVRCV
 
-__all__ = ["SVC", "SVCCV", "SVR", "SVRCV", "ClusterError", "Traffic"]
+__all__ = ["SVC", "SVCCV", "SVR", "SVRCV", "CellSVC", "CellSVR", "ClusterError", "Traffic"]
 publish(globals())
 after_import("skl2onnx", lambda: register_converters([SVC, SVR, SVCCV, SVRCV]))

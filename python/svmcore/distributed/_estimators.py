@@ -1,9 +1,5 @@
 """`SVC` and `SVR` on the current Dask client's cluster."""
 
-from typing import Any
-
-import dask
-
 from .._base._types import Column, Samples
 from .._estimators import kernel as local
 from .._model import Model
@@ -29,13 +25,6 @@ class _OnCluster(LazyPrediction):
                 self._adopt(error.model, X)
             raise
         return fit
-
-    @staticmethod
-    def _column(y: Column | None) -> Any:
-        return y if dask.is_dask_collection(y) else LazyPrediction._column(y)
-
-    def _adopt(self, model: Model, X: Samples) -> None:
-        super()._adopt(model, getattr(X, "_meta_nonempty", X))
 
 
 class SVC(_OnCluster, local.SVC):

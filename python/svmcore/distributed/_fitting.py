@@ -28,8 +28,6 @@ from ._tables import KernelTables
 from ._tasks import Shared
 from ._training_set import PartitionedSet, check_kernel, load
 
-_PARTITIONS_PER_WORKER = 4  # for data in memory: the others can then share a lost worker's rows
-
 
 class _OnCluster(Place):
     """Puts the rows on the cluster, and sees to it that they leave again."""
@@ -63,7 +61,7 @@ class _OnCluster(Place):
             )
             shared = self._cleanup.enter_context(closing(Shared(self.client, recipe)))
             return SpreadSubproblems(self.client, shared, runs)
-        partitions = PartitionedRows.from_memory(self.client, X, _PARTITIONS_PER_WORKER * workers)
+        partitions = PartitionedRows.from_memory(self.client, X, workers)
         self._cleanup.callback(partitions.release)
         partitions.load()
         return self._in_shards(program, partitions, data)

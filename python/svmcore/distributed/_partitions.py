@@ -2,8 +2,9 @@
 
 import copy
 import itertools
+import warnings
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -12,13 +13,16 @@ import numpy as np
 from distributed import Client, Future
 
 from .._base import _data
-from .._base._types import Features
+from .._base._types import Features, Integers
 from ..kernels import Kernel
 from ..kernels._samples import Names
 from ._cluster import ClusterError
 from ._collections import index_checksum, joined
 from ._held_rows import HeldRows
 from ._tables import Layout
+from ._tasks import Parcel
+
+_PARTITIONS_PER_WORKER = 2  # for data in memory
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Facts:
 
     rows: int
     layout: Layout | None  # None if it has no rows
+    entries: int  # that it stores
     checksum: int
     index_checksum: int | None  # of a data frame's index
 
@@ -49,22 +54,22 @@ def _arrays_of(X: Features | None) -> list[np.ndarray]:
 def _read(blocks: Sequence[Any], number: int, kernel: Kernel | None) -> Partition:
     raw = joined(blocks)
     if raw.shape[0] == 0:
-        return Partition(None, Facts(0, None, 0, index_checksum(raw)))
+        return Partition(None, Facts(0, None, 0, 0, index_checksum(raw)))
     name = f"X (partition {number})"
     X = _data.vectors(raw if kernel is None else kernel._accept(raw, name, 1), name)
     checksum = 0
     for array in _arrays_of(X):
         checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
     layout = Layout(X.shape[1], X.dtype, type(X) if _data.is_sparse(X) else None)
-    return Partition(X, Facts(X.shape[0], layout, checksum, index_checksum(raw)))
+    return Partition(X, Facts(X.shape[0], layout, int(X.size), checksum, index_checksum(raw)))
 
 
 def _facts_of(partition: Partition) -> Facts:
     return partition.facts
 
 
-def _take(partition: Partition, rows: np.ndarray, layout: Layout) -> Features:
-    return layout.convert(partition.X[rows])
+def _take(partition: Partition, rows: Parcel) -> Features:
+    return partition.X[rows.content]
 
 
 def _column_moments(partition: Partition, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -114,11 +119,12 @@ class PartitionedRows:
         self._blocks = blocks
         self._kernel = kernel
         self._futures: dict[int, Any] = {}
+        self._scattered: list[Any] = []
 
     @classmethod
-    def from_memory(cls, client: Client, X: Features, count: int) -> Self:
-        edges = np.linspace(0, X.shape[0], count + 1).astype(int)
-        return cls(client, [[X[a:b]] for a, b in itertools.pairwise(edges)], None)
+    def from_memory(cls, client: Client, X: Features, workers: int, names: Names = None) -> Self:
+        edges = np.linspace(0, X.shape[0], _PARTITIONS_PER_WORKER * workers + 1).astype(int)
+        return cls(client, [[X[a:b]] for a, b in itertools.pairwise(edges)], None, names)
 
     def load(self, companions: Sequence[Any] = ()) -> list[Any]:
         """Compute and check the partitions. Returns `companions`, computed in the same graph."""
@@ -129,6 +135,7 @@ class PartitionedRows:
         self.layout = _common_layout(self.facts)
         self.starts = np.cumsum([0, *(facts.rows for facts in self.facts)])
         self.shape = (int(self.starts[-1]), self.layout.columns)
+        self.entries = sum(facts.entries for facts in self.facts)
         self.held = HeldRows(self.layout, self.shape[0])
         return computed[len(facts) :]
 
@@ -146,6 +153,7 @@ class PartitionedRows:
             blocks = self._blocks[number]
             if not dask.is_dask_collection(blocks[0]):
                 blocks = self.client.scatter(blocks, hash=False)
+                self._scattered += blocks
             kernel = dask.delayed(self._kernel, traverse=False)
             tasks[number] = dask.delayed(_read)(blocks, number, kernel)
         futures = self.client.compute([*tasks.values(), *companions])
@@ -172,24 +180,43 @@ class PartitionedRows:
                     )
         return [self._futures[number] for number in numbers]
 
+    def scatter(self, values: Sequence[object]) -> list[Future]:
+        """Parcels that go with the partitions, and are released with them."""
+        futures = self.client.scatter([*map(Parcel, values)], hash=False)
+        self._scattered += futures
+        return list(futures)
+
     def release(self) -> None:
-        """Let Dask free the partitions."""
+        """Let Dask free the partitions, once no task needs them."""
+        while self._scattered:
+            self._scattered.pop().release()
         while self._futures:
             self._futures.popitem()[1].release()
 
     def partition_of(self, rows: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.starts, rows, "right") - 1
 
-    def fetch(self, rows: np.ndarray) -> Features:
+    def split(self, rows: Integers) -> Iterator[tuple[int, slice, Integers]]:
+        """For each partition with some of these rising rows: their places here, and there."""
+        for number, (begin, end) in enumerate(itertools.pairwise(rows.searchsorted(self.starts))):
+            if begin < end:
+                yield number, slice(begin, end), rows[begin:end] - self.starts[number]
+
+    def on_partitions(
+        self, function: Callable[[Partition, Parcel], Any], given: dict[int, Any]
+    ) -> list[Any]:
+        """function(partition, its parcel), for the partitions with these numbers."""
+        futures = self.futures(list(given))
+        with warnings.catch_warnings():
+            # Unlike a scattered one, a parcel in the graph outlives the loss of a worker.
+            warnings.filterwarnings("ignore", "Sending large graph")
+            tasks = self.client.map(function, futures, [*map(Parcel, given.values())], pure=False)
+        return self._gather(tasks)
+
+    def fetch(self, rows: Integers) -> Features:
         """Rising rows, from their partitions."""
-        numbers, firsts = np.unique(self.partition_of(rows), return_index=True)
-        parts = [
-            self.client.submit(_take, future, own - self.starts[number], self.layout, pure=False)
-            for number, future, own in zip(
-                numbers, self.futures(numbers.tolist()), np.split(rows, firsts[1:]), strict=True
-            )
-        ]
-        return self.layout.stack(self._gather(parts))
+        blocks = self.on_partitions(_take, {number: own for number, _, own in self.split(rows)})
+        return self.layout.stack([self.layout.convert(block) for block in blocks])
 
     def hold(self, rows: np.ndarray) -> None:
         missing = np.unique(rows[self.held.place_of[rows] < 0])

@@ -10,6 +10,7 @@ from sklearn.utils.metaestimators import available_if
 from .._base import _data
 from .._base._types import Column, Samples
 from .._estimators.base import ModelEstimator
+from .._model import Model
 from ._collections import Columns, index_checksum, joined, projected, row_blocks
 
 
@@ -31,6 +32,13 @@ def _has(name: str) -> Any:
 
 class LazyPrediction(ModelEstimator):
     """Comes before a local estimator among the bases. Data in memory is left to that one."""
+
+    @staticmethod
+    def _column(y: Column | None) -> Any:
+        return y if dask.is_dask_collection(y) else ModelEstimator._column(y)
+
+    def _adopt(self, model: Model, X: Samples) -> None:
+        super()._adopt(model, getattr(X, "_meta_nonempty", X))
 
     def _partitioned(self, method: str, X: Samples) -> Any:
         if not dask.is_dask_collection(X):

@@ -4,7 +4,7 @@ import dataclasses
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from typing import Any, Self
+from typing import Self
 
 import distributed
 

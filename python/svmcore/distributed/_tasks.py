@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import cloudpickle  # type: ignore[import-untyped, unused-ignore]
 import distributed
+from dask.sizeof import sizeof
 from distributed import Client
 
 from ._cluster import ClusterError, occupied, workers_of
@@ -13,22 +14,31 @@ from ._cluster import ClusterError, occupied, workers_of
 Result = TypeVar("Result")
 
 
-class _Parcel:
+class Parcel:
     """Keeps Dask from looking into a list or a tuple."""
 
-    def __init__(self, content: object) -> None:
+    def __init__(self, content: Any) -> None:
         self.content = content
+
+    def __sizeof__(self) -> int:
+        return _size(self.content)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Left to Dask, arrays arrive as unaligned views of a message, which the core refuses.
         return _unpack, (cloudpickle.dumps(self.content),)
 
 
-def _unpack(packed: bytes) -> _Parcel:
-    return _Parcel(cloudpickle.loads(packed))
+def _size(value: object) -> int:
+    """By this Dask places tasks, and decides what to spill to disk."""
+    fields = getattr(value, "__dataclass_fields__", None)
+    return int(sizeof(value) if fields is None else sizeof([getattr(value, f) for f in fields]))
 
 
-def _run(function: Callable[..., Result], *parcels: _Parcel) -> Result:
+def _unpack(packed: bytes) -> Parcel:
+    return Parcel(cloudpickle.loads(packed))
+
+
+def _run(function: Callable[..., Result], *parcels: Parcel) -> Result:
     return function(*(parcel.content for parcel in parcels))
 
 
@@ -41,7 +51,7 @@ class Shared:
 
     def __init__(self, client: Client, content: object) -> None:
         self._client = client
-        self._parcel = _Parcel(content)
+        self._parcel = Parcel(content)
         self._future: Any = None
         self._keepers = ExitStack()
 
@@ -74,7 +84,7 @@ def run_jobs(
     for _ in range(2):
         data = [each.future() for each in shared]
         numbers = {
-            client.submit(_run, function, *data, _Parcel(job), pure=False, priority=-number): number
+            client.submit(_run, function, *data, Parcel(job), pure=False, priority=-number): number
             for number, job in left.items()
         }
         for future in distributed.as_completed(numbers, loop=client.loop):

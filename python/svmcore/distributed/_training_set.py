@@ -23,14 +23,23 @@ def load(X: PartitionedRows, **columns: Any) -> list[Any]:
     return list(beside.whole(computed, lengths, checksums).values())
 
 
+def _scaled_leaves(kernel: Kernel) -> list[Kernel]:
+    return [leaf for leaf in kernel._leaves() if getattr(leaf, "gamma", None) == "scale"]
+
+
+def is_scaled_by_moments(kernel: Kernel) -> bool:
+    leaves = _scaled_leaves(kernel)
+    return bool(leaves) and all(isinstance(leaf, _SCALED_BY_MOMENTS) for leaf in leaves)
+
+
 def check_kernel(kernel: Kernel) -> None:
     if isinstance(kernel, Precomputed):
         raise ValueError(
             "A precomputed kernel cannot be a Dask collection: its rows are as long as the data. "
             "Pass the features and a kernel, or the matrix in memory."
         )
-    for leaf in kernel._leaves():
-        if getattr(leaf, "gamma", None) == "scale" and not isinstance(leaf, _SCALED_BY_MOMENTS):
+    for leaf in _scaled_leaves(kernel):
+        if not isinstance(leaf, _SCALED_BY_MOMENTS):
             raise ValueError(
                 f"On a Dask collection, {type(leaf).__name__} needs a number for gamma or sigma."
             )
@@ -44,7 +53,7 @@ class PartitionedSet(TrainingSet):
         return X, X.names
 
     def resolve(self, kernel: Kernel, threads: int) -> Kernel:
-        if any(getattr(leaf, "gamma", None) == "scale" for leaf in kernel._leaves()):
+        if is_scaled_by_moments(kernel):
             stand_in = self.X.two_row_summary(self.row_weights)
         else:
             stand_in = _data.vectors(self.X[self.rows[:: len(self) // 32 + 1]])

@@ -20,6 +20,7 @@ from .._learning.scales import learn_scales
 from .._spec.options import Options
 from .._train.cell_plan import accept_for_cells
 from ..kernels import RBF, Exponential, Kernel, Laplacian
+from ..kernels._samples import Names
 from ._cell_trials import LOSS, TrialRows
 from ._learnt import scaled_choice, with_scales
 from ._scoring import mean_and_spread
@@ -39,6 +40,7 @@ _FEW_ROWS_A_COLUMN = 1000  # with fewer, one width may beat the learnt scales
 _FINER = 4  # the first gamma on patches, over that which suits their whole extent
 _LEAST_GAIN = 0.005  # of the loss
 _CONTENDERS = 2
+_SMALL_TARGETS = 0.125  # a spread of y, below which tol shrinks with it
 _HALFWAY = 25  # candidates; how many there will be is not known
 
 
@@ -60,6 +62,10 @@ class Choice:
     importances: Floats | None = None
     target_unit: float = 1.0
     cut_short: bool = False
+
+    def applied_to(self, options: Options) -> Options:
+        tol = options.tol * min(1, self.target_unit / _SMALL_TARGETS)
+        return options.replace(tol=tol, **self.costs)
 
 
 class _Climb(Search):
@@ -99,9 +105,10 @@ def _trial_rows(
     kernel: Kernel,
     options: Options,
     threads: int,
+    names: Names,
 ) -> TrialRows:
     X = _data.on_host(X)
-    names, table = _data.feature_names(X), accept_for_cells(X, kernel, threads)
+    names, table = names or _data.feature_names(X), accept_for_cells(X, kernel, threads)
     count = table.shape[0]
     given = Responses.checked(y, weights, count, kernel, options)
     if count > _MOST_ROWS:
@@ -259,6 +266,7 @@ def choose(
     request: Request,
     options: Options,
     began: float,  # by time.perf_counter; max_time counts from then
+    names: Names = None,  # of the columns, if X no longer has them
 ) -> Choice:
     first = request.kernels[0]
     if request.is_complete:
@@ -272,7 +280,8 @@ def choose(
             if bar is not None:
                 bar.update(candidates / (candidates + _HALFWAY) - bar.n)
 
-        rows, lanes = _trial_rows(X, y, sample_weight, first.kernel, options, threads), threads
+        rows = _trial_rows(X, y, sample_weight, first.kernel, options, threads, names)
+        lanes = threads
         if not first.grid:  # its defaults are those of all rows, and not each patch's own
             kernel = rows.data.resolve(first.kernel, threads)
             lanes = kernel._program().limit_threads(threads)

@@ -12,13 +12,12 @@ from .._estimators.importances import WithImportances
 from .._estimators.kernel_base import KernelClassifier, KernelEstimator, KernelRegressor
 from .._model import Model
 from .._spec.options import Options
-from .._train.cells import fit_cells
+from .._train.cells import CellFit, fit_cells
 from ..kernels._names import KernelLike, as_kernel
-from ._cell_choice import Request, choose
+from ._cell_choice import Choice, Request, choose
 from ._space import KernelChoice, kernel_choices
 
 FAMILIES = ["rbf", "laplacian"]  # the kernels that get learnt scales
-_SMALL_TARGETS = 0.125  # a spread of y, below which tol shrinks with it
 
 
 class CellEstimator(WithImportances, KernelEstimator):
@@ -46,6 +45,13 @@ class CellEstimator(WithImportances, KernelEstimator):
         )
         return Request(kernels=[KernelChoice(kernel, kernel, {})], learns_scales=False, costs=costs)
 
+    def _choose_and_train(
+        self, X: Samples, y: Column | None, weights: Column | None, options: Options, began: float
+    ) -> tuple[Choice, CellFit]:
+        chosen = choose(X, y, weights, self._request(options), options, began)
+        options = chosen.applied_to(options)
+        return chosen, fit_cells(X, y, chosen.kernel, options, sample_weight=weights, began=began)
+
     def fit(self, X: Samples, y: Column | None, sample_weight: Column | None = None) -> Self:
         """Choose what was not given, divide the rows into cells, and train a machine on each.
 
@@ -65,10 +71,7 @@ class CellEstimator(WithImportances, KernelEstimator):
         began, y = time.perf_counter(), self._column(y)
         _checks.integer("cell_size", self.cell_size, at_least=2)  # the options allow None
         options = self._options()
-        chosen = choose(X, y, sample_weight, self._request(options), options, began)
-        tol = options.tol * min(1, chosen.target_unit / _SMALL_TARGETS)
-        options = options.replace(tol=tol, **chosen.costs)
-        found = fit_cells(X, y, chosen.kernel, options, sample_weight=sample_weight, began=began)
+        chosen, found = self._choose_and_train(X, y, sample_weight, options, began)
         self.best_params_ = {"kernel": chosen.kernel, **chosen.costs}
         self._keep_importances(chosen.importances, X)
         self._adopt(found.model, X)

@@ -47,6 +47,28 @@ Array<Index> route(const Router& self, const py::object& table, Index threads) {
   return to_numpy(without_gil(threads, [&](Team& team) { return self.tree.route(matrix, team); }));
 }
 
+py::tuple spread(const Router& self, const py::object& table, const Array<double>& reaches) {
+  const Matrix matrix = matrix_of(table);
+  require(matrix.columns == self.columns, "the rows are not as wide as the cells");
+  std::vector<Index> rows;
+  std::vector<Index> cells;
+  std::vector<double> distances;
+  without_gil(1, [&](Team&) {
+    for (const Visit& visit : self.tree.spread(matrix, span_of(reaches))) {
+      rows.push_back(visit.row);
+      cells.push_back(visit.cell);
+      distances.push_back(visit.distance);
+    }
+  });
+  return py::make_tuple(to_numpy(std::move(rows)), to_numpy(std::move(cells)),
+                        to_numpy(std::move(distances)));
+}
+
+Array<std::uint64_t> fingerprints_of(const py::object& table, const Array<Index>& features) {
+  const Matrix matrix = matrix_of(table);
+  return to_numpy(without_gil(1, [&](Team&) { return fingerprints(matrix, span_of(features)); }));
+}
+
 py::dict arrays_of(const CellTree& tree) {
   using py::literals::operator""_a;
   std::vector<Index> starts{0};
@@ -71,7 +93,7 @@ py::dict arrays_of(const CellTree& tree) {
 
 py::tuple divide(const py::object& table, const Array<Index>& rows, Index cell_size,
                  const Array<Index>& features, bool by_angle, const Array<double>& scales,
-                 double seconds, Index threads) {
+                 const Array<double>& distances, double seconds, Index threads) {
   const Matrix matrix = matrix_of(table);
   const auto exists = [&](Index row) { return 0 <= row && row < matrix.rows; };
   require(std::ranges::all_of(span_of(rows), exists), "a row is out of range");
@@ -79,20 +101,26 @@ py::tuple divide(const py::object& table, const Array<Index>& rows, Index cell_s
                                 .features = span_of(features),
                                 .by_angle = by_angle,
                                 .scales = span_of(scales),
-                                .seconds = seconds};
+                                .seconds = seconds,
+                                .distances = span_of(distances)};
   Division division = without_gil(
       threads, [&](Team& team) { return divide_into_cells(matrix, span_of(rows), request, team); });
   py::list cells;
   for (CellRows& cell : division.cells) {
     cells.append(py::make_tuple(to_numpy(std::move(cell.own)), to_numpy(std::move(cell.guests))));
   }
-  return py::make_tuple(arrays_of(division.tree), cells, division.out_of_time);
+  return py::make_tuple(arrays_of(division.tree), cells, to_numpy(std::move(division.reaches)),
+                        division.out_of_time);
 }
 
 }  // namespace
 
 void bind_cells(py::module_& module) {
-  py::class_<Router>(module, "Router").def(py::init(&make_router)).def("route", &route);
+  py::class_<Router>(module, "Router")
+      .def(py::init(&make_router))
+      .def("route", &route)
+      .def("spread", &spread);
+  module.def("fingerprints", &fingerprints_of);
   module.def("divide_into_cells", &divide);
 }
 

@@ -81,9 +81,16 @@ struct Space {
   }
 };
 
+// The distance of a row that was outside already, from a side that it lies `beyond` the cut from.
+double further(double earlier, double beyond) {
+  const double across = (beyond + std::abs(beyond)) / 2;
+  return std::sqrt(earlier * earlier + across * across);
+}
+
 struct Region {
   CellRows rows;
   std::vector<double> guest_distances;
+  double reach = 0;
   Cut cut;
   std::array<std::unique_ptr<Region>, 2> sides;
 
@@ -193,9 +200,7 @@ struct Divider {
     const auto distance = [&](Index k) {
       const double beyond = -sign * margins[k];
       if (k < own) return beyond;
-      const double across = (beyond + std::abs(beyond)) / 2;
-      const double earlier = region.guest_distances[k - own];
-      return std::sqrt(earlier * earlier + across * across);
+      return further(region.guest_distances[k - own], beyond);
     };
     Index inside = 0;
     for (Index k = 0; k < own; ++k) inside += distance(k) < 0 ? 1 : 0;
@@ -210,6 +215,7 @@ struct Divider {
     auto side = std::make_unique<Region>();
     side->rows = {std::vector<Index>(inside + 1), std::vector<Index>(guests + 1)};
     side->guest_distances.resize(guests + 1);
+    side->reach = reach;
     for (Index k = 0, next_own = 0, next_guest = 0; k < region.size(); ++k) {
       const double away = distance(k);
       side->rows.own[next_own] = side->rows.guests[next_guest] = region.position(k);
@@ -295,6 +301,7 @@ struct Divider {
 Index flatten(Region& region, Division& division) {
   if (!region.sides[0]) {
     division.cells.push_back(std::move(region.rows));
+    division.reaches.push_back(region.reach);
     return -std::ssize(division.cells);
   }
   std::vector<Cut>& cuts = division.tree.cuts;
@@ -347,9 +354,57 @@ std::vector<Index> CellTree::route(const Matrix& matrix, Team& team) const {
   return cells;
 }
 
+std::vector<Visit> CellTree::spread(const Matrix& matrix, Doubles reaches) const {
+  require(reaches.size() == cuts.size() + 1, "there must be one reach for each cell");
+  std::vector<double> longest(cuts.size());  // below each cut
+  const auto reach_of = [&](Index at) { return at < 0 ? reaches[-1 - at] : longest[at]; };
+  for (Index at = std::ssize(cuts) - 1; at >= 0; --at)
+    longest[at] = std::max(reach_of(cuts[at].left), reach_of(cuts[at].right));
+
+  const Space space{matrix, features, by_angle};
+  std::vector<Visit> visits;
+  std::vector<std::pair<Index, double>> open;
+  matrix.with_view([&](const auto& view) {
+    for (Index row = 0; row < matrix.rows; ++row) {
+      open.emplace_back(cuts.empty() ? -1 : 0, -1);
+      while (!open.empty()) {
+        const auto [at, distance] = open.back();
+        open.pop_back();
+        if (at < 0) {
+          visits.push_back({row, -1 - at, distance});
+          continue;
+        }
+        const Cut& cut = cuts[at];
+        const double margin = space.margin(row, cut, space.project(view, row, cut));
+        for (const auto& [side, beyond] : {std::pair{cut.left, margin}, {cut.right, -margin}}) {
+          const double away = distance < 0 ? beyond : further(distance, beyond);
+          if (away < 0 || away < reach_of(side)) open.emplace_back(side, away);
+        }
+      }
+    }
+  });
+  return visits;
+}
+
+std::vector<std::uint64_t> fingerprints(const Matrix& matrix, Indices features) {
+  const Space space{matrix, features, false};
+  std::vector<std::uint64_t> found(matrix.rows);
+  for (Index row = 0; row < matrix.rows; ++row) found[row] = space.fingerprint(row);
+  return found;
+}
+
 Division divide_into_cells(const Matrix& matrix, Indices rows, const DivisionRequest& request,
                            Team& team) {
-  const Index count = std::ssize(rows);
+  require(request.distances.empty() || request.distances.size() == rows.size(),
+          "there must be one distance for each row");
+  Region whole;
+  whole.rows.own.reserve(rows.size());
+  for (Index k = 0; k < std::ssize(rows); ++k) {
+    const bool is_own = request.distances.empty() || request.distances[k] < 0;
+    (is_own ? whole.rows.own : whole.rows.guests).push_back(k);
+    if (!is_own) whole.guest_distances.push_back(request.distances[k]);
+  }
+  const Index count = std::ssize(whole.rows.own);
   require(count > 0 && request.cell_size > 0, "cells need rows and a size");
   require(request.scales.empty() || std::ssize(request.scales) == matrix.columns,
           "there must be one scale for each column");
@@ -365,8 +420,6 @@ Division divide_into_cells(const Matrix& matrix, Indices rows, const DivisionReq
                   .seconds = request.seconds,
                   .team = team};
   if (request.seconds <= 0) divider.most_levels = 0;
-  Region whole;
-  whole.rows.own = index_range(0, count);
   divider.divide(whole, 0);
   Division division{.tree = {.features = {request.features.begin(), request.features.end()},
                              .by_angle = request.by_angle},

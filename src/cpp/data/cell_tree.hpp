@@ -17,6 +17,13 @@ struct Cut {
   Index right = 0;
 };
 
+// A row in a cell or near it. Its distance from the cell is negative if it lies inside.
+struct Visit {
+  Index row;
+  Index cell;
+  double distance;
+};
+
 // Sends each row to one of cuts.size() + 1 cells.
 struct CellTree {
   std::vector<Cut> cuts;        // the first is the root
@@ -26,7 +33,13 @@ struct CellTree {
   // Throws unless the cuts make a tree that reads rows of this width.
   void check(Index columns) const;
   std::vector<Index> route(const Matrix& matrix, Team& team) const;
+  // Each row's own cell, and every other cell that it is nearer to than that cell's reach.
+  std::vector<Visit> spread(const Matrix& matrix, Doubles reaches) const;
 };
+
+// A hash of each row's values in these columns, or in all. It is the same for dense and sparse
+// rows.
+std::vector<std::uint64_t> fingerprints(const Matrix& matrix, Indices features);
 
 // Positions in the list of rows that was divided.
 struct CellRows {
@@ -37,6 +50,7 @@ struct CellRows {
 struct Division {
   CellTree tree;
   std::vector<CellRows> cells;
+  std::vector<double> reaches;  // by cell: the distance of its farthest guest
   bool out_of_time = false;
 };
 
@@ -46,6 +60,8 @@ struct DivisionRequest {
   bool by_angle = false;
   Doubles scales;  // if any, distances are measured after each column is multiplied by its own
   double seconds = kInfinity;  // if they do not suffice, the cells are fewer and larger
+  // If the rows are those of a cell and its guests, their distances from it, as in a Visit.
+  Doubles distances;
 };
 
 // Divides `rows` into cells of equal size, at most about `cell_size`, each with some guests. Equal
