@@ -141,3 +141,14 @@ def test_warm_starts_paths_and_searches():
 def test_the_other_regressors_refuse_columns(name):
     with pytest.raises(ValueError, match=r"3 columns, and .* does not support several outputs"):
         getattr(svmcore, name)().fit(*measured())
+
+
+@pytest.mark.parametrize("noise", [0, 1])
+def test_the_blocks_of_a_factored_ridge_add_up_alike_on_any_threads(noise):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(40_000, 4))
+    Y = X @ random.normal(size=(4, 3)) + noise * random.normal(size=(len(X), 3))
+    one, three = (svmcore.Ridge(n_jobs=threads).fit(X, Y) for threads in (1, 3))
+    assert np.array_equal(one.coef_, three.coef_) and one.model_.report.iterations <= 3
+    X, Y = X - X.mean(axis=0), Y - Y.mean(axis=0)
+    assert_allclose(one.coef_.T, np.linalg.solve(X.T @ X + 0.5 * np.eye(4), X.T @ Y), rtol=1e-9)

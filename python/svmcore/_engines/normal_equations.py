@@ -11,20 +11,25 @@ those errors are added to ρ, so the bounds hold in exact arithmetic.
 """
 
 import math
-from collections.abc import Iterator
-from functools import partial
+import operator
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from .._base import _data
 from .._base._types import Features, Floats
+from .._base._workers import Workers, working
 from .._spec.options import Options
 from .pacing import Pace
 from .training_set import TrainingSet
 
 _UNIT = 2.0**-53
-_BLOCK_VALUES, _BLOCK_ROWS = 2**16, (512, 1024)
+_BLOCK_VALUES, _BLOCK_ROWS = 2**17, (1024, 2048)
+_BLOCKS_PER_THREAD = 8  # between two looks at the clock
+_NARROW = 512  # up to so many columns, a thread for each block beats BLAS's threads in one
 _SPARSE_BLOCK_ROWS = 2**16
 _SAMPLE = 65
 _DENSE_SHARE = 0.05  # of stored entries, from which a dense product beats a sparse one
@@ -64,6 +69,10 @@ def solve_positive(matrix: Floats, right: Floats, *, overwrite: bool = False) ->
     )
 
 
+def _strictly() -> np.errstate:
+    return np.errstate(over="raise", invalid="raise", divide="raise")
+
+
 def _origin(sample: np.ndarray, options: Options) -> Floats:
     """A typical value of each column that lies far from zero, whose squares would cancel."""
     if not options.fit_intercept:
@@ -79,8 +88,8 @@ def _squares(table: Floats) -> Floats:
 class _Rows:
     """The members' features and targets, about their origins and times the roots of the weights."""
 
-    def __init__(self, data: TrainingSet, options: Options) -> None:
-        X, self._data, self.ridge = data.X, data, 0.5 / options.C
+    def __init__(self, data: TrainingSet, options: Options, workers: Workers | None) -> None:
+        X, self._data, self.ridge, self._workers = data.X, data, 0.5 / options.C, workers
         self.stays_sparse = _data.is_sparse(X) and X.nnz < _DENSE_SHARE * math.prod(X.shape)
         self._roots, self._weighted = np.sqrt(data.weights), bool((data.weights != 1).any())
         self.step = max(int(np.clip(_BLOCK_VALUES // X.shape[1], *_BLOCK_ROWS)), 4 * X.shape[1])
@@ -109,10 +118,22 @@ class _Rows:
             t = t * roots[:, None]
         return roots, Z, t
 
-    def blocks(self, pace: Pace) -> Iterator[tuple[Floats, Features, Floats]]:
-        for first in range(0, len(self._roots), self.step):
-            pace.check(first / len(self._roots))
-            yield self.block(slice(first, first + self.step))
+    def add_up(
+        self, terms: Callable[[Floats, Features, Floats], tuple[Floats, ...]], pace: Pace
+    ) -> list[Floats]:
+        """The sums of these terms over all blocks, in the same order on any number of threads."""
+
+        def of_block(first: int) -> tuple[Floats, ...]:
+            with _strictly():
+                return terms(*self.block(slice(first, first + self.step)))
+
+        workers, firsts, sums = self._workers, range(0, len(self._roots), self.step), list[Floats]()
+        at_once = _BLOCKS_PER_THREAD * workers.threads if workers else 1
+        for at in range(0, len(firsts), at_once):
+            pace.check(at / len(firsts))
+            for found in (workers.map if workers else map)(of_block, firsts[at : at + at_once]):
+                sums = list(map(operator.iadd, sums, found) if sums else found)
+        return sums
 
     def conclude(
         self, w: Floats, means: tuple[Floats, Floats], error: Floats
@@ -127,14 +148,12 @@ class _Rows:
 
 def _tall(data: TrainingSet, rows: _Rows, pace: Pace) -> Factored:
     count, columns, targets = len(data), data.X.shape[1], data.scheme.functions
-    system, right = np.zeros((columns, columns)), np.zeros((columns, targets))
-    sums, totals, squares = np.zeros(columns), np.zeros(targets), np.zeros(targets)
-    for roots, Z, t in rows.blocks(pace):
-        system += _data.dense(Z.T @ Z)
-        right += (t.T @ Z).T  # BLAS is quicker with the short side first
-        sums += roots @ Z
-        totals += roots @ t
-        squares += _squares(t)
+
+    def moments(roots: Floats, Z: Features, t: Floats) -> tuple[Floats, ...]:
+        # BLAS is quicker with the short side first.
+        return _data.dense(Z.T @ Z), (t.T @ Z).T, roots @ Z, roots @ t, _squares(t)
+
+    system, right, sums, totals, squares = rows.add_up(moments, pace)
     norms, lengths = np.sqrt(system.diagonal()), np.sqrt(squares)
     centre, levels = sums / rows.total, totals / rows.total
     system -= np.outer(sums, centre)
@@ -144,29 +163,38 @@ def _tall(data: TrainingSet, rows: _Rows, pace: Pace) -> Factored:
 
     rate = 4 * _UNIT * (min(rows.step, count) + count / rows.step + columns + 8)
     size, pull = norms @ np.abs(w) + lengths, rows.ridge * w
-    reach = None
-    if columns**2 <= count * targets:  # then the inverse costs less than a pass over the data
+
+    @cache
+    def reach() -> Floats | None:
+        """The roots of the inverse's diagonal, if they cost less than a pass over the data."""
+        if columns**2 > count * targets:
+            return None
         inverse = pace.factor(partial(solve_positive, right=np.eye(columns)), system, 1.0)
-        reach = np.sqrt(np.abs(inverse.diagonal()))
-        if rate * (reach @ np.sqrt(norms**2 + rows.ridge)) ** 2 > 0.25:
-            reach = None  # rounding could have faked the curvature
+        roots = np.sqrt(np.abs(inverse.diagonal()))
+        could_be_rounding = rate * (roots @ np.sqrt(norms**2 + rows.ridge)) ** 2 > 0.25
+        return None if could_be_rounding else np.asarray(roots)
+
+    def is_too_wide(root: Floats) -> bool:
+        return bool((root > pace.tol / 2 * np.sqrt(least)).any())
 
     def root_of_excess(residual: Floats, sizes: Floats) -> Floats:
         largest = np.abs(residual) + rate * (np.outer(norms, sizes) + np.abs(pull))
         root = np.sqrt(_squares(largest) / rows.ridge)
-        return root if reach is None else np.minimum(root, 2 * reach @ largest)
+        roots = reach() if is_too_wide(root) else None
+        return root if roots is None else np.minimum(root, 2 * roots @ largest)
 
     residual, penalty = system @ w - right, rows.ridge * _squares(w)
     objective = squares - totals * levels + np.einsum("ct,ct->t", w, residual - right)
     least = np.maximum(objective - rate * (size**2 + penalty), penalty)
     root = root_of_excess(residual, size)
-    if (root > pace.tol / 2 * np.sqrt(least)).any():
+    if is_too_wide(root):
         # Where w explains most of t, the errors of the rows give far narrower bounds.
-        residual, squares = pull.copy(), np.zeros(targets)
-        for roots, Z, t in rows.blocks(pace):
+        def misfit(roots: Floats, Z: Features, t: Floats) -> tuple[Floats, ...]:
             errors = (w.T @ Z.T).T - t + np.outer(roots, levels - centre @ w)
-            residual += (errors.T @ Z).T - np.outer(centre, roots @ errors)
-            squares += _squares(errors)
+            return (errors.T @ Z).T - np.outer(centre, roots @ errors), _squares(errors)
+
+        residual, squares = rows.add_up(misfit, pace)
+        residual += pull
         objective = squares + penalty
         least = np.maximum(np.sqrt(squares) - 2 * rate * size, 0) ** 2 + penalty
         root = root_of_excess(residual, np.sqrt(squares)) + rate * size
@@ -201,9 +229,10 @@ def _wide(rows: _Rows, pace: Pace) -> Factored:
     return Factored(w.T, intercepts, _squares(errors) + penalty, least, root**2 + moved**2)
 
 
-def factor_once(data: TrainingSet, options: Options, pace: Pace) -> Factored:
+def factor_once(data: TrainingSet, options: Options, pace: Pace, threads: int) -> Factored:
     """Raises LinAlgError or FloatingPointError where float64 cannot hold the system."""
-    with np.errstate(over="raise", invalid="raise", divide="raise"):
-        rows = _Rows(data, options)
+    is_narrow = data.X.shape[1] <= _NARROW
+    with _strictly(), working(threads, math.inf) if is_narrow else nullcontext() as workers:
+        rows = _Rows(data, options, workers)
         is_wide = len(data) < data.X.shape[1] and not _data.is_sparse(data.X)
         return _wide(rows, pace) if is_wide else _tall(data, rows, pace)

@@ -43,7 +43,7 @@ class RidgeEngine(PrimalEngine):
         ):
             return super().solve(options, start=start, observer=observer)
         try:
-            found = factor_once(data, options, pace)
+            found = factor_once(data, options, pace, self.threads)
         except _UNFIT:
             return super().solve(pace.rest(), start=start, observer=observer)
         coef = np.ascontiguousarray(found.coef)
