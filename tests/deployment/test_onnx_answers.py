@@ -156,8 +156,8 @@ def test_no_table_of_all_rows_and_all_vectors_is_made(tmp_path):
     proto, settings = to_onnx(model), onnxruntime.SessionOptions()
     settings.enable_profiling, settings.profile_file_prefix = True, str(tmp_path / "profile")
     session = onnxruntime.InferenceSession(proto.SerializeToString(), settings)
-    session.run(None, {"X": np.zeros((20_000, 2), np.float32)})
+    session.run(None, {"X": np.zeros((40_000, 2), np.float32)})
     with open(session.end_profiling()) as stream:
         sizes = [int(event.get("args", {}).get("output_size", 0)) for event in json.load(stream)]
-    assert 0 < max(sizes) < 8 * 20_000 * len(model.support) / 20
+    assert 0 < max(sizes) < 8 * 40_000 * len(model.support) / 20
     assert {entry.key: entry.value for entry in proto.metadata_props}["threshold"] == "0.1"

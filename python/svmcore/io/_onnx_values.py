@@ -12,7 +12,7 @@ from ._onnx_kernel import KernelNodes
 from ._onnx_precision import Float32Plan, plan_float32
 
 # A block of kernel values stays in the processor's cache, and is large enough for a quick product.
-_VECTORS_AT_ONCE, _ROWS_AT_ONCE = 128, 512
+_VECTORS_AT_ONCE, _ROWS_AT_ONCE = 128, 2048
 _NUMBERS_AT_ONCE = 2**19
 
 
@@ -33,7 +33,7 @@ def _sums_in_block(model: Model, in_float32: Booleans, g: Graph, x: str) -> tupl
     is_shared = (scheme.function_in_slot == np.arange(scheme.slots)[:, None]).all()
     groups = np.zeros_like(expansion.codes) if is_shared else expansion.codes
     terms: list[list[str]] = [[] for _ in range(1 if is_shared else scheme.classes)]  # [slot, row]
-    by_row = 1
+    by_row = max(model.n_features or 1, scheme.slots * len(terms))  # numbers held for each row
     for dtype, chosen in ((np.float32, in_float32), (np.float64, ~in_float32)):
         if not chosen.any():
             continue
