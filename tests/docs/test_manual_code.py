@@ -32,6 +32,8 @@ EXTRAS = {
     "to_onnx": "onnx",
     "as_frame|pandas": "pandas",
     "distributed": "distributed",
+    "import skops": "skops",
+    "import mlflow": "mlflow",
 }
 
 # svmcore warns with UserWarning. Some deprecations of other packages derive from it too.
@@ -47,6 +49,7 @@ def offline_in_an_empty_folder(monkeypatch, tmp_path):
         monkeypatch.setattr(socket.socket, name, refuse)
     monkeypatch.setattr(socket, "getaddrinfo", refuse)
     monkeypatch.setenv("MPLBACKEND", "agg")
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     monkeypatch.chdir(tmp_path)
     yield
     if pyplot := sys.modules.get("matplotlib.pyplot"):

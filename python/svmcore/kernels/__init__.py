@@ -29,3 +29,6 @@ __all__ = [
     "WeightedDegree",
 ]
 publish(globals())
+# skops stores a kernel by its class's module, so the combinations too are to be found in this one.
+for _kind in Kernel._by_name.values():
+    _kind.__module__, globals()[_kind.__name__] = __name__, _kind

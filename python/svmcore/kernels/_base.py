@@ -1,6 +1,7 @@
 """What all kernels share."""
 
 import dataclasses
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base import _data
+from .._base._forking import cached_property
 from .._base._resources import Threads
 from .._base._types import Checked, Floats, Samples
 from ._program import Program, Rescaled, View
@@ -238,6 +240,14 @@ class Kernel(ABC):
             return super().__reduce__()
         fields = {name: getattr(self, name) for name in stored_fields(self)}
         return Kernel._unpickle, (type(self).__name__, fields)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """skops stores this, and would name the private classes of what is only cached."""
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if not isinstance(inspect.getattr_static(type(self), name, None), cached_property)
+        }
 
     @classmethod
     def _unpickle(cls, name: str, fields: Mapping[str, object]) -> "Kernel":
