@@ -1,7 +1,7 @@
 """Files and pickles that earlier releases wrote still load, and predict what they did then.
 
-For a new version of the format, run this file as a script with the oldest supported NumPy, whose
-pickles all later ones read. Never rewrite an existing folder.
+For a new version or part of the format, run this file as a script, which adds the samples that are
+missing. For pickles, use the oldest supported NumPy, whose pickles all later ones read.
 """
 
 import io
@@ -65,17 +65,27 @@ def write_samples(folder):
         "kernels.svm": svmcore.train(X, y, kernel=COMBINED),
         "prepared.svm": read_csv(io.BytesIO(table.encode()), fill_missing=True).train(),
         "search.pickle": svmcore.SVCCV([1], kernel=RBF(0.3) + 0.1 * Linear(), cv=2).fit(X, names),
+        "one-against-rest.svm": svmcore.train(X, names, multi_class="ovr"),
+        "labels.svm": svmcore.train(X, X > 1, probability=True).with_threshold([-0.9, 0, 0.9]),
+        "linear-labels.svm": svmcore.train(sparse, X > 1, task="logistic"),
+        "targets-regression.svm": svmcore.train(X, X[:, :2] ** 2, task="svr"),
+        "quantile-regression.svm": svmcore.train(X, y, task="quantile_svr", quantiles=[0.8, 0.2]),
+        "compressed.svm": svmcore.train(X, y > 0).with_threshold(0.9).compress(3, X),
+        "cells.svm": svmcore.train(np.r_[X, X + 0.05, X - 0.05], np.tile(y, 3), cell_size=30),
     }
-    folder.mkdir(parents=True)
-    files = {}
+    folder.mkdir(parents=True, exist_ok=True)
+    listing = folder / "expected.json"
+    files = json.loads(listing.read_text())["files"] if listing.exists() else {}
     for name, model in models.items():
+        if name in files:
+            continue
         if name.endswith(".pickle"):
             (folder / name).write_bytes(pickle.dumps(model, protocol=4))
         else:
             model.save(folder / name)
         labels = None if "regression" in name else model.predict(rows).tolist()
         files[name] = labels, outputs(model, rows)
-    (folder / "expected.json").write_text(json.dumps({"rows": rows, "files": files}) + "\n")
+    listing.write_text(json.dumps({"rows": rows, "files": files}) + "\n")
 
 
 if __name__ == "__main__":

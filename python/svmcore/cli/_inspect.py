@@ -3,6 +3,8 @@
 import argparse
 from typing import Any
 
+import numpy as np
+
 from .._base._report import COMPRESSED, IMPORTED
 from .._model import Model
 from .._model.preparation import Preparation
@@ -72,7 +74,9 @@ def run(arguments: argparse.Namespace) -> None:
         facts |= {name: getattr(model.report, name) for name in names}
     if (sizes := model.cell_sizes) is not None:
         facts |= {"smallest_cell": int(sizes.min()), "largest_cell": int(sizes.max())}
-    if model._has_vectors and model.classes is not None:
+    if model._has_vectors and model._scheme.has_outputs:
+        facts[f"support_by_{model._scheme.unit}"] = np.count_nonzero(model.dual_coef, axis=1)
+    elif model._has_vectors and model.classes is not None:
         facts["support_by_class"] = model.n_support
     facts["probabilities"] = model._has_probabilities
     if model._preparation is None:
