@@ -79,19 +79,18 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--workloads", nargs="+", choices=CHOICES, default=USUAL, metavar="NAME")
     args = parser.parse_args()
-    compressed = [
-        "| Data | Vectors | Kept | Score | Compressed | Time, in fits |",
-        "|---" * 6 + "|",
-    ]
-    served = ["| Data | `predict`, s | float32 | MB | float64 | MB |", "|---" * 6 + "|"]
+    print("| Data | Vectors | Kept | Score | Compressed | Time, in fits |\n" + "|---" * 6 + "|")
+    models = {}
     for name in args.workloads:
         workload = CHOICES[name]
         data = workload.load(args.data)
         fitted = getattr(svmcore, workload.estimator)(**workload.parameters, n_jobs=args.threads)
         seconds = timed(fitted.fit, data.X, data.y)[0]
-        compressed.append(compression_row(name, fitted, seconds, data))
-        served.append(onnx_row(name, fitted, data))
-    print("\n".join([*compressed, "", *served]))
+        models[name] = fitted, data
+        print(compression_row(name, fitted, seconds, data), flush=True)
+    print("\n| Data | `predict`, s | float32 | MB | float64 | MB |\n" + "|---" * 6 + "|")
+    for name, (fitted, data) in models.items():
+        print(onnx_row(name, fitted, data), flush=True)
 
 
 if __name__ == "__main__":

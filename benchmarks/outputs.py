@@ -88,7 +88,8 @@ def target_problems(folder: Path) -> Iterator[tuple[str, Any, np.ndarray]]:
 
 
 def race_targets(name: str, X: Any, Y: np.ndarray, ours: Any, theirs: Any) -> None:
-    own, other = (best_of(3, functools.partial(each.fit, X, Y)) for each in (ours, theirs))
+    runs = 1 if sp.issparse(X) else 7
+    own, other = (best_of(runs, functools.partial(each.fit, X, Y)) for each in (ours, theirs))
     if not ours.model_.report.converged:
         raise SystemExit(f"The fit is not optimal on {name}.")
     print(f"| {name} | {Y.shape[1]} | {own:.3g} | {other:.3g} | {other / own:.2f}× |", flush=True)
