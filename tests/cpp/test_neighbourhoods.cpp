@@ -65,7 +65,7 @@ TEST(neighbourhoods_hold_the_nearest_rows) {
 
 TEST(neighbourhoods_give_disjoint_sets_with_over_relaxed_gradients) {
   Scene scene;
-  WorkingSets planner(scene.problem, scene.values, *scene.rows, {});
+  WorkingSets planner(scene.problem, scene.values, *scene.rows, {}, scene.team);
   planner.find_violators();
   CHECK(planner.kind() == WorkingSets::Kind::worst_violators);
   // As if every variable had just moved.
@@ -93,25 +93,34 @@ TEST(neighbourhoods_give_disjoint_sets_with_over_relaxed_gradients) {
   CHECK(planner.choose(1e-3, 3).size() == 1);  // too few steps are left for four tiles
 }
 
-TEST(neighbourhoods_keep_to_one_anchor_for_longer_after_each_overshoot) {
-  Scene scene;
-  Picker picker(kRows);
-  Neighbourhoods neighbourhoods(*scene.rows);
-  const auto rounds_with_one_anchor = [&] {
-    for (Index rounds = 0; rounds < 100; ++rounds) {
-      const Query query{
-          .count = 48, .anchors = neighbourhoods.anchors(), .neighbours = 100, .near_count = 50};
-      neighbourhoods.choose(scene.rows->survey(query), 100, 0, picker);
-      if (neighbourhoods.anchors().size() > 1) return rounds;
-    }
-    return Index{-1};
-  };
-  neighbourhoods.check_overshoot(-1, 0.1);
-  CHECK(rounds_with_one_anchor() == 0);
-  for (const Index expected : {1, 2, 4}) {
-    neighbourhoods.check_overshoot(-1, 0.9);
-    CHECK(rounds_with_one_anchor() == expected);
+// Two tiles each move a pair of variables by one, and the kernel couples the pairs by `coupling`.
+JointStep::Retreat judged(JointStep& step, double coupling) {
+  const Problem problem{.rows = 4, .linear = std::vector(4, 0.0)};
+  const std::vector<double> signs{1, -1, 1, -1};
+  std::vector<double> given;
+  std::vector<double> after;
+  for (const double sign : signs) {
+    given.push_back(-kTuning.neighbourhoods.over_relaxation * sign);
+    after.push_back(coupling * sign);
   }
+  step.record(2, {index_range(0, 4), std::vector(4, 0.0), given});
+  return step.judge(problem, signs, after, {{0, 0}, {0, 0}});
+}
+
+TEST(tiles_that_overshoot_together_become_fewer_and_recover) {
+  JointStep step;
+  CHECK(step.tiles_allowed() == 4);
+  CHECK(judged(step, 0.8).variables.empty());
+  CHECK(step.tiles_allowed() == 2);
+  for (Index round = 0; round < 40; ++round) CHECK(judged(step, 0.1).variables.empty());
+  CHECK(step.tiles_allowed() == kTuning.neighbourhoods.most);
+}
+
+TEST(a_joint_step_that_climbs_is_cut_back_to_the_lowest_point) {
+  JointStep step;
+  const JointStep::Retreat back = judged(step, 3);  // the slope goes from -4 to 12
+  CHECK(back.variables == index_range(0, 4));
+  for (Index v = 0; v < 4; ++v) CHECK_NEAR(back.values[v], v % 2 == 0 ? 0.25 : -0.25, 1e-15);
 }
 
 }  // namespace

@@ -122,8 +122,11 @@ struct LocalPairTuning {
 };
 
 struct NeighbourhoodTuning {
-  // The most in one round. More did not pay on two cores.
-  Index most = 4;
+  // A round seeks one for this many free variables, within these limits. More of them would go to
+  // spots that are hardly violated, and add work.
+  Index free_per_anchor = 3000;
+  Index fewest = 4;
+  Index most = 64;
   // Variables in each: a larger tile leaves the second-level cache. Most of them do not move.
   Index largest = 1024;
   double variables_per_move = 6;
@@ -140,14 +143,19 @@ struct NeighbourhoodTuning {
   double usually_free = 0.3;
   double widest_search = 2;
   // The worst violators of all rows join them, to tie their levels together.
-  Index global_violators = 96;
+  Index violators_per_anchor = 24;
   // Kernel values beside the diagonal. Two violators above the first disturb each other, and share
   // a tile. Anchors lie below the second, so that their tiles hardly interact.
   double interacting = 1e-2;
   double independent = 1e-4;
   // Tiles have overshot together if the slope along their joint step has risen to this share of its
-  // size before.
+  // size before. That halves their number. At the second share the step is cut back.
   double overshoot = 0.65;
+  double ruinous = 0.95;
+  // Their number grows by the first factor after a good joint step, and by the second after one
+  // tile.
+  double growth = 1.2;
+  double growth_alone = 1.05;
 };
 
 struct InnerTuning {
@@ -166,12 +174,17 @@ struct InnerTuning {
 };
 
 struct ActiveSetTuning {
+  // A round repeats itself if fewer than this share of its moves start at a bound. In a tile that
+  // takes many steps, so many of them count as a move.
+  double new_share = 0.1;
+  Index steps_per_move = 5;
   // A run costs about so many factors of the free variables, and passes over the active rows. With
   // the last run's factor it costs this share of that.
   double usual_factors = 2.5;
   double usual_iterations = 20;
   double warm_share = 0.15;
-  // It starts when rounds have cost the first share of that, and would cost the second to finish.
+  // It starts when such rounds have cost the first share of that, and would cost the second to
+  // finish.
   double spent_first = 0.3;
   double saved = 1.5;
   // Over the last share of the rounds' work, its cost may have changed by the second share of it.

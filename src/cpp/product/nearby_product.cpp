@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cmath>
+#include <queue>
 
 #include "base/tuning.hpp"
 #include "product/keep_nearest.hpp"
@@ -13,6 +14,9 @@ namespace {
 constexpr const NearbyTuning& kTuned = kTuning.nearby;
 constexpr Index kMostClusterRows = 2048;
 constexpr Index kGroupSources = 16;
+constexpr Index kSourceBytes = Index{4} << 20U;  // for the sources that are prepared together
+// Regions are tasks already, so their clusters become tasks only at this many times the usual size.
+constexpr double kDearerToShare = 8;
 constexpr double kStrayBias = -1e30;
 constexpr double kLongestReach = 2200;  // beyond it a value is zero in float64
 
@@ -29,7 +33,7 @@ double squared_distance(const double* point, Doubles other) {
 
 template <class T>
 struct NearbyProduct<T>::Sources {
-  Indices rows;
+  std::vector<Index> rows;
   Index count;
   Buffer<T> points;
   Buffer<T> weights;
@@ -40,13 +44,14 @@ struct NearbyProduct<T>::Sources {
   std::vector<T> group_reach;
 };
 
+// Some of the sources, with their squared distances from the centre of a box.
 template <class T>
-struct NearbyProduct<T>::Scratch {
-  alignas(64) std::array<double, kMostClusterRows> sums;
-  std::array<std::int32_t, Terms::kBatch> in_region;
-  std::array<std::int32_t, Terms::kBatch> in_cluster;
-  std::array<T, Terms::kBatch> to_centre;
-  Buffer<std::byte> memory;
+struct NearbyProduct<T>::Near {
+  explicit Near(Index most) : sources(most), to_centre(most) {}
+
+  Index count = 0;
+  Buffer<std::int32_t> sources;
+  Buffer<T> to_centre;
 };
 
 template <class T>
@@ -195,36 +200,43 @@ void NearbyProduct<T>::set_targets(Indices members, Team& team) {
     region.box = enclose(all);
   });
   // The largest first, so that the threads finish together.
-  std::ranges::stable_sort(regions_, std::greater{}, [](const Region& region) {
-    return region.clusters.back().first + region.clusters.back().count - region.clusters[0].first;
-  });
+  std::ranges::stable_sort(regions_, std::greater{}, &Region::rows);
 }
 
 template <class T>
-void NearbyProduct<T>::add_to_cluster(const Cluster& cluster, const Sources& sources, Index count,
-                                      Scratch& scratch, double* sums) const {
+void NearbyProduct<T>::add_to_cluster(const Cluster& cluster, const Sources& sources,
+                                      const Near& near, std::byte* scratch, double* sums) const {
   const simd::Routines<T>& routines = simd::routines<T>();
   const Index vectors = ceil_div(cluster.count, routines.lanes);
-  std::fill_n(scratch.sums.data(), vectors * routines.lanes, 0.0);
-  routines.add_to_cluster(
-      {cluster.box.centre.data(), cluster.panel.data(), cluster.bias.data(), cluster.varying.data(),
-       cluster.sparse_rows.data(), cluster.dense_depth, std::ssize(cluster.varying), vectors},
-      {sources.points.data(), sources.weights.data(), sources.unusual.data(), padded_width_,
-       scratch.in_cluster.data(), scratch.to_centre.data(), count},
-      scratch.memory.data(), scratch.sums.data());
-  for (Index t = 0; t < cluster.count; ++t) sums[cluster.first + t] += scratch.sums[t];
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): filled as far as it is used
+  alignas(64) std::array<double, kMostClusterRows> added;
+  for (Index first = 0; first < near.count; first += Terms::kBatch) {
+    std::fill_n(added.data(), vectors * routines.lanes, 0.0);
+    routines.add_to_cluster(
+        {cluster.box.centre.data(), cluster.panel.data(), cluster.bias.data(),
+         cluster.varying.data(), cluster.sparse_rows.data(), cluster.dense_depth,
+         std::ssize(cluster.varying), vectors},
+        {sources.points.data(), sources.weights.data(), sources.unusual.data(), padded_width_,
+         near.sources.data() + first, near.to_centre.data() + first,
+         std::min(Terms::kBatch, near.count - first)},
+        scratch, added.data());
+    for (Index t = 0; t < cluster.count; ++t) sums[cluster.first + t] += added[t];
+  }
 }
 
 template <class T>
-double NearbyProduct<T>::sum_at(const Stray& stray, const Sources& sources,
-                                std::span<const std::int32_t> near) const {
+void NearbyProduct<T>::add_to_stray(const Stray& stray, const Sources& sources, const Near& near,
+                                    double* sums) const {
   std::vector<double> source(width_);
-  double sum = 0;
-  for (const std::int32_t s : near) {
-    axes_.read(sources.rows[s], source.data());
-    sum += sources.weights[s] * std::exp2(-squared_distance(source.data(), stray.point) / 2);
+  for (Index first = 0; first < near.count; first += Terms::kBatch) {
+    double sum = 0;
+    for (Index k = first; k < std::min(first + Terms::kBatch, near.count); ++k) {
+      const Index s = near.sources[k];
+      axes_.read(sources.rows[s], source.data());
+      sum += sources.weights[s] * std::exp2(-squared_distance(source.data(), stray.point) / 2);
+    }
+    sums[stray.position] += sum;
   }
-  return sum;
 }
 
 template <class T>
@@ -240,99 +252,120 @@ void NearbyProduct<T>::enclose_group(Sources& sources, Index group) const {
 
 // Two boxes are as far apart as the centre of one is from the other, widened by its size.
 template <class T>
-Index NearbyProduct<T>::groups_within_reach(const CentredBox& box, const Sources& sources,
-                                            Scratch& scratch) const {
+auto NearbyProduct<T>::groups_within_reach(const CentredBox& box, const Sources& sources) const
+    -> Near {
   const simd::Routines<T>& routines = simd::routines<T>();
   const simd::Shape shape{1, padded_width_ / routines.lanes, padded_width_};
   Buffer<T> widened(padded_width_);
-  Index count = 0;
+  Near near(sources.count);
   for (Index group = 0; group < std::ssize(sources.group_boxes); ++group) {
     const CentredBox& own = sources.group_boxes[group];
     routines.add(box.half_width.data(), own.half_width.data(), shape, widened.data());
     std::int32_t only = 0;
     if (routines.within_reach(own.centre.data(), &sources.group_reach[group], &only, 1,
                               box.centre.data(), widened.data(), shape.vectors, &only,
-                              scratch.to_centre.data()) == 0)
+                              near.to_centre.data()) == 0)
       continue;
     const Index last = std::min((group + 1) * kGroupSources, sources.count);
     for (Index s = group * kGroupSources; s < last; ++s)
-      scratch.in_region[count++] = static_cast<std::int32_t>(s);
+      near.sources[near.count++] = static_cast<std::int32_t>(s);
   }
-  return count;
+  return near;
 }
 
 template <class T>
 Index NearbyProduct<T>::add_to_region(const Region& region, const Sources& sources,
-                                      double* sums) const {
+                                      const Deadline& deadline, double* sums, Team& team) const {
   const simd::Routines<T>& routines = simd::routines<T>();
-  Scratch scratch;  // NOLINT(cppcoreguidelines-pro-type-member-init): written before it is read
-  scratch.memory = Buffer<std::byte>(simd::kScratchBytesPerFeature * width_);
-  const auto filter = [&](const CentredBox& box, const auto& candidates, Index count, auto& kept) {
-    return routines.within_reach(sources.points.data(), sources.reach.data(), candidates.data(),
-                                 count, box.centre.data(), box.half_width.data(),
-                                 padded_width_ / routines.lanes, kept.data(),
-                                 scratch.to_centre.data());
+  Near all = groups_within_reach(region.box, sources);
+  const auto filter = [&](const CentredBox& box, Near& kept) {
+    kept.count = routines.within_reach(sources.points.data(), sources.reach.data(),
+                                       all.sources.data(), all.count, box.centre.data(),
+                                       box.half_width.data(), padded_width_ / routines.lanes,
+                                       kept.sources.data(), kept.to_centre.data());
+    return kept.count;
   };
-  Index near_region = groups_within_reach(region.box, sources, scratch);
-  if (region.clusters.size() > 1) {
-    near_region = filter(region.box, scratch.in_region, near_region, scratch.in_region);
-  }
-  Index computed = 0;
-  for (const Cluster& cluster : region.clusters) {
-    const Index near = filter(cluster.box, scratch.in_region, near_region, scratch.in_cluster);
-    if (near > 0) add_to_cluster(cluster, sources, near, scratch, sums);
-    computed += near * cluster.count;
-  }
+  const Index clusters = std::ssize(region.clusters);
+  if (clusters > 1) filter(region.box, all);
+  if (all.count == 0) return 0;
+  std::atomic<Index> computed{0};
+  const double cycles = space_.cycles * static_cast<double>(all.count * region.rows() / clusters);
+  team.split(clusters, cycles / kDearerToShare, 1, [&](Index begin, Index end) {
+    Near near(all.count);
+    Buffer<std::byte> scratch(simd::kScratchBytesPerFeature * width_);
+    for (const Cluster& cluster : std::span(region.clusters).subspan(begin, end - begin)) {
+      if (deadline.overdue()) return;
+      computed += filter(cluster.box, near) * cluster.count;
+      add_to_cluster(cluster, sources, near, scratch.data(), sums);
+    }
+  });
+  if (region.strays.empty()) return computed;
+  Near near(all.count);
   for (const Stray& stray : region.strays) {
-    const Index near = filter(stray.box, scratch.in_region, near_region, scratch.in_cluster);
-    if (near > 0)
-      sums[stray.position] += sum_at(stray, sources, std::span(scratch.in_cluster).first(near));
-    computed += near;
+    computed += filter(stray.box, near);
+    add_to_stray(stray, sources, near, sums);
   }
   return computed;
 }
 
 template <class T>
+auto NearbyProduct<T>::prepare(Indices members, Doubles factors, double negligible_term,
+                               Team& team) const -> Sources {
+  const Index count = std::ssize(members);
+  const Index groups = ceil_div(count, kGroupSources);
+  Sources sources{take(data_.rows, members),
+                  count,
+                  Buffer<T>(count * padded_width_),
+                  Buffer<T>(count),
+                  Buffer<std::int32_t>(count * (padded_width_ + 1)),
+                  Buffer<T>(count),
+                  std::vector<CentredBox>(groups),
+                  std::vector<T>(groups)};
+  const auto read = [&](Index s) {
+    axes_.prefetch_ahead(sources.rows, s);
+    T* point = sources.points.data() + s * padded_width_;
+    axes_.read(sources.rows[s], point);
+    std::fill(point + width_, point + padded_width_, T{0});
+    std::int32_t* unusual = sources.unusual.data() + s * (padded_width_ + 1);
+    for (const auto& [k, usual] : usual_values_) {
+      *unusual = k;
+      unusual += point[k] != usual ? 1 : 0;
+    }
+    *unusual = -1;
+    const double weight = space_.weight * factors[s];
+    sources.weights[s] = static_cast<T>(weight);
+    sources.reach[s] =
+        static_cast<T>(std::min(kLongestReach, 2 * std::log2(std::abs(weight) / negligible_term)));
+  };
+  team.split(count, 2 * data_.plan.cycles_per_row() + 60, kGroupSources,
+             [&](Index begin, Index end) {
+               for (Index s = begin; s < end; ++s) read(s);
+               for (Index s = begin; s < end; s += kGroupSources)
+                 enclose_group(sources, s / kGroupSources);
+             });
+  return sources;
+}
+
+// Sources from one spot keep few regions busy, so many batches of them go together.
+template <class T>
 void NearbyProduct<T>::add(const Terms& terms, double* sums, Team& team) {
+  const Index count = std::ssize(terms.sources);
+  const double negligible_term = terms.negligible / static_cast<double>(count);
+  const Deadline deadline = count > Terms::kBatch ? terms.deadline : Deadline{};
+  const Index together =
+      round_up(kSourceBytes / (padded_width_ * Index{sizeof(T) + 4}), Terms::kBatch);
   std::atomic<Index> computed{0};
-  const double negligible_term = terms.negligible / static_cast<double>(terms.sources.size());
-  terms.for_each_batch([&](Indices batch, Doubles factors) {
-    const Index count = std::ssize(batch);
-    const std::vector<Index> rows = take(data_.rows, batch);
-    const Index groups = ceil_div(count, kGroupSources);
-    Sources prepared{rows,
-                     count,
-                     Buffer<T>(count * padded_width_, T{0}),
-                     Buffer<T>(count),
-                     Buffer<std::int32_t>(count * (padded_width_ + 1)),
-                     Buffer<T>(count),
-                     std::vector<CentredBox>(groups),
-                     std::vector<T>(groups)};
-    team.split(count, 2 * data_.plan.cycles_per_row() + 60, kGroupSources,
-               [&](Index begin, Index end) {
-                 for (Index s = begin; s < end; ++s) {
-                   axes_.prefetch_ahead(rows, s);
-                   T* point = prepared.points.data() + s * padded_width_;
-                   axes_.read(rows[s], point);
-                   std::int32_t* unusual = prepared.unusual.data() + s * (padded_width_ + 1);
-                   for (const auto& [k, usual] : usual_values_) {
-                     *unusual = k;
-                     unusual += point[k] != usual ? 1 : 0;
-                   }
-                   *unusual = -1;
-                   const double weight = space_.weight * factors[s];
-                   prepared.weights[s] = static_cast<T>(weight);
-                   prepared.reach[s] = static_cast<T>(
-                       std::min(kLongestReach, 2 * std::log2(std::abs(weight) / negligible_term)));
-                 }
-                 for (Index s = begin; s < end; s += kGroupSources)
-                   enclose_group(prepared, s / kGroupSources);
-               });
-    team.run(std::ssize(regions_),
-             [&](Index index) { computed += add_to_region(regions_[index], prepared, sums); });
-  });
+  for (Index first = 0; first < count; first += together) {
+    const Index size = std::min(together, count - first);
+    const Sources sources = prepare(terms.sources.subspan(first, size),
+                                    terms.coefficients.subspan(first, size), negligible_term, team);
+    team.run(std::ssize(regions_), [&](Index index) {
+      computed += add_to_region(regions_[index], sources, deadline, sums, team);
+    });
+    deadline.throw_if_overdue();
+  }
   data_.counts.computed += computed;
-  const auto pairs = static_cast<double>(targets_ * std::ssize(terms.sources));
+  const auto pairs = static_cast<double>(targets_ * count);
   if (pairs > 0) share_computed_ += (static_cast<double>(computed) / pairs - share_computed_) / 2;
 }
 
@@ -366,44 +399,44 @@ std::vector<double> NearbyProduct<T>::value_errors() const {
 }
 
 // Clusters are searched in the order of their boxes' distances, until they hold the rows wanted
-// several times over.
+// several times over. A region's clusters join the queue when its own box comes up.
 template <class T>
 std::vector<Index> NearbyProduct<T>::nearest(Index member, Index count) const {
   const simd::Routines<T>& routines = simd::routines<T>();
   Buffer<T> point(width_);
   axes_.read(data_.rows[member], point.data());
-  struct Visit {
-    double to_box;
-    double to_centre;
-    const Cluster* cluster;
-  };
-  std::vector<Visit> visits;
-  for (const Region& region : regions_) {
-    for (const Cluster& cluster : region.clusters) {
-      Visit visit{0, 0, &cluster};
-      const T* centre = cluster.box.centre.data();
-      const T* half_width = cluster.box.half_width.data();
-      for (Index k = 0; k < width_; ++k) {
-        const T offset = std::abs(point[k] - centre[k]);
-        const T outside = std::max(offset - half_width[k], T{0});
-        visit.to_box += outside * outside;
-        visit.to_centre += offset * offset;
-      }
-      visits.push_back(visit);
+  using Visit = std::tuple<T, T, Index, Index>;  // to the box, to its centre, region, cluster or -1
+  std::priority_queue<Visit, std::vector<Visit>, std::greater<>> visits;
+  const auto queue = [&](const CentredBox& box, Index region, Index cluster) {
+    T to_box = 0;
+    T to_centre = 0;
+    for (Index k = 0; k < width_; ++k) {
+      const T offset = std::abs(point[k] - box.centre[k]);
+      const T outside = std::max(offset - box.half_width[k], T{0});
+      to_box += outside * outside;
+      to_centre += offset * offset;
     }
-  }
-  std::ranges::stable_sort(visits, {},
-                           [](const Visit& v) { return std::pair(v.to_box, v.to_centre); });
+    visits.emplace(to_box, cluster < 0 ? 0 : to_centre, region, cluster);
+  };
+  for (Index region = 0; region < std::ssize(regions_); ++region)
+    queue(regions_[region].box, region, -1);
 
   std::vector<Index> positions;
   std::vector<T> distances;
   Buffer<T> offsets(width_);
   Buffer<T> dots(simd::kRowGroup * kMostClusterRows);
   Index searched = 0;
-  for (const auto& [to_box, to_centre, cluster] : visits) {
-    if (++searched > kTuned.fewest_searched_clusters &&
-        std::ssize(positions) >= kTuned.searched_per_neighbour * count)
-      break;
+  while (!visits.empty() && (searched < kTuned.fewest_searched_clusters ||
+                             std::ssize(positions) < kTuned.searched_per_neighbour * count)) {
+    const auto [to_box, to_centre, region, place] = visits.top();
+    visits.pop();
+    const std::vector<Cluster>& clusters = regions_[region].clusters;
+    if (place < 0) {
+      for (Index c = 0; c < std::ssize(clusters); ++c) queue(clusters[c].box, region, c);
+      continue;
+    }
+    ++searched;
+    const Cluster* cluster = &clusters[place];
     T* offset = offsets.data();
     for (const Index k : cluster->varying) *offset++ = point[k] - cluster->box.centre[k];
     const Index depth = std::ssize(cluster->varying);
@@ -412,7 +445,7 @@ std::vector<Index> NearbyProduct<T>::nearest(Index member, Index count) const {
                               {1, vectors, kMostClusterRows}, dots.data());
     for (Index t = 0; t < cluster->count; ++t) {
       positions.push_back(cluster->first + t);
-      distances.push_back(static_cast<T>(to_centre) - 2 * (dots[t] + cluster->bias[t]));
+      distances.push_back(to_centre - 2 * (dots[t] + cluster->bias[t]));
     }
   }
   return keep_nearest(std::move(positions), distances, count);

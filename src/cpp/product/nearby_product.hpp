@@ -49,26 +49,30 @@ class NearbyProduct final : public Product {
     std::vector<double> point;
     CentredBox box;
   };
-  // Neighbouring clusters, which one test can rule out together. One task works on one region.
+  // Neighbouring clusters, which one test can rule out together.
   struct Region {
     CentredBox box;
     std::vector<Cluster> clusters;
     std::vector<Stray> strays;
+
+    Index rows() const { return clusters.back().first + clusters.back().count - clusters[0].first; }
   };
   struct Sources;
-  struct Scratch;
+  struct Near;
 
   CentredBox enclose(const Box& box) const;
   void choose_features(Cluster& cluster, const Box& box) const;
   std::vector<bool> find_strays(const Buffer<double>& points, Index count, Box& box) const;
   void add_cluster(Indices rows, Index first, Region& region, Box& all) const;
   void enclose_group(Sources& sources, Index group) const;
-  Index groups_within_reach(const CentredBox& box, const Sources& sources, Scratch& scratch) const;
-  Index add_to_region(const Region& region, const Sources& sources, double* sums) const;
-  double sum_at(const Stray& stray, const Sources& sources,
-                std::span<const std::int32_t> near) const;
-  void add_to_cluster(const Cluster& cluster, const Sources& sources, Index count, Scratch& scratch,
-                      double* sums) const;
+  Sources prepare(Indices members, Doubles factors, double negligible_term, Team& team) const;
+  Near groups_within_reach(const CentredBox& box, const Sources& sources) const;
+  Index add_to_region(const Region& region, const Sources& sources, const Deadline& deadline,
+                      double* sums, Team& team) const;
+  void add_to_stray(const Stray& stray, const Sources& sources, const Near& near,
+                    double* sums) const;
+  void add_to_cluster(const Cluster& cluster, const Sources& sources, const Near& near,
+                      std::byte* scratch, double* sums) const;
 
   const TrainingRows& data_;
   const LocalityTree& tree_;

@@ -41,9 +41,7 @@ class ActiveSet::Run {
   }
 
  private:
-  bool is_free(Index v) const {
-    return values_[v] > problem_.lower[v] && values_[v] < problem_.upper[v];
-  }
+  bool is_free(Index v) const { return problem_.is_free(v, values_[v]); }
   double cycles_to_factor(Index size) const {
     return FreeSystem::cycles_to_factor(size, rows_.precision());
   }

@@ -1,11 +1,14 @@
 #include "smo/audit.hpp"
 
+#include "base/shared_loops.hpp"
 #include "base/tuning.hpp"
 
 namespace svmcore {
 
 Extremes Audit::run(const Problem& problem, Doubles values, const Extremes& extremes,
-                    double tolerance, AuditedSums& sums) {
+                    double tolerance, AuditedSums& sums, Team* threads) {
+  Team alone(1);
+  Team& team = threads != nullptr ? *threads : alone;
   const AuditTuning& tuning = kTuning.audit;
   std::vector<Bounded> known = sums.current_sums();
   const std::array levels{extremes.level(0), extremes.level(1)};
@@ -42,11 +45,7 @@ Extremes Audit::run(const Problem& problem, Doubles values, const Extremes& extr
     return samples && (row % step == 0 || std::abs(problem.coefficient(row, values)) > heavy);
   };
   const auto rows_where = [&](const auto& condition) {
-    std::vector<Index> rows;
-    for (Index row = 0; row < problem.rows; ++row) {
-      if (condition(row)) rows.push_back(row);
-    }
-    return rows;
+    return indices_where(problem.rows, team, condition);
   };
 
   for (std::vector<Index> rows; !(rows = rows_where(needs_float64)).empty();) {
@@ -66,8 +65,7 @@ Extremes Audit::run(const Problem& problem, Doubles values, const Extremes& extr
   if (!doubtful.empty())
     adopt(doubtful, sums.precise_sums(doubtful, tuning.harmless_error * tolerance));
 
-  Extremes proved;
-  for (Index v = 0; v < problem.variables(); ++v) {
+  const auto widen = [&](Extremes& proved, Index v) {
     const Index row = problem.row_of(v);
     const double gradient = known[row].value + problem.offset(v, values[v]);
     // p and D were rounded when they were made, and the gradient is as it is added up and widened.
@@ -80,6 +78,17 @@ Extremes Audit::run(const Problem& problem, Doubles values, const Extremes& extr
       proved.lowest[group] = std::min(proved.lowest[group], gradient - error);
     if (values[v] > problem.lower[v])
       proved.highest[group] = std::max(proved.highest[group], gradient + error);
+  };
+  Extremes proved;
+  for (const Extremes& part : by_stretch(problem.variables(), team, [&](Range range) {
+         Extremes ends;
+         for (Index v = range.begin; v < range.end; ++v) widen(ends, v);
+         return ends;
+       })) {
+    for (int group = 0; group < 2; ++group) {
+      proved.lowest[group] = std::min(proved.lowest[group], part.lowest[group]);
+      proved.highest[group] = std::max(proved.highest[group], part.highest[group]);
+    }
   }
   return proved;
 }

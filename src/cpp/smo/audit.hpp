@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/rounding.hpp"
+#include "base/team.hpp"
 #include "smo/problem.hpp"
 
 namespace svmcore {
@@ -38,9 +39,10 @@ class AuditedSums {
 class Audit {
  public:
   // Corrects the sums, and returns the extremes of the gradient with each row moved by its error.
-  // `extremes` are those of the whole problem, of which `problem` may be a part.
+  // `extremes` are those of the whole problem, of which `problem` may be a part. With `threads`,
+  // several may call `error_scale` at once.
   Extremes run(const Problem& problem, Doubles values, const Extremes& extremes, double tolerance,
-               AuditedSums& sums);
+               AuditedSums& sums, Team* threads = nullptr);
 
  private:
   double largest_error_ = 0;  // found in float32 sums, in units of the rows' error scales

@@ -3,6 +3,7 @@
 #include <numbers>
 #include <numeric>
 
+#include "base/shared_loops.hpp"
 #include "base/tuning.hpp"
 #include "smo/selection.hpp"
 
@@ -49,8 +50,10 @@ void LocalRows::refresh(Index position) {
 void LocalRows::refresh_all() {
   const Index padded = round_up(active_rows(), RunningSums::kPadding);
   for (Offsets& offsets : offsets_) {
-    offsets.rise.assign(padded, kInfinity);
-    offsets.fall.assign(padded, -kInfinity);
+    offsets.rise.resize(padded);
+    offsets.fall.resize(padded);
+    std::fill(offsets.rise.begin() + active_rows(), offsets.rise.end(), kInfinity);
+    std::fill(offsets.fall.begin() + active_rows(), offsets.fall.end(), -kInfinity);
   }
   team_.split(active_rows(), 20, 8, [&](Index begin, Index end) {
     for (Index position = begin; position < end; ++position) refresh(position);
@@ -154,10 +157,12 @@ Survey LocalRows::survey(const Query& query, Indices anchors) {
     survey.near.pop_back();
   }
   if (query.local_pairs > 0) survey.local_pairs = local_pairs(query.local_pairs);
-  for (const Index v : query.watched) {
-    survey.watched_gradients.push_back(sums_.active_sums()[sums_.position_of(problem_.row_of(v))] +
-                                       problem_.offset(v, values_[v]));
-  }
+  survey.watched_gradients.resize(query.watched.size());
+  for_each_index(std::ssize(query.watched), 4 * kGatherCycles, team_, [&](Index k) {
+    const Index v = query.watched[k];
+    survey.watched_gradients[k] =
+        sums_.active_sums()[sums_.position_of(problem_.row_of(v))] + problem_.offset(v, values_[v]);
+  });
   return survey;
 }
 
@@ -222,10 +227,8 @@ void LocalRows::shrink(const Extremes& extremes, double slack, Indices pinned) {
 
   std::vector<bool> is_pinned(active, false);
   for (const Index v : pinned) is_pinned[sums_.position_of(problem_.row_of(v))] = true;
-  std::vector<Index> staying;
-  for (Index at = 0; at < active; ++at) {
-    if (is_pinned[at] || !(safety(at, levels) > slack)) staying.push_back(at);
-  }
+  const std::vector<Index> staying = indices_where(
+      active, team_, [&](Index at) { return is_pinned[at] || !(safety(at, levels) > slack); });
   if (staying.empty()) return;
   sums_.keep_only(staying);
   refresh_all();
@@ -238,7 +241,7 @@ bool LocalRows::restore() {
 }
 
 Extremes LocalRows::audit(const Extremes& extremes, double tolerance) {
-  return audit_.run(problem_, values_, extremes, tolerance, sums_);
+  return audit_.run(problem_, values_, extremes, tolerance, sums_, &team_);
 }
 
 void LocalRows::use_float64() {

@@ -1,17 +1,18 @@
 #include "smo/neighbourhoods.hpp"
 
+#include "base/shared_loops.hpp"
 #include "base/tuning.hpp"
 
 namespace svmcore {
 
-void Neighbourhoods::gather_violators(const Violators& worst) {
+void Neighbourhoods::gather_violators(const Violators& worst, Index count) {
   violators_.clear();
   for (const Index anchor : anchors_) violators_.push_back({anchor, 0});
   std::vector<Index> variables = anchors_;
   worst.worst_first([&](const Candidate& candidate) {
     violators_.push_back(candidate);
     variables.push_back(candidate.variable);
-    return std::ssize(violators_) < std::ssize(anchors_) + kTuning.neighbourhoods.global_violators;
+    return std::ssize(violators_) < std::ssize(anchors_) + count;
   });
   rows_.fill_tile(variables, kernel_);
 }
@@ -24,26 +25,34 @@ double Neighbourhoods::similarity(Index violator, Index other) {
 // one that it is most like, because two tiles that mend the same spot would overshoot.
 void Neighbourhoods::distribute_violators(std::vector<WorkingSet>& sets, Picker& picker) {
   const Index count = std::ssize(sets);
+  const Index all = std::ssize(violators_);
   std::vector<Index> set_of = index_range(0, count);  // by violator
-  for (Index violator = count, unrelated = 0; violator < std::ssize(violators_); ++violator) {
-    Index closest = 0;
-    for (Index other = 1; other < violator; ++other) {
-      if (similarity(violator, other) > similarity(violator, closest)) closest = other;
+  for (Index k = count; k < all; ++k) set_of.push_back(picker.set_of(violators_[k].variable));
+  std::vector<Index> closest(all, 0);  // among those that have a set before it gets one
+  for_each_index(all, 2 * static_cast<double>(all), team_, [&](Index violator) {
+    if (set_of[violator] >= 0) return;
+    double largest = kernel_.at(violator, 0);
+    for (Index other = 1; other < all; ++other) {
+      const double value = kernel_.at(violator, other);
+      if (!(value > largest) || (other >= violator && set_of[other] < 0)) continue;
+      largest = value;
+      closest[violator] = other;
     }
+  });
+  for (Index violator = count, unrelated = 0; violator < all; ++violator) {
+    if (set_of[violator] >= 0) continue;
     // In twos, since violators that can rise and that can fall take turns.
-    set_of.push_back(similarity(violator, closest) > kTuning.neighbourhoods.interacting
-                         ? set_of[closest]
-                         : unrelated++ / 2 % count);
-    picker.admit(sets[set_of.back()], violators_[violator]);
+    set_of[violator] = similarity(violator, closest[violator]) > kTuning.neighbourhoods.interacting
+                           ? set_of[closest[violator]]
+                           : unrelated++ / 2 % count;
+    picker.admit(sets[set_of[violator]], violators_[violator]);
   }
 }
 
 // They lie far from each other and, as far as can be, from this round's anchors, whose
 // surroundings are about to change. Picked a round ahead, they reach a cluster with the changes.
-std::vector<Index> Neighbourhoods::next_anchors(double level, double settled) {
+std::vector<Index> Neighbourhoods::next_anchors(double level, double settled, Index wanted) {
   const Index present = std::ssize(anchors_);
-  const Index wanted = rounds_with_one_anchor_ > 0 ? 1 : kTuning.neighbourhoods.most;
-  rounds_with_one_anchor_ = std::max<Index>(rounds_with_one_anchor_ - 1, 0);
   std::vector<Index> picked;
   for (const std::vector<Index>& avoided : {index_range(0, present), index_range(0, 0)}) {
     for (Index k = present; k < std::ssize(violators_) && std::ssize(picked) < wanted; ++k) {
@@ -60,24 +69,21 @@ std::vector<Index> Neighbourhoods::next_anchors(double level, double settled) {
   return picked;
 }
 
-std::vector<WorkingSet> Neighbourhoods::choose(const Survey& survey, Index size, double settled,
+Index Neighbourhoods::global_violators(Index anchors) {
+  const NeighbourhoodTuning& tuning = kTuning.neighbourhoods;
+  return tuning.violators_per_anchor * std::max(anchors, tuning.fewest);
+}
+
+std::vector<WorkingSet> Neighbourhoods::choose(const Survey& survey, const Wanted& wanted,
                                                Picker& picker) {
-  gather_violators(survey.worst);
+  gather_violators(survey.worst, global_violators(wanted.anchors));
   std::vector<WorkingSet> sets(anchors_.size());
-  for (Index k = 0; k < std::ssize(sets); ++k) picker.fill(sets[k], survey.near[k], size);
+  for (Index k = 0; k < std::ssize(sets); ++k) picker.fill(sets[k], survey.near[k], wanted.size, k);
   if (!sets.empty()) distribute_violators(sets, picker);
   for (const WorkingSet& set : sets) picker.release(set);
   std::erase_if(sets, [](const WorkingSet& set) { return set.variables.empty(); });
-  anchors_ = next_anchors(survey.worst.extremes().level(0), settled);
+  anchors_ = next_anchors(survey.worst.extremes().level(0), wanted.settled, wanted.anchors);
   return sets;
-}
-
-// The objective has fallen by minus the mean of the two slopes. One tile leaves the slope at zero
-// or below; tiles that interact may push it above. Each time that they push it far, rounds keep to
-// one anchor for twice as long. So almost all rounds gain, and the fit converges.
-void Neighbourhoods::check_overshoot(double before, double after) {
-  if (after > kTuning.neighbourhoods.overshoot * std::abs(before))
-    rounds_with_one_anchor_ = Index{1} << overshoots_++;
 }
 
 }  // namespace svmcore

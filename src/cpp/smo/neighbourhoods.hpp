@@ -11,31 +11,35 @@ namespace svmcore {
 // anchors lie far apart, and their tiles hardly interact and can be solved side by side.
 class Neighbourhoods {
  public:
-  explicit Neighbourhoods(Rows& rows) : rows_(rows) {}
+  struct Wanted {
+    Index size;      // of each set, roughly
+    Index anchors;   // for the next round, at most
+    double settled;  // a variable this near to the level is no anchor
+  };
+
+  Neighbourhoods(Rows& rows, Team& team) : rows_(rows), team_(team) {}
+
+  // How many of the worst violators of all rows `choose` uses.
+  static Index global_violators(Index anchors);
 
   // Variables of the next round. There are none until `choose` has run.
   const std::vector<Index>& anchors() const { return anchors_; }
   void forget_anchors() { anchors_.clear(); }
 
-  // A set of about `size` for each anchor, from a survey around them. Then it picks the next
-  // anchors, among the variables that lie more than `settled` from the level.
-  std::vector<WorkingSet> choose(const Survey& survey, Index size, double settled, Picker& picker);
-
-  // `before` and `after` are the objective's slopes along the moves of a round of several tiles.
-  void check_overshoot(double before, double after);
+  // A set for each anchor, from a survey around them. Then it picks the next anchors.
+  std::vector<WorkingSet> choose(const Survey& survey, const Wanted& wanted, Picker& picker);
 
  private:
-  void gather_violators(const Violators& worst);
+  void gather_violators(const Violators& worst, Index count);
   double similarity(Index violator, Index other);
   void distribute_violators(std::vector<WorkingSet>& sets, Picker& picker);
-  std::vector<Index> next_anchors(double level, double settled);
+  std::vector<Index> next_anchors(double level, double settled, Index wanted);
 
   Rows& rows_;
+  Team& team_;
   std::vector<Index> anchors_;
   std::vector<Candidate> violators_;  // the anchors, then the worst violators
   Tile kernel_;                       // between them
-  Index overshoots_ = 0;
-  Index rounds_with_one_anchor_ = 0;
 };
 
 }  // namespace svmcore

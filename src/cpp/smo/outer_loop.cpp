@@ -34,7 +34,7 @@ class OuterLoop {
         deadline_{&monitor, options.deadline},
         values_(std::move(start)),
         noise_(values_),
-        sets_(problem, values_, rows, options.tiles),
+        sets_(problem, values_, rows, options.tiles, team),
         active_set_(problem, rows, deadline_, team),
         step_limit_(options.max_iter >= 0 ? options.max_iter : built_in_step_limit(problem.rows)) {
     for (const double p : problem.linear) largest_linear_ = std::max(largest_linear_, std::abs(p));
@@ -69,7 +69,7 @@ class OuterLoop {
         if (confirm_optimum()) return Status::rounding;
       } else if (const std::optional<Status> limit = limit_reached()) {
         return *limit;
-      } else if (active_set_.pays(pace_, sets_.free_variables(), target())) {
+      } else if (repeating_ && active_set_.pays(pace_, sets_.free_variables(), target())) {
         run_active_set();
       } else if (!run_round() || float32_is_exhausted() || has_stalled()) {
         if (!move_to_float64()) settle_for(2 * gap());
@@ -105,6 +105,12 @@ class OuterLoop {
 
   void measure_gap() {
     extremes_ = sets_.find_violators();
+    if (const JointStep::Retreat back = sets_.retreat(); !back.variables.empty()) {
+      for (Index k = 0; k < std::ssize(back.variables); ++k)
+        set_value(back.variables[k], back.values[k]);
+      rows_.apply(back.variables, back.values);
+      extremes_ = sets_.find_violators();
+    }
     if (std::exchange(widened_, false)) pace_.widen_to(gap());
     if (gap() < kStall.progress * best_gap_) {
       best_gap_ = gap();
@@ -152,7 +158,9 @@ class OuterLoop {
     CompensatedSum sum;
     for (const double value : values_) sum.add(value);
     const double moved = values_[v] - sum.value().high;
-    if (moved == values_[v] || moved <= problem_.lower[v] || moved >= problem_.upper[v]) return;
+    // ActiveSet may have put it on a bound since its tile was solved.
+    if (moved == values_[v] || !problem_.is_free(v, values_[v]) || !problem_.is_free(v, moved))
+      return;
     values_[v] = moved;
     rows_.apply({&v, 1}, {&moved, 1});
   }
@@ -221,6 +229,10 @@ class OuterLoop {
     return rows_.solve_tiles(round, team_);
   }
 
+  void set_value(Index variable, double value) {
+    noise_.note_move(std::exchange(values_[variable], value), value);
+  }
+
   void adopt(const WorkingSet& set, const InnerResult& result, Moves& moves) {
     noise_.note_tile(result.scales);
     report_.iterations += result.steps;
@@ -232,8 +244,7 @@ class OuterLoop {
       moves.variables.push_back(v);
       moves.values.push_back(values_[v]);
       moves.gradients.push_back(set.gradients[k]);
-      noise_.note_move(values_[v], value);
-      values_[v] = value;
+      set_value(v, value);
     }
   }
 
@@ -289,8 +300,11 @@ class OuterLoop {
     ++report_.rounds;
     vain_whole_tiles_ += sets_.kind() == Kind::all_active_rows ? 1 : 0;
     if (moves.variables.empty()) return false;
-    pace_.record(cycles_of(sets, results, std::ssize(moves.variables)), gap(),
-                 sets_.free_variables());
+    repeating_ = repeats(moves, report_.iterations - steps_before);
+    if (repeating_) {
+      pace_.record(cycles_of(sets, results, std::ssize(moves.variables)), gap(),
+                   sets_.free_variables());
+    }
     // The gradients are still those of the survey, so they go with its extremes.
     if (options_.shrinking && sets_.may_shrink()) {
       rows_.shrink(extremes_, kLoop.shrink_slack * gap(), moves.variables);
@@ -300,6 +314,18 @@ class OuterLoop {
     audited_ = false;
     publish_progress(report_.iterations - steps_before);
     return true;
+  }
+
+  // Whether a round has mostly moved free variables again. Only such rounds can ActiveSet save, and
+  // only they show the pace: until then the gap may stand still while the fit gets on.
+  bool repeats(const Moves& moves, Index steps) const {
+    const ActiveSetTuning& tuning = kTuning.active_set;
+    const Index moved = std::ssize(moves.variables);
+    double from_bounds = 0;
+    for (Index k = 0; k < moved; ++k)
+      from_bounds += problem_.is_free(moves.variables[k], moves.values[k]) ? 0 : 1;
+    return from_bounds <
+           tuning.new_share * static_cast<double>(std::max(moved, steps / tuning.steps_per_move));
   }
 
   double cycles_of(const std::vector<WorkingSet>& sets, const std::vector<InnerResult>& results,
@@ -333,8 +359,7 @@ class OuterLoop {
          .goes_on = goes_on},
         pace_, sets_.free_variables());
     for (Index v = 0; v < problem_.variables(); ++v) {
-      if (result.values[v] != values_[v]) noise_.note_move(values_[v], result.values[v]);
-      values_[v] = result.values[v];
+      if (result.values[v] != values_[v]) set_value(v, result.values[v]);
     }
     if (result.lacks_precision) move_to_float64();
     ++report_.rounds;
@@ -399,6 +424,7 @@ class OuterLoop {
   double largest_linear_ = 0;
   double seconds_to_finish_ = 0;
 
+  bool repeating_ = false;
   bool audited_ = false;
   bool widened_ = false;  // whether the next gap may be wider, through no fault of the rounds
   Index audits_ = 0;

@@ -8,28 +8,34 @@ namespace svmcore {
 // Puts candidates into working sets, each variable into one at most until its set is released.
 class Picker {
  public:
-  explicit Picker(Index variables) : taken_(variables, false) {}
+  explicit Picker(Index variables) : number_(variables, kNone) {}
 
-  void admit(WorkingSet& set, const Candidate& candidate) {
-    if (taken_[candidate.variable]) return;
-    taken_[candidate.variable] = true;
+  // `number` tells the sets of one round apart.
+  void admit(WorkingSet& set, const Candidate& candidate, Index number = 0) {
+    if (number_[candidate.variable] != kNone) return;
+    number_[candidate.variable] = static_cast<std::int16_t>(number);
     set.variables.push_back(candidate.variable);
     set.gradients.push_back(candidate.gradient);
   }
 
-  void fill(WorkingSet& set, const Violators& violators, Index size) {
+  void fill(WorkingSet& set, const Violators& violators, Index size, Index number = 0) {
     violators.worst_first([&](const Candidate& candidate) {
-      admit(set, candidate);
+      admit(set, candidate, number);
       return std::ssize(set.variables) < size;
     });
   }
 
+  // Negative if it is in none.
+  Index set_of(Index variable) const { return number_[variable]; }
+
   void release(const WorkingSet& set) {
-    for (const Index v : set.variables) taken_[v] = false;
+    for (const Index v : set.variables) number_[v] = kNone;
   }
 
  private:
-  std::vector<bool> taken_;
+  static constexpr std::int16_t kNone = -1;
+
+  std::vector<std::int16_t> number_;
 };
 
 }  // namespace svmcore

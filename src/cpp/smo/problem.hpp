@@ -31,6 +31,9 @@ struct Problem {
 
   Index variables() const { return std::ssize(linear); }
   int groups() const { return group.empty() ? 1 : 2; }
+  bool is_free(Index variable, double value) const {
+    return value > lower[variable] && value < upper[variable];
+  }
   int group_of(Index v) const { return group.empty() ? 0 : group[v]; }
   Index row_of(Index v) const { return v < rows ? v : v - rows; }
   double ridge_of(Index v) const { return ridge.empty() ? 0 : ridge[v]; }

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "base/shared_loops.hpp"
 #include "base/tuning.hpp"
 
 namespace svmcore {
@@ -49,28 +50,30 @@ Terms RunningSums::terms_of(const Changes& changes, double negligible) const {
 
 // An empty `earlier` stands for all zeros.
 RunningSums::Changes RunningSums::changes_since(Doubles earlier) const {
-  Changes changes;
-  for (Index row = 0; row < std::ssize(members_); ++row) {
-    const double amount = coefficients_[row] - (earlier.empty() ? 0.0 : earlier[row]);
-    if (amount == 0) continue;
-    changes.sources.push_back(members_[row]);
-    changes.amounts.push_back(amount);
-  }
+  const auto amount = [&](Index row) {
+    return coefficients_[row] - (earlier.empty() ? 0.0 : earlier[row]);
+  };
+  const std::vector<Index> rows =
+      indices_where(std::ssize(members_), team_, [&](Index row) { return amount(row) != 0; });
+  Changes changes{take(members_, rows, team_), std::vector<double>(rows.size())};
+  for_each_index(std::ssize(rows), kGatherCycles, team_,
+                 [&](Index k) { changes.amounts[k] = amount(rows[k]); });
   return changes;
 }
 
 void RunningSums::activate(std::vector<Index> rows) {
   active_ = std::move(rows);
   active_sums_.assign(round_up(std::ssize(active_), kPadding), 0.0);
-  for (Index at = 0; at < std::ssize(active_); ++at) {
+  for_each_index(std::ssize(active_), kGatherCycles, team_, [&](Index at) {
     position_[active_[at]] = at;
     active_sums_[at] = sums_[active_[at]];
-  }
+  });
   product_is_current_ = false;
 }
 
 void RunningSums::save_active_sums() {
-  for (Index at = 0; at < std::ssize(active_); ++at) sums_[active_[at]] = active_sums_[at];
+  for_each_index(std::ssize(active_), kGatherCycles, team_,
+                 [&](Index at) { sums_[active_[at]] = active_sums_[at]; });
 }
 
 void RunningSums::add_to_active(const Changes& changes) {
@@ -117,7 +120,7 @@ void RunningSums::add_guests(Indices members) {
 
 Product& RunningSums::product() {
   if (!product_is_current_) {
-    product_->set_targets(take(members_, active_), team_);
+    product_->set_targets(take(members_, active_, team_), team_);
     product_is_current_ = true;
   }
   return *product_;
@@ -125,7 +128,7 @@ Product& RunningSums::product() {
 
 void RunningSums::keep_only(Indices positions) {
   save_active_sums();
-  std::vector<Index> kept = take(active_, positions);
+  std::vector<Index> kept = take(active_, positions, team_);
   Epoch& epoch = epochs_.emplace_back();
   epoch.rows.reserve(active_.size() - kept.size());
   std::ranges::set_difference(active_, kept, std::back_inserter(epoch.rows));
@@ -144,9 +147,9 @@ bool RunningSums::restore() {
       noted_in_epoch_[row] = 0;
     }
     const Changes changes = changes_since(earlier);
-    std::vector<double> sums = take(sums_, epoch.rows);
-    store_.add_once(take(members_, epoch.rows), terms_of(changes, options_.negligible), precision(),
-                    KernelStore::Purpose::update, sums.data(), team_);
+    std::vector<double> sums = take(sums_, epoch.rows, team_);
+    store_.add_once(take(members_, epoch.rows, team_), terms_of(changes, options_.negligible),
+                    precision(), KernelStore::Purpose::update, sums.data(), team_);
     for (Index k = 0; k < std::ssize(sums); ++k) sums_[epoch.rows[k]] = sums[k];
   }
   activate(index_range(0, std::ssize(sums_)));
@@ -172,10 +175,10 @@ std::vector<Bounded> RunningSums::current_sums() {
   const double adding = rounding_of(2 * static_cast<double>(load_.batches));
   load_ = {};
   std::vector<Bounded> sums(own.size());
-  for (Index row = 0; row < std::ssize(sums); ++row) {
+  for_each_index(std::ssize(sums), kGatherCycles, team_, [&](Index row) {
     errors_[row] += gained[row] + adding * std::abs(active_sums_[row]);
     sums[row] = {active_sums_[row], errors_[row]};
-  }
+  });
   return sums;
 }
 

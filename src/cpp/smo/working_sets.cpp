@@ -12,7 +12,7 @@ Index share_of(Index count, double share) {
 }  // namespace
 
 WorkingSets::WorkingSets(const Problem& problem, Doubles values, Rows& rows,
-                         const TileLimits& limits)
+                         const TileLimits& limits, Team& team)
     : problem_(problem),
       values_(values),
       rows_(rows),
@@ -20,21 +20,17 @@ WorkingSets::WorkingSets(const Problem& problem, Doubles values, Rows& rows,
       picker_(problem.variables()),
       first_pass_(rows.has_samples() &&
                   std::ranges::all_of(values, [](double v) { return v == 0; })),
-      neighbourhoods_(rows),
+      neighbourhoods_(rows, team),
       recently_moved_(static_cast<double>(limits.most) / 6) {
   restart();
 }
 
 void WorkingSets::restart() {
   free_ = 0;
-  for (Index v = 0; v < problem_.variables(); ++v) free_ += is_free(v, values_[v]) ? 1 : 0;
+  for (Index v = 0; v < problem_.variables(); ++v) free_ += problem_.is_free(v, values_[v]) ? 1 : 0;
   kept_.clear();
-  joint_step_ = {};
+  joint_step_.forget();
   neighbourhoods_.forget_anchors();
-}
-
-bool WorkingSets::is_free(Index variable, double value) const {
-  return value > problem_.lower[variable] && value < problem_.upper[variable];
 }
 
 bool WorkingSets::may_shrink() const {
@@ -104,12 +100,12 @@ void WorkingSets::plan() {
 Query WorkingSets::query() const {
   Query query{
       .count = size_, .watched = kept_, .anchors = neighbourhoods_.anchors(), .sample = sample_};
-  query.watched.insert(query.watched.end(), joint_step_.variables.begin(),
-                       joint_step_.variables.end());
+  query.watched.insert(query.watched.end(), joint_step_.variables().begin(),
+                       joint_step_.variables().end());
   if (!query.anchors.empty()) {
     const double width = kTuning.neighbourhoods.usually_free * static_cast<double>(active_) /
                          static_cast<double>(free_);
-    query.count = kTuning.neighbourhoods.global_violators / 2;
+    query.count = Neighbourhoods::global_violators(anchors_wanted()) / 2;
     query.neighbours =
         share_of(size_, std::clamp(width, 1.0, kTuning.neighbourhoods.widest_search));
     query.near_count = size_ / 2;
@@ -130,22 +126,26 @@ Query WorkingSets::query() const {
 Extremes WorkingSets::find_violators() {
   plan();
   survey_ = rows_.survey(query());
-  check_joint_step();
   return survey_.worst.extremes();
 }
 
-void WorkingSets::check_joint_step() {
-  const double level = survey_.worst.extremes().level(0);
-  double before = 0;
-  double after = 0;
-  for (Index k = 0; k < std::ssize(joint_step_.variables); ++k) {
-    const Index v = joint_step_.variables[k];
-    const double move = values_[v] - joint_step_.values[k];
-    before += move * (joint_step_.gradients[k] - level);
-    after += move * (survey_.watched_gradients[std::ssize(kept_) + k] - level);
+JointStep::Retreat WorkingSets::retreat() {
+  JointStep::Retreat back =
+      joint_step_.judge(problem_, values_, Doubles(survey_.watched_gradients).subspan(kept_.size()),
+                        survey_.worst.extremes());
+  for (Index k = 0; k < std::ssize(back.variables); ++k) {
+    const Index v = back.variables[k];
+    free_ +=
+        (problem_.is_free(v, back.values[k]) ? 1 : 0) - (problem_.is_free(v, values_[v]) ? 1 : 0);
   }
-  neighbourhoods_.check_overshoot(before / kTuning.neighbourhoods.over_relaxation, after);
-  joint_step_ = {};
+  return back;
+}
+
+// Their number follows the problem, and never the threads.
+Index WorkingSets::anchors_wanted() const {
+  const NeighbourhoodTuning& tuning = kTuning.neighbourhoods;
+  return std::min(std::max(free_ / tuning.free_per_anchor, tuning.fewest),
+                  joint_step_.tiles_allowed());
 }
 
 // Where rows are dense beside the kernel's width, the worst violators crowd into one spot, and a
@@ -207,7 +207,9 @@ void WorkingSets::over_relax(std::vector<WorkingSet>& sets) const {
 
 std::vector<WorkingSet> WorkingSets::choose(double target, Index most) {
   if (kind_ == Kind::neighbourhoods) {
-    std::vector<WorkingSet> sets = neighbourhoods_.choose(survey_, size_, target / 2, picker_);
+    std::vector<WorkingSet> sets =
+        neighbourhoods_.choose(survey_, {size_, anchors_wanted(), target / 2}, picker_);
+    std::erase_if(sets, [&](const WorkingSet& set) { return gap_of(set) <= target; });
     const double enough = (survey_.worst.extremes().gap() + target) / 2;
     const auto gains = [&](const WorkingSet& set) { return gap_of(set) > enough; };
     if (std::ssize(sets) <= most && std::ranges::any_of(sets, gains)) {
@@ -221,16 +223,16 @@ std::vector<WorkingSet> WorkingSets::choose(double target, Index most) {
 void WorkingSets::record(const std::vector<WorkingSet>& sets, Moves moves) {
   kept_.clear();
   for (const Index v : sets[0].variables) {
-    if (is_free(v, values_[v])) kept_.push_back(v);
+    if (problem_.is_free(v, values_[v])) kept_.push_back(v);
   }
   Index settled = 0;
   Index repeated = 0;
   for (Index k = 0; k < std::ssize(moves.variables); ++k) {
     const Index v = moves.variables[k];
-    const Index was_free = is_free(v, moves.values[k]) ? 1 : 0;
-    free_ += (is_free(v, values_[v]) ? 1 : 0) - was_free;
+    const Index was_free = problem_.is_free(v, moves.values[k]) ? 1 : 0;
+    free_ += (problem_.is_free(v, values_[v]) ? 1 : 0) - was_free;
     repeated += was_free;
-    settled += was_free == 0 && !is_free(v, values_[v]) ? 1 : 0;
+    settled += was_free == 0 && !problem_.is_free(v, values_[v]) ? 1 : 0;
   }
   repeated_moves_ += repeated;
   if (kind_ == Kind::sample) first_pass_.record(sample_, settled);
@@ -241,7 +243,7 @@ void WorkingSets::record(const std::vector<WorkingSet>& sets, Moves moves) {
   for (const WorkingSet& set : sets) {
     work_on_active_ += static_cast<double>(set.variables.size() * set.variables.size()) / 2;
   }
-  if (sets.size() > 1) joint_step_ = std::move(moves);
+  joint_step_.record(std::ssize(sets), std::move(moves));
 }
 
 }  // namespace svmcore

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "smo/first_pass.hpp"
+#include "smo/joint_step.hpp"
 #include "smo/neighbourhoods.hpp"
 
 namespace svmcore {
@@ -10,14 +11,6 @@ struct TileLimits {
   Index least = 128;
   Index most = 1536;
   Index whole = 2048;  // up to this many active rows may form one tile
-};
-
-// The variables that a round has moved, with their values from before and the gradients that their
-// tiles were given.
-struct Moves {
-  std::vector<Index> variables;
-  std::vector<double> values;
-  std::vector<double> gradients;
 };
 
 // Decides what each round works on.
@@ -32,10 +25,13 @@ class WorkingSets {
   };
 
   // The caller keeps `values` current.
-  WorkingSets(const Problem& problem, Doubles values, Rows& rows, const TileLimits& limits);
+  WorkingSets(const Problem& problem, Doubles values, Rows& rows, const TileLimits& limits,
+              Team& team);
 
   // Plans the next round, and surveys the rows for it.
   Extremes find_violators();
+  // Values to go back to before the next survey, if the last one showed that tiles had overshot.
+  JointStep::Retreat retreat();
   Kind kind() const { return kind_; }
   bool may_shrink() const;
 
@@ -47,11 +43,10 @@ class WorkingSets {
   void record(const std::vector<WorkingSet>& sets, Moves moves);
 
  private:
-  bool is_free(Index variable, double value) const;
   bool wants_neighbourhoods(Index size) const;
   void plan();
   Query query() const;
-  void check_joint_step();
+  Index anchors_wanted() const;
   void admit_local_pairs(WorkingSet& set, double target);
   WorkingSet single_set(double target);
   void over_relax(std::vector<WorkingSet>& sets) const;
@@ -70,7 +65,7 @@ class WorkingSets {
   Sample sample_;
   Survey survey_;
   std::vector<Index> kept_;  // free variables of the last set
-  Moves joint_step_;         // of a round with several tiles
+  JointStep joint_step_;
 
   Index active_ = 0;
   Index free_ = 0;
