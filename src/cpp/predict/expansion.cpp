@@ -12,6 +12,7 @@ constexpr Index kBundlesAtOnce = 8;  // copied together, where only some vectors
 constexpr Index kQueriesAtOnce = 256;
 constexpr Index kNeighboursAtOnce = 128;
 constexpr Index kValuesAtOnce = Index{1} << 18U;
+constexpr Index kMoreForIndex = 4;
 constexpr double kCyclesPerTerm = 0.1;
 constexpr double kCyclesPerRun = 0.3;
 
@@ -149,8 +150,10 @@ void Expansion::evaluate(const Inputs& queries, Indices picked, Index outputs, d
                       4 * static_cast<double>(outputs);
   if (!support_.decay()) {
     const Index group = simd::kPanelVectors * simd::routines<T>().lanes;
+    // An inverted index is searched once for all of its queries, so it pays to have many.
+    const Index more = plan.has_wide_sparse() ? kMoreForIndex : 1;
     const Index at_once =
-        std::clamp(kValuesAtOnce / outputs / group * group, group, kQueriesAtOnce);
+        std::clamp(more * kValuesAtOnce / outputs / group * group, group, more * kQueriesAtOnce);
     const bool wants_many = plan.uses(Measure::Kind::callback) || plan.has_wide_sparse();
     team.split(std::ssize(picked), each, wants_many ? at_once : group, [&](Index begin, Index end) {
       for (Index first = begin; first < end; first += at_once) {

@@ -39,6 +39,18 @@ bool label_is_sure(const Scheme& scheme, Doubles sums, Doubles intercepts, Doubl
   return !scheme.votes() || tally.has_sure_winner();
 }
 
+// From values[function][place in the batch] to out[query][function], a few cache lines at a time.
+void write_by_query(const double* values, Index stride, Indices queries, Index functions,
+                    double* out) {
+  constexpr Index kAtOnce = 8;
+  for (Index first = 0; first < functions; first += kAtOnce) {
+    for (Index q = 0; q < std::ssize(queries); ++q) {
+      for (Index f = first; f < std::min(first + kAtOnce, functions); ++f)
+        out[queries[q] * functions + f] = values[f * stride + q];
+    }
+  }
+}
+
 Scheme checked(Scheme scheme, Indices rows, Indices class_starts, Doubles coefficients) {
   require(std::ssize(class_starts) == scheme.classes() + 1 &&
               class_starts.back() == std::ssize(rows) &&
@@ -95,12 +107,11 @@ void Predictor::decide_exactly(const Inputs& queries, Indices picked, double* ou
                                Team& team) const {
   const Index count = functions();
   const auto write = [&](const Points<double>& batch, const double* values, Index stride) {
-    for (Index q = 0; q < batch.size(); ++q) {
-      for (Index f = 0; f < count; ++f) {
-        require(std::isfinite(values[f * stride + q]),
-                "the kernel overflows float64 on X: are its features scaled as in training?");
-        out[batch.rows[q] * count + f] = values[f * stride + q];
-      }
+    write_by_query(values, stride, batch.rows, count, out);
+    for (const Index query : batch.rows) {
+      require(std::ranges::all_of(Doubles(out + query * count, count),
+                                  [](double value) { return std::isfinite(value); }),
+              "the kernel overflows float64 on X: are its features scaled as in training?");
     }
   };
   const double negligible = support_.decay() ? kVanishing * support_.decay()->peak() : 0;
@@ -121,9 +132,9 @@ std::vector<Index> Predictor::decide_roughly(const Inputs& queries, std::vector<
   const auto judge = [&](const Points<float>& batch, const double* values, Index stride) {
     Tally tally(scheme_.classes());
     RoughErrors bounds(support_, team);
+    write_by_query(values, stride, batch.rows, count, out);
     for (Index q = 0; q < batch.size(); ++q) {
-      double* sums = out + batch.rows[q] * count;
-      for (Index f = 0; f < count; ++f) sums[f] = values[f * stride + q];
+      const double* sums = out + batch.rows[q] * count;
       const Doubles errors = bounds.of(batch, q, values + count * stride + q, stride);
       sure[batch.rows[q]] =
           label_is_sure(scheme_, Doubles(sums, count), intercepts, errors, tally) ? 1 : 0;
