@@ -35,7 +35,7 @@ def gaps_without_and_with_audit(X, y, gamma, place, **given):
 
 def test_the_audit_mends_what_float32_and_skipping_have_left():
     X, y = waves(3000)
-    unaudited, audited = gaps_without_and_with_audit(X, y, 100, HOST, C=1000)
+    unaudited, audited = gaps_without_and_with_audit(X, y, 100, HOST, C=3000)
     assert audited <= TOL < unaudited / 3
 
 

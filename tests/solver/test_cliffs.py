@@ -5,6 +5,7 @@ import pytest
 import scipy.sparse as sp
 from problems import assert_same_bits, blobs, true_gap
 from scipy.spatial.distance import cdist
+from sklearn.metrics.pairwise import rbf_kernel
 
 import svmcore
 from svmcore.kernels import RBF, Laplacian, Linear
@@ -20,7 +21,8 @@ def islands(rows=3000):
 
 
 def rbf(A, B, gamma=GAMMA):
-    A, B = (side.toarray() if sp.issparse(side) else side for side in (A, B))
+    if sp.issparse(A):
+        return rbf_kernel(A, B, gamma=gamma)
     return np.exp(-gamma * cdist(A, B, "sqeuclidean"))
 
 
@@ -83,7 +85,9 @@ def test_one_large_class_leaves_the_others_their_blocks():
     y = np.arange(2400) % 40
     even, uneven = (svmcore.train(X, labels).report for labels in (y, np.maximum(y, 14)))
     assert even.method == uneven.method == "class_blocks"
-    assert uneven.kernel_values <= 2 * even.kernel_values
+    assert even.kernel_values < len(y) ** 2
+    # The class of 900 rows is in 25 pairs. They share its matrix, and only their audits do not.
+    assert uneven.kernel_values < len(y) ** 2 + 25 * 900**2
 
 
 @pytest.mark.parametrize(("apart", "rows_are_used"), [(12, True), (1, False)])
@@ -122,3 +126,12 @@ def test_a_large_c_takes_few_steps_for_each_free_variable(name):
     free = np.count_nonzero(np.abs(fitted.dual_coef_) < 1000)
     assert free > 500
     assert fitted.model_.report.iterations < 150 * free
+
+
+def test_noisy_rows_on_their_way_to_a_bound_are_left_to_the_rounds():
+    """Newton's steps on the few free variables would each cost a pass, and settle few rows."""
+    rng = np.random.RandomState(0)
+    X = rng.randn(12_000, 20)
+    report = svmcore.train(X, X[:, 0] + rng.randn(len(X)) > 0, kernel="poly", coef0=1).report
+    assert report.status == "optimal"
+    assert report.kernel_values < 4 * len(X) ** 2

@@ -12,7 +12,7 @@ from problems import blobs, run_python
 import svmcore
 from svmcore import kernels
 from svmcore._base._progress import progress_bar
-from svmcore._engines import least_squares
+from svmcore._engines import pacing
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 X, y = blobs()
@@ -102,7 +102,7 @@ def test_a_refused_thread_is_a_memory_error(name, monkeypatch):
     def refuse(_):
         raise RuntimeError("can't start new thread")
 
-    monkeypatch.setattr(least_squares, "_QUICK_FACTORING", 0)
+    monkeypatch.setattr(pacing, "_QUICK_FACTORING", 0)
     monkeypatch.setattr(threading.Thread, "start", refuse)
     with pytest.raises(MemoryError, match="refused to start a thread"):
         getattr(svmcore, name)().fit(X, y)

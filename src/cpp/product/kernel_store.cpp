@@ -131,7 +131,9 @@ std::unique_ptr<Product> KernelStore::product_for(Indices members, Precision pre
                                   shared_.class_of(members.back()), team);
   }
   // A class too large for a block meets itself in every one of its many pairs.
-  const auto is_large = [&](Index member) { return !class_blocks_->holds(shared_.class_of(member)); };
+  const auto is_large = [&](Index member) {
+    return !class_blocks_->holds(shared_.class_of(member));
+  };
   if (class_blocks_ && !members.empty() && (is_large(members.front()) || is_large(members.back())))
     return make_product(Strategy::cached, precision, false);
   return make_product(strategy_for(std::ssize(members)), precision, false);
