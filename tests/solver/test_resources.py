@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import subprocess
 import sys
+import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -12,7 +13,7 @@ import psutil
 import pytest
 import threadpoolctl
 from numpy.testing import assert_array_equal
-from problems import assert_same_bits, blobs
+from problems import assert_same_bits, blobs, run_python
 
 import svmcore
 from svmcore._base import _resources
@@ -52,6 +53,20 @@ def test_fits_and_predictions_from_many_threads():
             assert_same_bits(model, expected[seed % 2])
     for value in values:
         assert_array_equal(value.result(), expected[0].decision_function(X))
+
+
+@pytest.mark.parametrize("module", ["scipy.sparse", "cupy", "multiprocessing"])
+def test_a_fit_while_another_thread_is_halfway_through_an_import(module, monkeypatch):
+    data = blobs(1600)
+    expected = svmcore.train(*data)
+    monkeypatch.setitem(sys.modules, module, SimpleNamespace())
+    assert_same_bits(svmcore.train(*data), expected)
+
+
+@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="this Python has a GIL")
+def test_a_free_threaded_python_stays_free():
+    code = "import sys, svmcore.io._tables; svmcore.SVC().fit([[0], [1]], [0, 1]); "
+    assert run_python(code + "print(sys._is_gil_enabled())").split() == ["False"]
 
 
 @pytest.fixture
@@ -189,6 +204,14 @@ def test_an_interrupted_call_gives_its_cores_back(machine, monkeypatch):
     del kept
     with ThreadPoolExecutor(1) as pool:
         assert pool.submit(default_threads).result() == 16
+
+
+def test_a_call_may_end_while_another_thread_counts_the_calls(monkeypatch):
+    monkeypatch.setattr(sys, "unraisablehook", (errors := []).append)
+    with _resources.Threads(None):
+        counted = _resources._calls_running.copy()
+    assert [call() for call in counted] == [None]
+    assert errors == []
 
 
 def test_joblib_threads_share_the_cache(machine):

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 from types import ModuleType
+from typing import Any
 
 
 class _Watcher:
@@ -32,6 +33,11 @@ class _Watcher:
 
         spec.loader.exec_module = load_and_act  # type: ignore[method-assign]
         return spec
+
+
+def if_loaded(module: str, name: str) -> Any:
+    """None if nothing has imported it. Another thread may be halfway through the module."""
+    return getattr(sys.modules.get(module), name, None)
 
 
 def after_import(package: str, action: Callable[[], None]) -> None:

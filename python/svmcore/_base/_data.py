@@ -3,7 +3,6 @@
 Some messages contain phrases that scikit-learn's estimator checks look for.
 """
 
-import sys
 from collections.abc import Mapping, Set
 from typing import Any, TypeGuard
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from .. import _core
 from . import _checks, _frames
+from ._after_import import if_loaded
 from ._types import ClassWeight, Column, DataFrame, Features, Sparse, Table
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
@@ -18,8 +18,8 @@ _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 def is_sparse(X: object) -> TypeGuard[Sparse]:
     # Without SciPy loaded there can be no sparse matrix, so this need not import it.
-    sparse = sys.modules.get("scipy.sparse")
-    return sparse is not None and sparse.issparse(X)
+    issparse = if_loaded("scipy.sparse", "issparse")
+    return issparse is not None and issparse(X)
 
 
 def is_frame(X: object) -> TypeGuard[DataFrame]:
@@ -28,11 +28,11 @@ def is_frame(X: object) -> TypeGuard[DataFrame]:
 
 def on_host(values: Any) -> Any:
     """A host copy of a CuPy array or sparse matrix, and anything else as it is."""
-    cupy = sys.modules.get("cupy")  # where it is not loaded there can be no such array
-    if cupy is None:
+    array = if_loaded("cupy", "ndarray")  # where it is not loaded there can be no such array
+    if array is None:
         return values
-    sparse = sys.modules.get("cupyx.scipy.sparse")
-    on_device = isinstance(values, cupy.ndarray) or (sparse is not None and sparse.issparse(values))
+    issparse = if_loaded("cupyx.scipy.sparse", "issparse")
+    on_device = isinstance(values, array) or (issparse is not None and issparse(values))
     return values.get() if on_device else values
 
 

@@ -3,7 +3,6 @@
 import math
 import os
 import platform
-import sys
 import threading
 import time
 import weakref
@@ -17,7 +16,7 @@ from typing import Any
 from .. import _core
 from .._version import __version__
 from . import _checks
-from ._after_import import after_import
+from ._after_import import after_import, if_loaded
 from ._forking import at_fork
 
 MEGABYTE = 2**20
@@ -117,6 +116,10 @@ _calls_running: dict[weakref.ref, int] = {}
 at_fork(after_in_child=_calls_running.clear)
 
 
+def _end_call(call: weakref.ref) -> None:
+    _calls_running.pop(call, None)  # twice, if another thread's copy has kept the reference alive
+
+
 def _threads_in_calls() -> int:
     """Those that are inside a call, this one included."""
     return len({threading.get_ident(), *_calls_running.copy().values()})
@@ -131,7 +134,7 @@ class Threads:
         self._n_jobs = n_jobs
 
     def __enter__(self) -> int:
-        _calls_running[weakref.ref(self, _calls_running.pop)] = threading.get_ident()
+        _calls_running[weakref.ref(self, _end_call)] = threading.get_ident()
         if self._n_jobs is None:
             return max(1, available_cores() // _threads_in_calls())
         if self._n_jobs < 0:
@@ -139,7 +142,7 @@ class Threads:
         return min(int(self._n_jobs), _MOST_THREADS)
 
     def __exit__(self, *_: object) -> None:
-        _calls_running.pop(weakref.ref(self), None)
+        _end_call(weakref.ref(self))
 
 
 def _room_in_address_space() -> float:
@@ -189,8 +192,8 @@ def _workers_of(parent: int, _moment: int) -> int:
 
 def _worker_processes() -> int:
     """The size of the pool that this process works in. joblib does not tell its workers."""
-    multiprocessing = sys.modules.get("multiprocessing")  # every worker has it loaded
-    if multiprocessing is None or multiprocessing.parent_process() is None:
+    parent_process = if_loaded("multiprocessing", "parent_process")  # as it is in every worker
+    if parent_process is None or parent_process() is None:
         return 1
     return _workers_of(os.getppid(), int(time.monotonic())) or usable_cores() // available_cores()
 
