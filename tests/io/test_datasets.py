@@ -45,6 +45,8 @@ FRAMES = {
     "polars": pl.DataFrame(COLUMNS),
     "polars categories": pl.DataFrame(COLUMNS).cast({"town": pl.Categorical}),
     "arrow": pa.table(COLUMNS),
+    "arrow batch": pa.RecordBatch.from_pydict(COLUMNS),
+    "periods": FRAME.assign(seen=FRAME["seen"].dt.to_period("min")),
 }
 
 
@@ -110,6 +112,14 @@ def test_dicts_and_lists_of_dicts(model, expected):
 def test_what_does_not_fit_the_model_is_named(model, X, cause):
     with pytest.raises(ValueError, match=cause):
         model.predict(X)
+
+
+def test_an_integer_is_a_name_where_names_are_integers():
+    frame = pd.DataFrame({3: [0.5, 1.5], 0: ["a", "b"], 1: [7, 8]})
+    assert Dataset.from_frame(frame, target=0).y.tolist() == ["a", "b"]
+    assert Dataset.from_frame(frame, target=-1, ignore=3).columns == ("0",)
+    with pytest.raises(ValueError, match="there is no column 2"):
+        Dataset.from_frame(frame, target=2)
 
 
 def test_a_frame_without_names_is_taken_in_order_with_a_warning(model, expected):

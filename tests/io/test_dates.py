@@ -47,7 +47,7 @@ def test_each_spelling_of_a_day(form):
     [
         *("%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S.000Z", "%Y-%m-%d %H:%M UTC", "%d/%m/%Y %H:%M"),
         *("%m/%d/%Y %I:%M:%S %p", "%a %b %d %H:%M:%S %Y", "%a, %d %b %Y %H:%M:%S GMT"),
-        *("%Y-%m-%dT%H:%M%z", "%d.%m.%Y, %H:%M %z"),
+        *("%Y-%m-%dT%H:%M%z", "%d.%m.%Y, %H:%M %z", "%Y%m%dT%H%M%S%z", "%d/%b/%Y:%H:%M:%S %z"),
     ],
 )
 def test_each_spelling_of_a_moment(form):

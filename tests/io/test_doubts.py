@@ -41,6 +41,8 @@ def with_column(name, values):
         ("price", (FRAME["age"] // 2).map("EUR {}".format), "text", None),
         ("price", (FRAME["age"] // 2).map("\u20b9{}".format), "text", None),
         ("size", ["5 m²", "7 m²", "12 m²"] * 30, "text", None),
+        ("month", ["Nov-22", "Apr-21", "Jan-23"] * 30, "text", None),
+        ("sent", [f"2024-01-0{day} 13:05 CST" for day in "123"] * 30, "text", None),
         ("depth", [-999, 3.5, 8] * 30, "missing", -999),
         ("depth", [9999, 3.5, 8] * 30, "missing", 9999),
         ("days", [-1] * 30 + list(rng.integers(0, 400, 60)), "missing", -1),
@@ -137,3 +139,19 @@ def test_what_was_read_is_described():
         "note      ignored",
         "y         target     number           0",
     ]
+
+
+def test_files_joined_end_to_end_lose_their_further_headers():
+    data, said = heard(CLEAN + CLEAN + "\ufeff" + CLEAN)
+    assert data.X.tolist() == 3 * FRAME[["age", "dose"]].to_numpy().tolist()
+    assert "2 repeated header (rows 92, 183)" in data.describe()
+    assert not said
+
+
+def test_intervals_are_not_taken_for_amounts():
+    assert heard(with_column("band", pd.cut(FRAME["dose"], 3)))[1] == ""
+
+
+def test_json_is_refused_by_name():
+    with pytest.raises(ValueError, match="this is JSON"):
+        heard(FRAME.to_json(orient="records"))

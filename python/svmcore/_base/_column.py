@@ -9,7 +9,7 @@ import dataclasses
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -123,6 +123,9 @@ class Column:
     @classmethod
     def of(cls, values: "Series | np.ndarray | Sequence[object]", missing: Missing) -> Self:
         """Python objects of several types are read as the text that a sheet would have for them."""
+        native: Any = values.to_native() if hasattr(values, "to_native") else values
+        if hasattr(native, "iloc") and native.dtype.name.startswith("period["):
+            values = native.dt.start_time.to_numpy()
         with suppress(pa.ArrowException, OverflowError, TypeError):
             if hasattr(values, "to_arrow") and str(getattr(values, "dtype", "")) != "Object":
                 return cls(values.to_arrow(), missing)

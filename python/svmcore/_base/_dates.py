@@ -32,7 +32,8 @@ _MONTHS = {
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? *")
 _TIME = r"(\d+):([0-5]\d)(?::([0-5]\d)(?:[.,](\d+))?)?(?:\s?([ap])\.?m\.?)?"
 _ZONE = r"(?: ?(?:z|utc|gmt))?(?: ?([-+])(\d\d)(?::?(\d\d))?)?"
-_CLOCK = re.compile(rf"(?:t|,? +(?:at )?){_TIME}{_ZONE}(?= \d{{4}}$|$)")
+_CLOCK = re.compile(rf"(?:t|,? +(?:at )?|(?<=/\d{{4}}):){_TIME}{_ZONE}(?= \d{{4}}$|$)")
+_PACKED_CLOCK = re.compile(r"^(\d{8}t\d\d)(\d\d)(\d\d)")  # ISO 8601's basic format
 _DURATION = re.compile(rf"(?:(-?\d+) days?(?:,? \+?|$))?(?:{_TIME}{_ZONE})?")
 _D, _M, _Y = r"(?P<d>\d\d?)(?:st|nd|rd|th)?", r"(?P<m>[a-z]{3,9})", r"(?P<y>\d{4}|\d\d)"
 _CERTAIN = [
@@ -120,7 +121,8 @@ def read_dates(texts: Sequence[str], asked: str | None, usual: str | None = None
     """In the order asked for; or else that which fits the most. `usual` settles a tie."""
     day = functools.cache(functools.partial(_day, asked=asked))
     starts, times = [], []
-    for text in map(str.lower, texts):
+    for written in texts:
+        text = _PACKED_CLOCK.sub(r"\1:\2:\3", written.lower())
         clock = _CLOCK.search(text)
         starts.append(day(text[: clock.start()] + text[clock.end() :] if clock else text))
         fits = clock is None or float(clock[1]) <= 24

@@ -27,7 +27,11 @@ def series_of(frame: DataFrame) -> "list[Series] | None":
 
     if nw.dependencies.is_pandas_dataframe(frame):  # its names may repeat, which narwhals refuses
         return [nw.from_native(column, series_only=True) for _, column in frame.items()]
+    if (arrow := nw.dependencies.get_pyarrow()) and isinstance(frame, arrow.RecordBatch):
+        frame = arrow.table(frame)
     known = nw.from_native(frame, pass_through=True)
+    if isinstance(known, nw.LazyFrame) and not hasattr(frame, "__array__"):
+        raise _checks.ParameterError("The frame is not in memory: collect a lazy one first.")
     return list(known.iter_columns()) if isinstance(known, nw.DataFrame) else None
 
 
@@ -44,7 +48,8 @@ def _numbers(series: "Series", name: str) -> np.ndarray:
     if series.dtype.is_temporal() or series.dtype.is_nested():
         raise _checks.ParameterError(f"{subject} must hold numbers, not {series.dtype}. {_REMEDY}")
     if (series.dtype.is_numeric() or series.dtype == nw.Boolean) and series.null_count():
-        series = series.cast(nw.Float64)
+        filled = series.cast(nw.Float64).fill_null(0).to_numpy()  # older pandas would keep NA
+        return np.where(series.is_null().to_numpy(), np.nan, np.asarray(filled, float))
     values = np.asarray(series.to_numpy())
     if values.dtype.kind in "biuf":
         return values

@@ -6,6 +6,7 @@ The patterns mean the same to Python and to Arrow's RE2, which applies them to w
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 Missing = tuple[str, ...]  # spellings in lower case; an empty cell is missing under any of them
 
@@ -49,9 +50,10 @@ def is_gap(value: object) -> bool:
         return not hasattr(value, "__len__")
 
 
-def missing_numbers(missing: Missing) -> list[float]:
+@lru_cache(maxsize=8)
+def missing_numbers(missing: Missing) -> tuple[float, ...]:
     """Codes such as -999 stand for a missing value however they are written."""
-    return [float(text) for text in missing if re.fullmatch(r"[-+]?\d+(\.\d*)?", text)]
+    return tuple(float(text) for text in missing if re.fullmatch(r"[-+]?\d+(\.\d*)?", text))
 
 
 def is_number(cell: str) -> bool:

@@ -18,6 +18,13 @@ from .scaling import Scaling
 _MOST_DENSE_INDICATORS = 256  # one-hot features beyond these make the table sparse
 
 
+def _median(values: Floats) -> float:
+    """It reorders the values. np.median selects three places, and takes several times as long."""
+    half = len(values) // 2
+    values.partition(half)
+    return float(values[half] if len(values) % 2 else (values[:half].max() + values[half]) / 2)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Layout:
     """Where the training file had its features and its target, for reading later files alike."""
@@ -86,7 +93,7 @@ class Preparation:
                 counts = np.bincount(present.astype(np.intp))
                 levels[at] = tuple(own[code] for code in np.flatnonzero(counts).tolist())
             if fill is not None:
-                fill[at] = np.median(present) if own is None else counts[counts > 0].argmax()
+                fill[at] = _median(present) if own is None else counts[counts > 0].argmax()
         return dataclasses.replace(self, levels=self.levels and tuple(levels), fill=fill)
 
     def apply(self, X: Samples | RawTable) -> Any:

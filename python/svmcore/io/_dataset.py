@@ -104,7 +104,8 @@ class Dataset:
         Parameters
         ----------
         frame : data frame of pandas, polars or Arrow
-            Its index is not used.
+            Its index is not used. If its columns are named by integers, an option's integer is
+            such a name, and not a position.
         target, like, fill_missing, text, ignore, missing, dates, decimal, skip_unlabelled
             As for `read_csv`.
         weight, groups, time

@@ -14,7 +14,7 @@ import pyarrow.csv as arrow_csv
 
 from .._base import _spelling
 from .._base._advice import Advice
-from .._base._column import Column, to_numpy
+from .._base._column import Column, matches, to_numpy
 from .._base._types import Booleans, Integers
 from ._header import Row, Top, find_separator, find_top, first_rows, trimmed
 from ._request import Heading, Request
@@ -189,6 +189,18 @@ def _blank_rows(columns: list[pa.ChunkedArray]) -> Booleans:
     return blank
 
 
+def _repeated_headers(sheet: Sheet) -> Booleans:
+    """Files that were joined end to end bring their headers along."""
+    names = sheet.heading.names or ()
+    repeats = np.full(len(sheet), len(names) > 1 and not all(map(_spelling.is_number, names)))
+    if any(column.stored_as != "text" for column in sheet.columns.values()):
+        return np.zeros_like(repeats)
+    for name, column in zip(names, sheet.columns.values(), strict=False):
+        if repeats.any():
+            repeats &= matches(column.cells, "\ufeff?" + _spelling.literal(name))
+    return repeats
+
+
 def _plain_columns(
     samples: list[Row], body: Body, request: Request, verbatim: Collection[int]
 ) -> tuple[list[int], str | None]:
@@ -277,6 +289,7 @@ def read_body(body: Body, top: Top, request: Request, verbatim: Verbatim, kind: 
     blank = _blank_rows(columns)
     del columns, found  # so that each column's memory is free once it is replaced
     sheet.leave_out(blank, "empty or a comment" if comments else "empty")
+    sheet.leave_out(_repeated_headers(sheet), "repeated header")
     return sheet
 
 

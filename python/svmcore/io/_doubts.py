@@ -27,8 +27,13 @@ _CERTAIN_ID_NAME = re.compile(r"(?i:(.*[\W_])?id|id[\W_].*|unnamed: \d+|index)|.
 _NINES = [float(sign + "9" * digits) for sign in "+-" for digits in range(2, 10)] + [-9.0]
 _NINES += [999.9, 9999.9, 99.9, 99.99, -99.9, -99.99, -999.9, -999.25]
 _CURRENCY = r"[^\w\s]{1,2}|[A-Z]{3}|[A-Z]{1,2}\$|Rs\.?|kr\.?"
-_UNIT = r"(?!(st|nd|rd|th)$)[^\d\s.,][^\d]{0,10}[23]?"
+_UNIT = r"(?!(st|nd|rd|th)$)[^\d\s.,\]][^\d]{0,10}[23]?"
 _AMOUNT = re.compile(rf"\(?[-+]?(?:(?:{_CURRENCY})\s?)?[-+]?\d[\d.,\s]*(?:{_UNIT})?")
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+# A day or a year beside a month; or a moment in a zone that has only a name, such as CST.
+_UNCLEAR_DATE = re.compile(
+    rf"{_MONTH}[-/ ']+\d\d?|\d\d?[-/ ]{_MONTH}|.*\d[-/. ].*\d:\d\d.* [a-z]{{3,5}}( \d{{4}})?", re.I
+)
 
 
 def warn_of(doubts: Sequence[Advice]) -> None:
@@ -144,6 +149,18 @@ def numbers_as_text(sheet: Sheet, at: int, levels: Levels) -> Advice | None:
             f"unit, or name the column with {flag('text')} if it is text",
         )
     return None
+
+
+def dates_as_text(sheet: Sheet, at: int, levels: Levels) -> Advice | None:
+    sample = [level[:60] for level in levels[:: 1 + len(levels) // _SAMPLE]]
+    dates = [*filter(_UNCLEAR_DATE.fullmatch, sample)]
+    if 2 * len(dates) <= len(sample):
+        return None
+    return sheet.advice(
+        at,
+        f"{dates[0]!r} may mean several dates, and is read as text. Write them as in 2024-01-31 or "
+        f"2024-01-31 13:05+01:00, or name the column with {sheet.origin.flag('text')}",
+    )
 
 
 def code_taken_as_missing(sheet: Sheet, at: int, values: Values) -> Advice | None:

@@ -123,6 +123,7 @@ class Heading:
         self.origin, self.names, self.width = origin, names, width
         self.labels = [name or f"column {at + 1}" for at, name in enumerate(names or [""] * width)]
         self.index = Names(self.labels if names else ())
+        self.numbered: dict[object, int] = {}  # a frame's names that are integers
 
     def title(self, at: int) -> str:
         name = self.names[at] if self.names else ""
@@ -136,8 +137,10 @@ class Heading:
             number = {"first": "1", "last": "-1"}.get(key, key)
             if re.fullmatch(r"-?[1-9]\d{0,9}", number) and abs(int(number)) <= count:
                 return int(number) - 1 if int(number) > 0 else int(number) + count
-        elif -count <= _checks.integer("column", key, at_least=-(2**62)) < count:
-            return int(key) % count
+        elif (whole := _checks.integer("column", key, at_least=-(2**62))) in self.numbered:
+            return self.numbered[whole]
+        elif -count <= whole < (0 if self.numbered else count):
+            return whole % count
         known = f"its columns are {list(self.names)!r:.300}" if self.names else "it has no header"
         raise self.origin.fault(
             f"there is no column {key!r}: {known}. The numbers '1' to '{count}' name them too"

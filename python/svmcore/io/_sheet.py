@@ -99,12 +99,13 @@ def _typed_sheet(
     if not columns or not len(columns[0]):
         raise origin.fault("there are no rows of data")
     heading = Heading(origin, [normal_text(name) for name in names], len(names))
+    heading.numbered = {n: at for at, n in enumerate(names) if isinstance(n, int | np.integer)}
     return Sheet(heading, dict(enumerate(columns)), range(1, len(columns[0]) + 1), kind)
 
 
 def frame_sheet(frame: DataFrame, missing: Missing) -> Sheet:
     if (series := _frames.series_of(frame)) is None:
-        rule = "a data frame in memory, of pandas, polars or Arrow; collect a lazy one first"
+        rule = "a data frame in memory, of pandas, polars or Arrow"
         raise _checks.refuse("frame", rule, type(frame))
     columns = [Column.of(one, missing) for one in series]
     names = list(_frames.column_names(frame) or ()) if not hasattr(frame, "iloc") else list(frame)

@@ -35,6 +35,7 @@ _NOT_TEXT = {
     b"PAR1\x15": "a Parquet file, where text was expected",
     b"ARROW1": "an Arrow or Feather file: save the table as Parquet or CSV",
     b"\x93NUMPY": "a NumPy array: save it with numpy.savetxt",
+    **dict.fromkeys((b'{"', b'[{"'), "JSON: save the table as CSV or Parquet"),
     b"\x28\xb5\x2f\xfd": "compressed with Zstandard: unpack it",
 }
 

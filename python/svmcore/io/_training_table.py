@@ -174,6 +174,7 @@ class _Features:
             self.advice.append(advice)
         if not as_asked:
             doubts["amounts"].append(_doubts.numbers_as_text(sheet, at, values.levels))
+            doubts["dates"].append(_doubts.dates_as_text(sheet, at, values.levels))
             doubts["NA"].append(_doubts.code_taken_as_missing(sheet, at, values))
 
     def warn(self, request: Request) -> None:
