@@ -37,7 +37,9 @@ EXTRAS = {
 }
 
 # svmcore warns with UserWarning. Some deprecations of other packages derive from it too.
-pytestmark = pytest.mark.filterwarnings("error::UserWarning", "default::DeprecationWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "error::UserWarning", "default::DeprecationWarning", "ignore::UserWarning:mlflow"
+)
 
 
 @pytest.fixture(autouse=True)
