@@ -18,7 +18,7 @@ endif
 CPP_FILES := $(shell find src/cpp tests/cpp -name '*.[ch]pp' | sort)
 
 .PHONY: demo test test-cpp test-python lint lint-python lint-cpp format docs bench \
-        sanitize sanitize-address sanitize-thread cross wheel test-wheel test-oldest clean
+        sanitize sanitize-address sanitize-thread sanitize-cuda cross wheel test-wheel test-oldest clean
 
 demo: $(VENV)/.svmcore
 	$(BIN)/python examples/demo.py
@@ -64,7 +64,10 @@ TRIAL = $(abspath build/$@/venv)
 IN_TRIAL = env -u PYTHONPATH $(TRIAL)/bin/python
 PRINT_PACKAGES := -c "import sysconfig; print(sysconfig.get_path('purelib'))"
 
-sanitize: sanitize-address sanitize-thread
+sanitize: sanitize-address sanitize-thread sanitize-cuda
+
+sanitize-cuda: $(VENV)/.svmcore
+	PYTHONPATH=. $(BIN)/python tests/gpu/check_races.py
 
 sanitize-address: SANITIZERS := address,undefined
 sanitize-address: RUNTIME := libasan.so

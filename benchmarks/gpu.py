@@ -2,9 +2,13 @@
 
 It runs the tests that need a GPU, then fits each workload there and on the CPU, and has the referee
 judge the GPU's solution. The exit status is 0 only if all checks were made, and pass.
+
+With --count it needs no GPU and times nothing. It runs the CUDA source on the host, which is slow,
+and counts the work.
 """
 
 import argparse
+import math
 import platform
 import signal
 import subprocess
@@ -24,6 +28,7 @@ from svmcore import _device
 from . import datasets, workloads
 from .contestant import score
 from .datasets import Split
+from .host_cuda import host_cupy
 from .referee import true_gap
 from .workloads import Workload
 
@@ -43,6 +48,9 @@ COLUMNS = (
     "true gap",
     "checks",
 )
+# A batch is one round of each problem in progress. Its slowest tile's steps are "in a row".
+COUNTS = ("batches", "tiles", "tiles on the host", "steps in a row", "launches", "waits")
+COUNT_COLUMNS = ("workload", *COUNTS, "MB up", "MB down", "kernel values", "true gap", "checks")
 
 
 def clouds(rows: int, features: int, classes: int) -> Split:
@@ -161,11 +169,25 @@ def measure(workload: Workload, data: Split, seconds: float) -> list[str]:
     return [*cells, f"{gap:.2e}", verdict]
 
 
-def row_of(workload: Workload, folder: Path, seconds_left: float) -> list[str]:
+def count(workload: Workload, data: Split) -> list[str]:
+    parameters, device = workload.parameters | {"tol": TOL}, _device.Device()
+    fitted = getattr(svmcore, workload.estimator)(device=device, **parameters).fit(data.X, data.y)
+    gap = true_gap(workload.estimator, fitted, data.X, data.y, parameters)
+    return [
+        *(str(device.traffic[name]) for name in COUNTS),
+        *(f"{device.traffic[name] / 2**20:.2f}" for name in ("bytes up", "bytes down")),
+        f"{fitted.model_.report.kernel_values:.2e}",
+        f"{gap:.2e}",
+        "pass" if fitted.model_.report.converged and gap <= TOL else "FAILED",
+    ]
+
+
+def row_of(workload: Workload, folder: Path, seconds_left: float, counts: bool) -> list[str]:
     if seconds_left <= 0:
         return ["FAILED: no time was left"]
     try:
-        return measure(workload, workload.load(folder), seconds_left)
+        data = workload.load(folder)
+        return count(workload, data) if counts else measure(workload, data, seconds_left)
     except FileNotFoundError as error:
         return [f"FAILED: no {error.filename}"]
     except Exception as error:  # the other workloads may still tell something
@@ -183,8 +205,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--data", type=Path, default=Path(), help="the folder of public data sets")
     parser.add_argument("--seconds", type=float, default=540, help="the time for everything")
     parser.add_argument("--no-tests", action="store_true", help="only the workloads")
+    parser.add_argument("--count", action="store_true", help="count the work, with no GPU")
     options = parser.parse_args(arguments)
-    end = time.perf_counter() + options.seconds
+    end = math.inf if options.count else time.perf_counter() + options.seconds
+    if options.count:
+        sys.modules["cupy"] = host_cupy()
     try:
         chosen = [GENERATED.get(name) or workloads.find(name) for name in options.workloads]
         hardware = describe()
@@ -192,16 +217,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(error, file=sys.stderr)
         return 2
 
-    passed = options.no_tests or tests_pass(TESTS_SHARE * options.seconds)
-    config = svmcore.build_config()
-    cpu = f"{config['threads']} threads, {platform.machine()}, {config['simd']}"
-    tests = "not run" if options.no_tests else "pass" if passed else "FAILED"
-    print(f"Device: {hardware}. CPU: {cpu}. Tests: {tests}.\n")
-    print_row(COLUMNS)
-    print_row(["---"] * len(COLUMNS))
+    passed = options.count or options.no_tests or tests_pass(TESTS_SHARE * options.seconds)
+    if not options.count:
+        config = svmcore.build_config()
+        cpu = f"{config['threads']} threads, {platform.machine()}, {config['simd']}"
+        tests = "not run" if options.no_tests else "pass" if passed else "FAILED"
+        print(f"Device: {hardware}. CPU: {cpu}. Tests: {tests}.\n")
+    columns = COUNT_COLUMNS if options.count else COLUMNS
+    print_row(columns)
+    print_row(["---"] * len(columns))
     for workload in chosen:
-        cells = row_of(workload, options.data, end - time.perf_counter())
-        print_row([workload.name, *[""] * (len(COLUMNS) - 1 - len(cells)), *cells])
+        cells = row_of(workload, options.data, end - time.perf_counter(), options.count)
+        print_row([workload.name, *[""] * (len(columns) - 1 - len(cells)), *cells])
         passed &= cells[-1] == "pass"
     return 0 if passed else 1
 

@@ -144,6 +144,28 @@ class MarkovChain:
     def count(self, strings: list[str], weights: _Floats, /) -> _Floats: ...
     def scores(self, strings: list[str], expected: _Floats, /) -> _Table: ...
 
+class DeviceKernel:
+    def __init__(
+        self,
+        tables: _Tables,
+        program: _Program,
+        rows: _Integers,
+        class_starts: _Integers,
+        copies: _Integers,
+        threads: int,
+        /,
+    ) -> None: ...
+    def solve(
+        self,
+        with_rows: Callable[..., None],
+        request: object,
+        callback: _Observer | None,
+        threads: int,
+        lanes: int,
+        tile_size: int,
+        /,
+    ) -> DualSolution: ...
+
 class KernelStore:
     def __init__(
         self,

@@ -262,7 +262,6 @@ def test_ctrl_c_ends_all_lanes(n_jobs):
         ({"task": "nu_svc"}, "'cell_size' parameter must be left at None for task='nu_svc'"),
         ({"kernel": "precomputed"}, "a kernel on vectors"),
         ({"kernel": k.Spectrum()}, "a kernel on vectors"),
-        ({"device": "cuda"}, "'device' parameter must be left at 'cpu' when cell_size"),
         ({"warm_start": svmcore.train(X[:9], y[:9])}, "None when cell_size is given"),
     ],
 )

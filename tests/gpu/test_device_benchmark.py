@@ -6,6 +6,7 @@ import time
 import pytest
 
 from benchmarks import datasets, gpu, workloads
+from svmcore._device.tables import Frame
 
 ARGUMENTS = ["--data", "missing", "--no-tests", "--workloads"]
 
@@ -25,11 +26,20 @@ def test_a_sound_device_passes(fake_cupy, capsys):
     assert lines[-1].count("|") == lines[-3].count("|")
 
 
-def test_a_device_that_computes_wrongly_fails(fake_cupy, capsys):
-    upload = fake_cupy.asarray
-    fake_cupy.asarray = lambda a, **more: upload(0.9 * a if 20 in a.shape[1:] else a, **more)
+def test_a_device_that_computes_wrongly_fails(fake_cupy, capsys, monkeypatch):
+    monkeypatch.setattr(Frame, "expand", lambda _, rows: 0.9 * rows)
     assert gpu.main([*ARGUMENTS, "tiny"]) == 1
     assert "FAILED: gap, prediction" in capsys.readouterr().out
+
+
+def test_the_work_is_counted_without_a_gpu(fake_cupy, capsys):
+    assert gpu.main([*ARGUMENTS, "tiny", "--count"]) == 0
+    header, _, row = (
+        line.strip("| ").split(" | ") for line in capsys.readouterr().out.splitlines()
+    )
+    cells = dict(zip(header, row, strict=True))
+    assert int(cells["launches"]) > 11 * int(cells["batches"]) > 0
+    assert cells["checks"] == "pass" and not any(name.endswith(" s") for name in header)
 
 
 def test_missing_data_fails(fake_cupy, capsys):

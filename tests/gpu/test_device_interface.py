@@ -5,18 +5,17 @@ import sys
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from gpu_stand_ins import CupyArray, OutOfMemoryError, SmallDevice
 
 import svmcore
+from benchmarks.host_cuda import CupyArray
 
 X = np.random.default_rng(0).normal(size=(40, 3))
 y = (X[:, 0] > 0).astype(int)
 
 
-@pytest.mark.parametrize("device", ["emulated", "real_gpu"], indirect=True)
 @pytest.mark.parametrize("place", ["cpu", "cuda", "cuda:0"])
 def test_cupy_arrays_are_accepted(device, place):
-    wrap = CupyArray if device.xp.ndarray is CupyArray else device.xp.asarray
+    wrap = getattr(sys.modules["cupy"], "asarray", CupyArray)
     weights = 1.0 + y
     fitted = svmcore.SVC(device=place, tol=1e-8).fit(wrap(X), wrap(y), wrap(weights))
     model = svmcore.train(wrap(X), wrap(y), sample_weight=wrap(weights), tol=1e-8, device=place)
@@ -44,12 +43,6 @@ def test_without_cupy_nothing_falls_back_to_the_cpu(monkeypatch):
             call()
 
 
-def test_a_missing_cublas_is_named(fake_cupy, monkeypatch):
-    monkeypatch.setitem(sys.modules, "cupy.cublas", None)
-    with pytest.raises(ImportError, match=r"needs cuBLAS.*pip install .cupy-cuda12x"):
-        svmcore.train(X, y, device="cuda")
-
-
 def test_a_missing_gpu_is_named(fake_cupy):
     with pytest.raises(ValueError, match="'cuda:3' does not exist"):
         svmcore.train(X, y, device="cuda:3")
@@ -69,34 +62,36 @@ def test_an_unknown_device_is_refused(name):
 
 
 def test_too_little_memory_is_named_before_any_is_taken(fake_cupy):
-    fake_cupy.cuda.runtime.memGetInfo = lambda: (2**19, 2**30)
-    fake_cupy.empty = None
-    with pytest.raises(MemoryError, match=r"40 rows.*cuda:0, which has 0.5 MB free.*device='cpu'"):
+    fake_cupy.card.capacity = 1000
+    with pytest.raises(MemoryError, match=r"40 rows.*cuda:0, which has 0.0 MB free.*device='cpu'"):
+        svmcore.train(X, y, device="cuda")
+    assert fake_cupy.card.peak == 0
+    fake_cupy.card.capacity = 100_000
+    with pytest.raises(MemoryError, match=r"The fit needs about 0.1 MB.*device='cpu'"):
         svmcore.train(X, y, device="cuda")
 
 
 def test_memory_that_vanishes_during_a_fit_is_named(fake_cupy):
-    def exhausted(*arguments, **options):
-        raise OutOfMemoryError("Out of memory allocating 512 bytes.")
-
-    fake_cupy.argsort = exhausted
-    with pytest.raises(MemoryError, match=r"cuda:0 ran out of memory.*512 bytes.*device='cpu'"):
+    fake_cupy.card.capacity = 10_000
+    fake_cupy.cuda.runtime.memGetInfo = lambda: (2**30, 2**30)
+    with pytest.raises(MemoryError, match=r"cuda:0 ran out of memory.*bytes.*device='cpu'"):
         svmcore.train(X, y, device="cuda")
 
 
-def test_sparse_rows_that_cannot_be_expanded_are_refused():
+def test_sparse_rows_that_cannot_be_expanded_are_refused(fake_cupy):
+    fake_cupy.card.capacity = 2**24
     with pytest.raises(MemoryError, match="2,000 sparse rows as a dense table"):
-        svmcore.train(sp.eye(2000, format="csr"), np.arange(2000) % 2, device=SmallDevice(2**24))
+        svmcore.train(sp.eye(2000, format="csr"), np.arange(2000) % 2, device="cuda")
 
 
 @pytest.mark.parametrize(
     ("kernel", "samples"), [("precomputed", X @ X.T), (lambda A, B: A @ B.T, X)]
 )
-def test_an_unsupported_kernel_is_refused(kernel, samples):
+def test_an_unsupported_kernel_is_refused(fake_cupy, kernel, samples):
     with pytest.raises(ValueError, match=r"cannot run on.*device='cpu'"):
-        svmcore.train(samples, y, kernel=kernel, device=SmallDevice())
+        svmcore.train(samples, y, kernel=kernel, device="cuda")
     with pytest.raises(ValueError, match=r"cannot run on.*device='cpu'"):
-        svmcore.train(samples, y, kernel=kernel).predict(samples, device=SmallDevice())
+        svmcore.train(samples, y, kernel=kernel).predict(samples, device="cuda")
 
 
 def test_overflow_is_an_error(device):

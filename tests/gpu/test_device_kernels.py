@@ -8,9 +8,11 @@ import pytest
 import scipy.sparse as sp
 
 from svmcore import kernels
-from svmcore._device import Device, sources
-from svmcore._device.formula import TERMS, Formula
-from svmcore._device.gram import Gram
+from svmcore._device import sources
+from svmcore._device.formula import Formula
+from svmcore._device.layout import layout
+from svmcore._device.prediction import kernel_block
+from svmcore._device.space import Space
 from svmcore.kernels import RBF, Linear
 
 KERNELS = {
@@ -41,11 +43,14 @@ def samples(rows, seed):
 
 
 def block_on(device, kernel, A, B, precision):
-    program = kernel._program()
+    program, (rows, columns) = kernel._program(), (np.arange(M.shape[0]) for M in (A, B))
     with device.session():
-        gram = Gram(device, program, A, np.arange(A.shape[0]), 0)
-        others = gram.prepare(gram.upload(program.tables(B, A), np.arange(B.shape[0])), precision)
-        return device.get(gram.block(gram.points(np.arange(A.shape[0]), precision), others))
+        space = Space(device, program, program.tables(A, A), rows)
+        sides = [space.upload(program.tables(M, A), own) for M, own in ((A, rows), (B, columns))]
+        left, right = map(space.narrowed, sides) if precision == "float32" else sides
+        block = device.get(kernel_block(device, left, 0, len(rows), right))
+    side = layout().SIDE
+    return block.reshape(-1, -(-len(columns) // side) * side)[: len(rows), : len(columns)]
 
 
 def assert_matches_the_core(device, kernel, A, B, precision):
@@ -55,51 +60,51 @@ def assert_matches_the_core(device, kernel, A, B, precision):
     np.testing.assert_allclose(block, expected, rtol=0, atol=tolerance)
 
 
-@pytest.mark.parametrize("device", ["strict", "real_gpu"], indirect=True)
 @pytest.mark.parametrize("precision", ["float32", "float64"])
-@pytest.mark.parametrize("kernel", [*KERNELS.values(), EVERYTHING], ids=[*KERNELS, "everything"])
-def test_blocks_match_the_core(device, kernel, precision):
-    assert_matches_the_core(device, kernel, samples(11, 0), samples(30, 1), precision)
+def test_blocks_match_the_core(device, precision):
+    assert_matches_the_core(device, EVERYTHING, samples(70, 0), samples(130, 1), precision)
 
 
-@pytest.mark.parametrize("device", ["emulated", "real_gpu"], indirect=True)
+@pytest.mark.parametrize("features", [1, 16, 17, 32, 33, 100])
 @pytest.mark.parametrize("precision", ["float32", "float64"])
-def test_fused_kernels_match_their_twins(device, precision):
-    A, B = samples(19, 0), samples(700, 1)  # neither is a whole number of threads' shares
-    twin = block_on(Device(), EVERYTHING, A, B, precision)
-    fused = block_on(device, EVERYTHING, A, B, precision)
-    np.testing.assert_allclose(fused, twin, rtol=0, atol=10 * np.finfo(precision).eps * twin.max())
-
-    rows, amounts = np.array([18, 0, 7]), np.array([1e8, -1e8, 1.0])
-    with device.session():
-        sums = device.put(np.ones(700))
-        device.add_rows(sums, device.put(twin), rows, amounts)
-        np.testing.assert_allclose(device.get(sums), 1 + amounts @ twin[rows], rtol=0, atol=1e-5)
+def test_any_number_of_features_passes_through_shared_memory(device, features, precision):
+    X = np.random.default_rng(0).normal(size=(70, features))
+    assert_matches_the_core(device, RBF(1 / features), X, X[:9], precision)
 
 
-@pytest.mark.parametrize("kernel", [RBF(0.5), kernels.Exponential(1.0), kernels.Laplacian(1.0)])
+@pytest.mark.parametrize("kernel", [RBF(0.5), kernels.Laplacian(1.0)])
 def test_close_rows_far_from_the_centre_keep_their_digits(device, kernel):
     X = samples(20, 0) + np.repeat([0, 1e7], 10)[:, None]
     assert_matches_the_core(device, kernel, X, X, "float64")
     assert_matches_the_core(device, kernel, X[10:], X[10:], "float32")
 
 
-@pytest.mark.parametrize("name", KERNELS)
-def test_sparse_rows_may_use_columns_that_the_reference_does_not(device, name):
-    def widened(X):
-        X = sp.csr_array(X)
-        return sp.csr_array((X.data, X.indices * 200_000, X.indptr), shape=(X.shape[0], 10**6))
-
-    A, B = samples(11, 0) * [1, 0, 1, 0, 0], samples(30, 1) - 0.3 * (name == "laplacian")
-    block = block_on(device, KERNELS[name], widened(A), widened(B), "float64")
-    np.testing.assert_allclose(block, KERNELS[name](A, B), rtol=0, atol=1e-12)
+@pytest.mark.parametrize(("kernel", "shift"), [(EVERYTHING, 0), (KERNELS["laplacian"], 0.3)])
+def test_sparse_rows_may_use_columns_that_the_reference_does_not(device, kernel, shift):
+    A, B = samples(11, 0) * [1, 0, 1, 0, 0], samples(30, 1) - shift
+    block = block_on(device, kernel, sp.csr_array(A), sp.csr_array(B), "float64")
+    np.testing.assert_allclose(block, kernel(A, B), rtol=0, atol=1e-12)
 
 
-def test_float32_products_are_not_tf32(device):
-    A = np.full((256, 256), 1 + 2**-12, np.float32)  # TF32 would round this to 1
-    with device.session():
-        product = device.get(device.products(device.put(A), device.put(np.ones_like(A))))
-    assert (product == 256 + 2**-4).all()
+def test_only_the_columns_in_use_are_expanded(device):
+    A = sp.csr_array(samples(11, 0))
+    wide = sp.csr_array((A.data, A.indices * 200_000, A.indptr), shape=(11, 10**6))
+    np.testing.assert_allclose(block_on(device, RBF(1), wide, wide, "float64"), RBF(1)(A, A))
+    assert device.traffic["bytes up"] < 2000
+
+
+@pytest.mark.parametrize(
+    ("kernel", "decays"),
+    [
+        *((KERNELS[name], True) for name in ("rbf", "laplacian", "exponential")),
+        (3 * RBF(1), True),
+        *((KERNELS[name], False) for name in ("linear", "power", "chi-squared", "tanimoto")),
+        (RBF(1) + 1, False),
+        (RBF(1) * Linear(), False),
+    ],
+)
+def test_far_rows_are_skipped_only_where_the_kernel_vanishes(kernel, decays):
+    assert Formula(kernel._program()).decays == decays
 
 
 @pytest.fixture(scope="module")
@@ -118,8 +123,8 @@ def compile_for_gpu():
         """The compiler's status and its messages."""
         program, size = ctypes.c_void_p(), ctypes.c_size_t()
         nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), b"svm.cu", 0, None, None)
-        options = (ctypes.c_char_p * 1)(b"--gpu-architecture=sm_90")
-        status = nvrtc.nvrtcCompileProgram(program, 1, options)
+        options = (ctypes.c_char_p * 2)(b"--gpu-architecture=sm_90", b"--std=c++17")
+        status = nvrtc.nvrtcCompileProgram(program, 2, options)
         nvrtc.nvrtcGetProgramLogSize(program, ctypes.byref(size))
         log = ctypes.create_string_buffer(size.value)
         nvrtc.nvrtcGetProgramLog(program, log)
@@ -130,13 +135,11 @@ def compile_for_gpu():
     return compile_source
 
 
-@pytest.mark.parametrize("real", ["float", "double"])
-def test_nvrtc_compiles_every_source(compile_for_gpu, real):
-    formula = Formula(EVERYTHING._program())
-    expanded = tuple(q.kind == "product" and q.is_distance for q in formula.quantities)
-    for source in (
-        sources.add_rows(real),
-        sources.finish(real, formula, expanded),
-        *(sources.sum_terms(real, term) for term in TERMS.values()),
-    ):
-        assert compile_for_gpu(source) == (0, "")
+@pytest.mark.parametrize("precision", ["float32", "float64"])
+def test_nvrtc_compiles_the_solver(compile_for_gpu, precision):
+    assert compile_for_gpu(sources.solver_source(precision)) == (0, "")
+
+
+@pytest.mark.parametrize(("kernel", "precision"), [(RBF(1), "float64"), (EVERYTHING, "float32")])
+def test_nvrtc_compiles_formulas(compile_for_gpu, kernel, precision):
+    assert compile_for_gpu(sources.formula_source(Formula(kernel._program()), precision)) == (0, "")

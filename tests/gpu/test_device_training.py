@@ -1,68 +1,29 @@
 """Fits on a device, judged by the referee and against the CPU path."""
 
-import tracemalloc
 import weakref
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from gpu_stand_ins import SmallDevice
+from device_problems import ESTIMATORS, judged_fit, problem
 from sklearn.exceptions import ConvergenceWarning
 
 import svmcore
 from benchmarks.referee import true_gap
-from svmcore._engines.gpu.sums import RunningSums
+from svmcore._device import Device
+from svmcore._engines.gpu.rows import DeviceRows
+from svmcore._spec.options import Options
+from svmcore._train.fit import fit
 from svmcore.kernels import RBF, Laplacian, Linear, Spectrum
 
-ESTIMATORS = {
-    "SVC": {"C": 10},
-    "NuSVC": {"nu": 0.3},
-    "SVR": {"C": 3, "epsilon": 0.3},
-    "NuSVR": {"C": 3, "nu": 0.3},
-    "OneClassSVM": {"nu": 0.2},
-}
-EVERY_DEVICE = pytest.mark.parametrize("device", ["numpy", "strict", "real_gpu"], indirect=True)
 
-
-def problem(rows=700, features=16, classes=2, seed=0):
-    """With no classes, y is numbers. Three directions matter, so many rows can be set aside."""
-    rng = np.random.default_rng(seed)
-    latent = rng.normal(size=(rows, 3))
-    X = latent @ np.random.default_rng(1).normal(size=(3, features)) / np.sqrt(features)
-    y = latent[:, 0] + np.sin(2 * latent[:, 1]) + 0.2 * rng.normal(size=rows)
-    return X, np.digitize(y, np.quantile(y, np.arange(1, classes) / classes)) if classes else y
-
-
-def judged_fit(name, device, X, y, *, weights=None, judge=None, **given):
-    parameters = {"gamma": 0.5, "tol": 1e-3} | ESTIMATORS[name] | given
-    fitted = getattr(svmcore, name)(device=device, **parameters).fit(X, y, weights)
-    assert 0 < len(fitted.support_) < X.shape[0]
-    gap = true_gap(name, fitted, X, y, parameters, weights=weights, kernel=judge)
-    assert gap <= parameters["tol"]
-    return fitted
-
-
-@pytest.fixture
-def calls(monkeypatch):
-    """The names of the rarer steps that a fit took."""
-    seen = []
-    for name in ("keep_only", "restore", "in_float64", "recompute_in_float64"):
-
-        def noted(*arguments, name=name, method=getattr(RunningSums, name)):  # noqa: B008
-            seen.append(name)
-            return method(*arguments)
-
-        monkeypatch.setattr(RunningSums, name, noted)
-    return seen
-
-
-@EVERY_DEVICE
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_each_formulation_meets_its_tolerance(device, name, calls):
     X, y = problem(classes=2 if "SVC" in name else 0)
     weights = np.random.default_rng(2).choice([0, 0.5, 1, 3], len(y), p=[0.1, 0.3, 0.3, 0.3])
     fitted = judged_fit(name, device, X, y, weights=weights)
-    assert {"keep_only", "restore", "in_float64"} <= set(calls)
+    assert {"restore", "float64_sums"} <= set(calls)
+    assert device.traffic["tiles"] > device.traffic["rounds"]
     on_cpu = getattr(svmcore, name)(gamma=0.5, **ESTIMATORS[name]).fit(X, y, weights)
     np.testing.assert_allclose(
         fitted.model_.decision_function(X, device=device),
@@ -71,7 +32,6 @@ def test_each_formulation_meets_its_tolerance(device, name, calls):
     )
 
 
-@pytest.mark.parametrize("device", ["strict", "emulated", "real_gpu"], indirect=True)
 def test_many_classes_give_a_model_that_needs_no_device(device, tmp_path):
     X, y = problem(450, classes=4)
     y = np.array(list("abcd"))[y]
@@ -82,9 +42,11 @@ def test_many_classes_give_a_model_that_needs_no_device(device, tmp_path):
     np.testing.assert_array_equal(fitted.predict(X), loaded.predict(X))
 
 
-def test_a_combined_kernel_meets_its_tolerance(device):
-    kernel = RBF(0.5) * Laplacian(0.1).on([0, 1]) + 0.1 * Linear()
-    judged_fit("SVC", device, *problem(500, 4), kernel=kernel, gamma="scale", judge=kernel)
+@pytest.mark.parametrize(
+    "kernel", [RBF(0.5) * Laplacian(0.1).on([0, 1]) + 0.1 * Linear(), Laplacian(8.0)]
+)
+def test_other_kernels_meet_the_tolerance(device, kernel):
+    judged_fit("SVC", device, *problem(500, 2), kernel=kernel, gamma="scale", judge=kernel)
 
 
 def test_sparse_input_gives_a_sparse_model(device):
@@ -115,25 +77,66 @@ def test_the_hard_margin_separates(device):
     assert np.min(values * (y - 1)) == pytest.approx(1, abs=1e-3)
 
 
-@EVERY_DEVICE
 def test_a_fit_that_float32_cannot_finish_moves_to_float64(device, calls):
     X, y = problem(500, classes=0)
     judged_fit("SVR", device, X, y * 1e4, C=1e4, epsilon=5e3, tol=1e-5, gamma=2.0)
-    assert "recompute_in_float64" in calls
+    assert "use_float64" in calls
 
 
-def test_the_audit_finds_errors_in_float32_products():
-    class Biased(SmallDevice):
-        def products(self, sources, targets):
-            return super().products(sources, targets) * (1 - 1e-3 * (sources.dtype == np.float32))
-
-    judged_fit("SVC", Biased(), *problem())
+def test_tiles_of_full_size_meet_the_tolerance(device):
+    device.tile_size = Device.tile_size
+    judged_fit("SVC", device, *problem(2200, 3), C=1, gamma=3.0)
+    assert device.traffic["tiles"] > device.traffic["rounds"]
 
 
-@pytest.mark.parametrize("cache_size", [1e-6, 0.3, 10])
-def test_any_cache_gives_an_optimum(device, cache_size):
-    report = judged_fit("SVC", device, *problem(), cache_size=cache_size).model_.report
-    assert (report.cache_hit_rate > 0) == (cache_size > 1e-6)
+def test_the_host_finishes_an_ill_conditioned_tile(device, calls):
+    judged_fit("SVC", device, *problem(300, 3), C=1e5, gamma=0.1)
+    assert "first_tile" in calls
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_odd_shapes_meet_the_tolerance(device, seed):
+    rng = np.random.default_rng(seed)
+    name = list(ESTIMATORS)[seed % 5]
+    rows, features = rng.choice([20, 63, 64, 65, 127, 128, 129, 257]), rng.choice([1, 7, 33, 129])
+    X, y = problem(rows, features, classes=2 if "SVC" in name else 0, seed=seed)
+    precision = rng.choice(["float32", "float64"]).item()
+    more = {"nu": 0.8} if name == "NuSVC" else {}  # one feature leaves no margin at less
+    judged_fit(name, device, X, y, precision=precision, shrinking=bool(seed % 3), **more)
+
+
+@pytest.mark.parametrize(
+    ("precision", "rare"), [("float32", False), ("float64", False), ("float64", True)]
+)
+def test_the_audit_finds_errors_that_a_device_makes(device, monkeypatch, precision, rare):
+    """Each row's sum starts with an error: a small one in all, or a large one in a few."""
+    X, y = problem(500, 3)
+    errors = np.random.default_rng(1).normal(0, 0.05, len(X))
+    if rare:  # no sample would show these, so only the rule for float64 finds them
+        errors = np.where(np.arange(len(X)) % 50 == 0, 30, 0)
+    build = DeviceRows.__init__
+
+    def build_with_errors(self, *arguments):
+        build(self, *arguments)
+        self.replace_sums(np.arange(len(X)), errors)
+
+    monkeypatch.setattr(DeviceRows, "__init__", build_with_errors)
+    options = Options.checked("svc", precision=precision, device=device)
+    gaps = []
+    for audit in (False, True):
+        model = fit(X, y, RBF(2.0), options.replace(audit=audit)).model
+        assert model.report.status == "optimal"
+        gaps.append(true_gap("SVC", svmcore.SVC.from_model(model), X, y, {"gamma": 2.0}))
+    assert gaps[1] <= 1e-3 < gaps[0] / 3
+
+
+def test_cells_match_those_of_the_cpu(device):
+    X, y = problem(600, 3, classes=3)
+    here, there = (
+        svmcore.train(X, y, cell_size=150, tol=1e-7, device=place) for place in ("cpu", device)
+    )
+    assert there.report.status == "cells_converged"
+    np.testing.assert_allclose(there.decision_function(X), here.decision_function(X), atol=1e-4)
 
 
 def test_a_warm_start_saves_steps(device):
@@ -167,41 +170,25 @@ def test_a_stopped_fit_reports_the_gap_of_all_rows(device, calls):
     assert fitted.model_.report.gap == pytest.approx(gap, abs=1e-4)
 
 
-def test_a_round_waits_for_the_device_few_times():
-    device, steps = SmallDevice(), set()
-    X, y = problem(2500, features=3)
-    svmcore.train(X, y, C=100, device=device, callback=lambda now: steps.add(now.iterations))
-    rounds = len(steps - {0})
-    assert rounds > 10
-    assert device.transfers <= 3.25 * rounds + 15
-
-
-def test_nothing_holds_the_device_after_a_call():
-    device = SmallDevice()
+def test_nothing_holds_the_device_after_a_call(fake_cupy):
+    device = Device()
     alive = weakref.ref(device)
     X, y = problem(100)
     model = svmcore.train(X, y, device=device)
     model.predict(X, device=device)
     del device
     assert alive() is None
+    assert fake_cupy.card.used() == 0
 
 
-@pytest.mark.parametrize(("rows", "features", "megabytes"), [(2000, 16, 5), (450, 400, 9)])
-def test_a_fit_stays_within_the_free_memory(rows, features, megabytes):
-    X, y = problem(rows, features)
-    device = SmallDevice(free=megabytes * 2**20)
-    device.block_bytes = 2**40
-    svmcore.train(X[:50], y[:50], device=device)  # so that no import is counted
-    tracemalloc.start()
-    try:
-        svmcore.train(X, y, C=0.1, device=device).predict(X, device=device)
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-    assert device.free / 3 < peak < device.free
+def test_prediction_keeps_within_the_free_memory(fake_cupy):
+    X, y = problem(300, classes=3)
+    model, samples = svmcore.train(X, y), problem(5000, seed=1)[0]
+    fake_cupy.card.capacity = 2**19  # less than the samples take
+    values = model.decision_function(samples, device="cuda")
+    np.testing.assert_allclose(values, model.decision_function(samples), atol=1e-11)
 
 
-@EVERY_DEVICE
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
 def test_prediction_in_many_batches_matches_the_cpu(device, kernel, monkeypatch):
     monkeypatch.setattr("svmcore._device.prediction._LARGEST_BATCH", 37)

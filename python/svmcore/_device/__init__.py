@@ -1,10 +1,9 @@
-"""Kernel values and predictions on a GPU. CuPy is imported on first use."""
+"""Kernel values, rounds of the solver and predictions on a GPU. CuPy is imported on first use."""
 
 import re
 from contextlib import AbstractContextManager, nullcontext
 
 from .._base import _checks
-from .cuda import CudaDevice
 from .device import Device
 from .prediction import DevicePredictor
 
@@ -21,5 +20,5 @@ def using(device: str | Device) -> AbstractContextManager[Device | None]:
         if device == "cpu":
             return _NO_DEVICE
         if named := re.fullmatch(r"cuda(?::([0-9]+))?", device):
-            return CudaDevice(int(named[1]) if named[1] else None).session()
+            return Device(int(named[1]) if named[1] else None).session()
     raise _checks.refuse("device", "'cpu', 'cuda' or 'cuda:N'", device)

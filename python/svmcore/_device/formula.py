@@ -1,54 +1,12 @@
 """A kernel's program, restated as a formula in sums over the features."""
 
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Protocol, TypeAlias
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
+from .._base._types import Floats
 from ..kernels._program import LEAST_UNION, Arithmetic, Program, Step
-
-# Numbers on a device. CuPy has no types of its own, and its arrays have the interface of NumPy's.
-Array: TypeAlias = NDArray[np.floating]
-
-LEAST_FLOAT32_UNION = 1e-30  # stands in for LEAST_UNION, which float32 cannot hold
-
-
-class Namespace(Protocol):
-    """NumPy, CuPy or another module of functions that make arrays."""
-
-    float64: type[np.float64]
-
-    def __getattr__(self, name: str) -> Callable[..., Array]: ...
-
-
-@dataclass(frozen=True)
-class Term:
-    """What one feature adds to a sum, for the entries x and z: in CUDA, and for arrays."""
-
-    source: str
-    arrays: Callable[[Namespace, Array, Array], Array]
-
-
-def _over_sum(xp: Namespace, numerator: Array, total: Array) -> Array:
-    return numerator / xp.where(total == 0, xp.ones_like(total), total)
-
-
-# By measure, and by whether the sum is its distance. Products x·z are left to the matrix product.
-TERMS = {
-    ("product", True): Term("(x - z) * (x - z)", lambda _, x, z: (x - z) ** 2),
-    ("minimum", False): Term("x < z ? x : z", lambda xp, x, z: xp.minimum(x, z)),
-    ("minimum", True): Term("fabs(x - z)", lambda xp, x, z: xp.abs(x - z)),
-    ("harmonic", False): Term(
-        "x + z == 0 ? 0 : 2 * x * z / (x + z)", lambda xp, x, z: _over_sum(xp, 2 * x * z, x + z)
-    ),
-    ("harmonic", True): Term(
-        "x + z == 0 ? 0 : (x - z) * (x - z) / (x + z)",
-        lambda xp, x, z: _over_sum(xp, (x - z) ** 2, x + z),
-    ),
-}
 
 
 @dataclass(frozen=True)
@@ -59,97 +17,86 @@ class Quantity:
     kind: str
     is_distance: bool
 
+    def with_itself(self, table: Floats) -> Floats:
+        if self.is_distance:
+            return np.zeros(len(table))
+        return np.asarray((table * table if self.kind == "product" else table).sum(axis=1))
+
 
 class Formula:
-    """Each point carries "extras": s(x, x) for each quantity, then a factor for each normalize."""
+    """Each point carries "extras": s(x, x) for each tanimoto, and a factor for each normalize."""
 
     def __init__(self, program: Program) -> None:
-        self.quantities: list[Quantity] = []
         self.steps = program.steps()
         self._kinds = [kind for _, kind in program.measures]
-        # The most by which the kernel multiplies an error in a distance. A root has no such bound.
-        self.steepness: list[float] = []
-        for op, measure, a, _ in program.nodes:
-            if op not in ("similarity", "distance", "gaussian", "tanimoto"):
-                continue
-            quantity = Quantity(measure, self._kinds[measure], op in ("distance", "gaussian"))
-            if quantity not in self.quantities:
-                self.quantities.append(quantity)
-                self.steepness.append(0.0)
-            index = self.quantities.index(quantity)
-            self.steepness[index] = max(self.steepness[index], math.inf if op == "distance" else a)
+        pushes = (step for step in self.steps if step.op in ("similarity", "distance"))
+        self.quantities = list(dict.fromkeys(map(self._quantity, pushes)))
+        self.steps_with_extras = [s for s in self.steps if s.op in ("tanimoto", "normalize")]
+
+    def _quantity(self, step: Step) -> Quantity:
+        return Quantity(step.measure, self._kinds[step.measure], step.op == "distance")
 
     def quantity_of(self, step: Step) -> int:
         """The position of the similarity or distance that this step pushes."""
-        kind = self._kinds[step.measure]
-        return self.quantities.index(Quantity(step.measure, kind, step.op == "distance"))
+        return self.quantities.index(self._quantity(step))
 
     def extra_of(self, step: Step) -> int:
-        """The row of the extras that has this normalize's factor."""
-        before = sum(other.op == "normalize" for other in self.steps[: step.position])
-        return len(self.quantities) + before
+        return self.steps_with_extras.index(step)
 
-    def run(
-        self,
-        xp: Namespace,
-        quantities: Sequence[Array],
-        both_selves: Callable[[int], Array],
-        normalize: Callable[[int, Array], Array],
-    ) -> Array:
-        """`both_selves` gives s(x, x) + s(z, z) for a quantity."""
-        return _OnArrays(self, xp, quantities, both_selves, normalize).run(self.steps)
+    @property
+    def decays(self) -> bool:
+        """Whether it is a multiple of exp(-γ dᵖ), for a distance d that a box can bound."""
+        first, *rest = self.steps
+        if first.op != "distance" or self.quantities[0].kind == "harmonic":
+            return False
+        if rest and rest[0].op == "power" and rest[0].a > 0:
+            rest = rest[1:]
+        falls = bool(rest) and rest[0].op == "exp" and rest[0].a < 0
+        return falls and all(step.op == "affine" and step.b == 0 for step in rest[1:])
 
-    def diagonal(self, xp: Namespace, selves: Sequence[Array]) -> tuple[Array, Array]:
-        """k(x, x) and the extras, given s(x, x) for each quantity."""
-        factors = []
-
-        def normalize(_: int, top: Array) -> Array:
-            positive = top > 0
-            root = xp.sqrt(xp.where(positive, top, xp.ones_like(top)))
-            factors.append(xp.where(positive, 1 / root, xp.zeros_like(top)))
-            return top * factors[-1] * factors[-1]
-
-        at_itself = [
-            xp.zeros_like(own) if quantity.is_distance else own
-            for quantity, own in zip(self.quantities, selves, strict=True)
-        ]
-        diagonal = self.run(xp, at_itself, lambda q: 2 * selves[q], normalize)
-        return diagonal, xp.stack([*selves, *factors])
+    def extras(self, tables: Sequence[Floats]) -> list[Floats]:
+        """Of some points, given the table of each measure."""
+        at_itself = _AtItself(self, tables)
+        if self.steps_with_extras:
+            with np.errstate(all="ignore"):  # results are checked for overflow
+                at_itself.run(self.steps)
+        return at_itself.extras
 
 
 @dataclass(frozen=True)
-class _OnArrays(Arithmetic[Array]):
+class _AtItself(Arithmetic[Floats]):
+    """Computes k(x, x), and notes the extras on the way."""
+
     formula: Formula
-    xp: Namespace
-    quantities: Sequence[Array]
-    both_selves: Callable[[int], Array]
-    times_factors: Callable[[int, Array], Array]
+    tables: Sequence[Floats]
+    extras: list[Floats] = field(default_factory=list)
 
-    def measure(self, step: Step) -> Array:
-        return self.quantities[self.formula.quantity_of(step)]
+    def measure(self, step: Step) -> Floats:
+        quantity = self.formula.quantities[self.formula.quantity_of(step)]
+        return quantity.with_itself(self.tables[step.measure])
 
-    def tanimoto(self, step: Step, top: Array) -> Array:
-        xp, union = self.xp, self.both_selves(self.formula.quantity_of(step)) - top
-        least = LEAST_FLOAT32_UNION if top.dtype == xp.float32 else LEAST_UNION
-        return top / xp.where(union < least, least * xp.ones_like(union), union)
+    def tanimoto(self, _: Step, top: Floats) -> Floats:
+        self.extras.append(top)
+        return top / np.maximum(top, LEAST_UNION)
 
-    def exp(self, step: Step, top: Array) -> Array:
-        return self.xp.exp(step.a * top)
+    def exp(self, step: Step, top: Floats) -> Floats:
+        return np.exp(step.a * top)
 
-    def affine(self, step: Step, top: Array) -> Array:
+    def affine(self, step: Step, top: Floats) -> Floats:
         return step.a * top + step.b
 
-    def power(self, step: Step, top: Array) -> Array:
-        return self.xp.sqrt(top) if step.a == 0.5 else top**step.a
+    def power(self, step: Step, top: Floats) -> Floats:
+        return top**step.a
 
-    def tanh(self, _: Step, top: Array) -> Array:
-        return self.xp.tanh(top)
+    def tanh(self, _: Step, top: Floats) -> Floats:
+        return np.tanh(top)
 
-    def normalize(self, step: Step, top: Array) -> Array:
-        return self.times_factors(self.formula.extra_of(step), top)
+    def normalize(self, _: Step, top: Floats) -> Floats:
+        self.extras.append(factor := np.where(top > 0, 1 / np.sqrt(top), 0))
+        return top * factor * factor
 
-    def add(self, left: Array, right: Array) -> Array:
+    def add(self, left: Floats, right: Floats) -> Floats:
         return left + right
 
-    def multiply(self, left: Array, right: Array) -> Array:
+    def multiply(self, left: Floats, right: Floats) -> Floats:
         return left * right

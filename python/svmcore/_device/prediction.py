@@ -8,11 +8,12 @@ from .._base import _data
 from .._base._types import Checked, Floats, Integers
 from .._spec.schemes import Scheme
 from ..kernels import Kernel, Linear
-from .device import Device
-from .formula import Array
-from .gram import Gram, Points
+from .device import Buffer, Device
+from .layout import layout
+from .space import Points, Space
 
-_LARGEST_BATCH = 2**16
+_LARGEST_BATCH = 2**17  # rows
+_BLOCK_BYTES = 2**28  # of kernel values
 
 
 class Expansion(Protocol):
@@ -47,10 +48,15 @@ class DevicePredictor:
         else:
             self._vectors, self._program = expansion.vectors, expansion.kernel._program()
             self._count = int(expansion.n_support.sum())
-        if self._count > 0:
-            slots = 0 if expansion is None else len(expansion.dual_coef)
-            rows = np.arange(self._count)
-            self._gram = Gram(device, self._program, self._vectors, rows, 8 * slots)
+        if self._count == 0:
+            return
+        tables, rows = self._program.tables(self._vectors, self._vectors), np.arange(self._count)
+        self._space = Space(device, self._program, tables, rows)
+        self._spare_bytes = self._space.require(self._count, 8)
+        self._points = self._space.upload(tables, rows)
+        if expansion is not None:
+            self._coefficients = device.put(np.array(expansion.dual_coef.T, order="C"), np.float64)
+            self._owners = device.put(scheme.function_in_slot.T, np.int32)
 
     def __call__(self, X: Checked) -> np.ndarray:
         """f(x) for checked samples, with a column for each function."""
@@ -58,28 +64,55 @@ class DevicePredictor:
         values = np.tile(self._intercept, (len(rows), 1))
         if self._count == 0:
             return values
-        gram, tables = self._gram, self._program.tables(X, self._vectors)
-        affordable = gram.spare_bytes // 2 // (gram.point_bytes + 32 * self._functions)
-        step = max(min(affordable, gram.widest_block, _LARGEST_BATCH), 1)
+        tables = self._program.tables(X, self._vectors)
+        row_bytes = 8 * (self._space.stride + self._functions + 2 * layout().SIDE)
+        step = max(min(self._spare_bytes // 2 // row_bytes, _LARGEST_BATCH), 1)
         for first in range(0, len(rows), step):
-            batch = slice(first, first + step)
-            points = gram.prepare(gram.upload(tables, rows[batch]), "float64")
-            values[batch] += self._device.get(self._sums_on(points)).T
+            targets = self._space.upload(tables, rows[first : first + step])
+            values[first : first + step] += self._sums_on(targets)[:, : targets.count].T
         if not np.isfinite(values).all():
             raise ValueError("The kernel overflows float64 on X: scale the features.")
         return values
 
-    def _sums_on(self, targets: Points) -> Array:
-        device, gram, expansion = self._device, self._gram, self._expansion
-        sums = device.zeros(self._functions, len(targets))
-        counts = [self._count] if expansion is None else expansion.n_support.tolist()
-        owners = self._scheme.function_in_slot
-        for own, members in enumerate(np.split(np.arange(self._count), np.cumsum(counts)[:-1])):
-            for part in gram.parts(len(members), len(targets)):
-                block = gram.block(gram.points(members[part], "float64"), targets)
-                if expansion is None:
-                    sums[part, :] = block
-                    continue
-                added = device.products(device.put(expansion.dual_coef.T[members[part]]), block)
-                device.scatter(sums, owners[:, own], device.take(sums, owners[:, own]) + added)
-        return sums
+    def _sums_on(self, targets: Points) -> Floats:
+        """[function, target], perhaps with spare columns."""
+        device, side = self._device, layout().SIDE
+        stride = -(-targets.count // side) * side
+        if self._expansion is None:
+            sums = kernel_block(device, self._points, 0, self._count, targets)
+            return device.get(sums.part(0, self._count * stride)).reshape(-1, stride)
+        sums = device.zeros(self._functions * stride, np.float64)
+        if self._functions == 1:
+            sources = self._points.struct, self._coefficients, self._count
+            arguments = *sources, targets.struct, targets.count, sums
+            grid = device.grid(targets.count, side)
+            device.launch(targets.source, "predict_one", grid, *arguments)
+        else:
+            self._add_by_class(sums, targets, stride, self._expansion.n_support)
+        return device.get(sums).reshape(-1, stride)
+
+    def _add_by_class(self, sums: Buffer, targets: Points, stride: int, counts: Integers) -> None:
+        """A vector serves several functions, so its kernel values are stored for a moment."""
+        device, sizes, slots = self._device, layout(), self._scheme.slots
+        affordable = min(self._spare_bytes // 4, _BLOCK_BYTES) // (8 * stride)
+        step = max(affordable // sizes.SIDE, 1) * sizes.SIDE
+        grid = device.grid(stride * -(-slots // sizes.SLOTS_AT_ONCE), sizes.THREADS)
+        ends = np.cumsum(counts).tolist()
+        for own, (begin, end) in enumerate(zip([0, *ends], ends, strict=False)):
+            owners = self._owners.part(own * slots, slots)
+            for first in range(begin, end, step):
+                count = min(step, end - first)
+                block = kernel_block(device, self._points, first, first + count, targets)
+                coefficients = self._coefficients.part(first * slots, count * slots)
+                arguments = block, count, stride, coefficients, slots, owners, sums
+                device.launch(targets.source, "weigh_block", grid, *arguments)
+
+
+def kernel_block(device: Device, sources: Points, first: int, end: int, targets: Points) -> Buffer:
+    """Kernel values with a row for each of these sources, padded to whole squares."""
+    side = layout().SIDE
+    squares = -(-(end - first) // side) * -(-targets.count // side)
+    block = device.empty(squares * side * side, sources.precision)
+    arguments = sources.struct, first, end, targets.struct, targets.count, block
+    device.launch(sources.source, "fill_block", device.grid(squares, 1), *arguments)
+    return block

@@ -1,16 +1,14 @@
-"""Brings tables of features to a device: dense, in float64, and with a row for each feature."""
+"""Makes tables of features dense, for a device."""
 
 import numpy as np
 
-from .._base._types import Features, Table
-from .device import Device
-from .formula import Array
+from .._base._types import Features, Floats, Integers, Table
 
 _SAMPLE_ROWS = 256
-_ENTRIES_AT_ONCE = 2**22
+ENTRIES_AT_ONCE = 2**20  # that the host expands
 
 
-def _as_matrix(table: Table) -> Features:
+def as_matrix(table: Table) -> Features:
     """The inverse of `_data.table`."""
     if isinstance(table, np.ndarray):
         return table
@@ -27,21 +25,22 @@ class Frame:
     two more coordinates can stand for all that another row has there.
     """
 
-    def __init__(self, kind: str, table: Table, rows: np.ndarray) -> None:
+    def __init__(self, kind: str, matrix: Features, rows: Integers) -> None:
         self._kind = kind
-        matrix = _as_matrix(table)
         self.is_sparse = not isinstance(matrix, np.ndarray)
         self._columns = (
             None if isinstance(matrix, np.ndarray) else np.unique(matrix.indices[: matrix.nnz])
         )
         self.width: int = matrix.shape[1] if self._columns is None else len(self._columns) + 2
-        self._step = max(_ENTRIES_AT_ONCE // self.width, 1)
-        sample = rows[:: len(rows) // min(_SAMPLE_ROWS, self._step) + 1]
-        self.centre = (self._expand(matrix[sample]) / len(sample)).sum(axis=0, dtype=np.float64)
+        count = min(_SAMPLE_ROWS, ENTRIES_AT_ONCE // self.width + 1)
+        sample = rows[:: len(rows) // count + 1]
+        # A median, so that a few far rows do not cost the others their digits.
+        self.centre = np.sort(self.expand(matrix[sample]), axis=0)[len(sample) // 2]
 
-    def _expand(self, matrix: Features) -> np.ndarray:
+    def expand(self, matrix: Features) -> Floats:
         if self._columns is None:
-            return matrix if isinstance(matrix, np.ndarray) else np.asarray(matrix.toarray())
+            full = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+            return np.asarray(full, np.float64)
         import scipy.sparse as sp
 
         entries = sp.coo_array(matrix)
@@ -57,13 +56,3 @@ class Frame:
             dense[:, -1] = np.bincount(rows, np.maximum(rest, 0), len(dense))
             dense[:, -2] = np.bincount(rows, np.minimum(rest, 0), len(dense))
         return dense
-
-    def upload(self, device: Device, table: Table, rows: np.ndarray) -> Array:
-        """The host never holds more than a block of the expanded rows."""
-        xp, matrix = device.xp, _as_matrix(table)
-        uploaded = device.empty((self.width, len(rows)), xp.float64)
-        for first in range(0, len(rows), self._step):
-            part = self._expand(matrix[rows[first : first + self._step]])
-            block = xp.asarray(device.put(part), dtype=xp.float64)
-            uploaded[:, first : first + len(part)] = block.T
-        return uploaded

@@ -56,6 +56,6 @@ def choose_engine(
 
 
 @contextmanager
-def place_named(device: str) -> Iterator[Place]:
+def place_named(device: str, threads: int) -> Iterator[Place]:
     with _device.using(device) as gpu:
-        yield HOST if gpu is None else OnDevice(gpu)
+        yield HOST if gpu is None else OnDevice.of(gpu, threads)

@@ -35,6 +35,7 @@ class Engine(ABC):
     collects_vectors: ClassVar[bool] = False
     # Whether more rows need more steps, so that `max_iter` limits the work as `max_time` does.
     steps_add_up: ClassVar[bool] = False
+    solves_abreast = 1  # how many calls of `solve` should run at once, each on a thread of its own
 
     def __init__(
         self,

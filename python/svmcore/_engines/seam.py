@@ -82,33 +82,8 @@ class Rows(Protocol):
     def kernel_sums(self) -> np.ndarray:
         """K c for every row. All are active when it is called, as they are for an audit."""
 
-
-class SelfAuditedRows(Rows, Protocol):
-    """The rows of a backend without a `host_kernel`."""
-
     def audit(self, levels: Levels, tolerance: float) -> np.ndarray:
         """As `Audit::run` in src/cpp/smo/audit.hpp: [lowest or highest gradient, group]."""
-
-
-class HostAuditedRows(Rows, Protocol):
-    """The rows of a backend with a `host_kernel`. The core audits them through these methods."""
-
-    def float64_sums(self, rows: np.ndarray) -> np.ndarray:
-        """K c for these rows, computed afresh in float64."""
-
-    def replace_sums(self, rows: np.ndarray, sums: np.ndarray) -> None:
-        """Take these as the rows' K c."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class HostKernel:
-    """The kernel on the rows in this process, from which the core bounds a device's errors."""
-
-    tables: tuple[Any, ...]
-    code: tuple[Any, Any]
-    rows: np.ndarray  # by member, like the next
-    copies: np.ndarray
-    least_exponent: float  # see bound_values in src/cpp/kernel/value_error.hpp
 
 
 class Backend(Store):
@@ -121,7 +96,6 @@ class Backend(Store):
     working_set = 512  # the most
     whole_tile = 512  # with no more active rows than this, all of them form the tile
     has_neighbourhoods = False
-    host_kernel: HostKernel | None = None
     shares_tiles = False  # whether threads may help with tiles
     computed = 0  # kernel values so far
     reused = 0

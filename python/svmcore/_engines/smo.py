@@ -23,6 +23,7 @@ class SmoEngine(DualEngine):
         self, data: TrainingSet, kernel: Kernel, options: Options, threads: int, place: Place
     ) -> None:
         super().__init__(data, kernel, options, threads, place)
+        self.solves_abreast = place.fits_abreast(data.scheme.functions)
         self._prepare_store(options)
 
     def _prepare_store(self, options: Options) -> None:

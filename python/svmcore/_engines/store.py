@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from .. import _core
 from .._base import _resources
@@ -90,6 +90,14 @@ class Place(ABC):
         self, program: Program, X: Any, data: TrainingSet, options: Options, threads: int
     ) -> Store:
         """A store on the rows `data.rows` of X, which is `data.X`, perhaps about another origin."""
+
+    def fits_abreast(self, functions: int) -> int:  # noqa: ARG002
+        """How many fits with so many functions should run at once, however few the threads."""
+        return 1
+
+    def shared_by(self, fits: int) -> Self:  # noqa: ARG002
+        """The place for one of so many fits that run at once."""
+        return self
 
 
 @dataclass(frozen=True)

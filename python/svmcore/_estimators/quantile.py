@@ -47,8 +47,7 @@ class QuantileSVR(KernelRegressor):
     n_jobs : int or None, default=None
         Threads. None or -1 is all available cores. The result does not depend on it.
     device : {"cpu", "cuda", "cuda:N"}, default='cpu'
-        Where the kernel is computed. A GPU needs the extra `cuda`, and `cache_size` is then of
-        its memory.
+        Where the kernel is computed. A GPU needs the extra `cuda`, and ignores `cache_size`.
     precision : {"auto", "float32", "float64"}, default='auto'
         What the kernel is computed in during training. The gap is checked in float64 regardless.
     max_time : float or None, default=None

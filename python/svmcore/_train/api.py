@@ -129,8 +129,8 @@ def train(
     n_jobs : int, optional
         Threads; by default all available cores. The result does not depend on it.
     device : {"cpu", "cuda", "cuda:N"}
-        Where the kernel is computed. A GPU needs the extra `cuda`, and `cache_size` is then of its
-        memory. The model is the same kind of object either way.
+        Where the kernel is computed. A GPU needs the extra `cuda`, and ignores `cache_size`. The
+        model is the same kind of object either way.
     verbose : bool
         Show a progress bar.
     callback : function, optional

@@ -1,14 +1,20 @@
 """Fits Platt's sigmoids to cross-validated decision values."""
 
+import threading
 import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import partial
 
 import numpy as np
 
 from .._base._advice import Advice
+from .._base._pools import submit
 from .._base._progress import Observer
 from .._base._report import Status
 from .._base._time_slices import take_turns
 from .._base._types import Booleans, Floats, Integers
+from .._core import SolverProgress
 from .._engines.engine import Engine
 from .._engines.solution import Solution
 from .._engines.training_set import TrainingSet
@@ -85,6 +91,27 @@ def _stratified_folds(data: TrainingSet, seed: int) -> tuple[int, Integers]:
     return folds, fold_of
 
 
+def _finish_abreast(
+    advance: Callable[[int, float, Observer], bool],
+    folds: int,
+    deadline: float,
+    observer: Observer | None,
+) -> bool:
+    """Each fold gets a thread and all the time. Returns whether that was enough for all."""
+    ended = threading.Event()
+
+    def observe(latest: SolverProgress) -> object:
+        return ended.is_set() or (observer is not None and observer(latest))
+
+    with ThreadPoolExecutor(folds, "svmcore") as pool:
+        try:
+            running = [submit(pool, partial(advance, k, deadline, observe)) for k in range(folds)]
+            finished = [fold.result() for fold in as_completed(running)]
+        finally:
+            ended.set()
+    return all(finished)
+
+
 def calibrate(
     engine: Engine, options: Options, full: Solution, *, deadline: float, observer: Observer | None
 ) -> tuple[Sigmoids, Advice | None]:
@@ -95,7 +122,7 @@ def calibrate(
     relaxed = options.replace(tol=max(options.tol, _FOLD_TOL), audit=False)
     unfinished: dict[int, Solution] = {}
 
-    def advance(fold: int, until: float) -> bool:
+    def advance(fold: int, until: float, observer: Observer | None = observer) -> bool:
         if (seconds := until - time.perf_counter()) <= 0:
             return False
         held_out = fold_of == fold
@@ -110,5 +137,9 @@ def calibrate(
             unfinished[fold] = solution
         return fold not in unfinished
 
-    cut_short = take_turns(range(folds if validated.any() else 0), deadline, advance)
+    folds = folds if validated.any() else 0
+    if 0 < folds <= engine.solves_abreast:
+        cut_short = not _finish_abreast(advance, folds, deadline, observer)
+    else:
+        cut_short = bool(take_turns(range(folds), deadline, advance))
     return sigmoids_from(data, values), _OUT_OF_TIME if cut_short else None

@@ -22,9 +22,10 @@ from .._base._progress import Callback, Observer, watching
 from .._base._report import CELLS_CONVERGED, STATUSES, Report, Status
 from .._base._types import Column, Floats, Integers, Samples
 from .._core import SolverProgress
-from .._engines.choice import choose_engine
+from .._engines.choice import choose_engine, place_named
 from .._engines.responses import Responses
 from .._engines.solution import UNEXAMINED, Reports, Solution
+from .._engines.store import HOST, Place
 from .._model import Model
 from .._model.cells import Cell, Cells, CellTree
 from .._model.expansion import Expansion
@@ -114,10 +115,19 @@ class _Run:
     """The fits of all cells, which some lanes take in turn while the calling thread watches."""
 
     def __init__(
-        self, plan: CellPlan, options: Options, threads: int, began: float, *, can_stop: bool
+        self,
+        plan: CellPlan,
+        options: Options,
+        threads: int,
+        began: float,
+        *,
+        can_stop: bool,
+        place: Place,
     ) -> None:
         self._plan, self._began, self._threads = plan, began, threads
-        self._lanes = min(plan.kernel._program().limit_threads(threads), len(plan))
+        abreast = place.fits_abreast(plan.responses.scheme.functions)
+        self._lanes = min(max(plan.kernel._program().limit_threads(threads), abreast), len(plan))
+        self._place = place.shared_by(self._lanes)
         largest = max(map(plan.size, range(len(plan))))
         cache = _resources.cache_bytes(options.cache_size, largest) / self._lanes
         self._options = options.replace(verbose=False, cache_size=cache / _resources.MEGABYTE)
@@ -142,7 +152,7 @@ class _Run:
         for size in self._sizes:
             for left, cell in zip(range(len(self._order), 0, -1), self._order, strict=True):
                 last = size == self._sizes[-1] and left <= spare
-                yield cell, size, self._threads // (spare if last else self._lanes)
+                yield cell, size, max(self._threads // (spare if last else self._lanes), 1)
 
     def _must_end(self, size: int) -> bool:
         """The smallest samples are solved even after the callback's stop, for want of a model."""
@@ -166,7 +176,8 @@ class _Run:
 
         plan, options = self._plan, self._options
         members = plan.members(cell, size)
-        engine = choose_engine(plan.training_set(members, threads), plan.kernel, options, threads)
+        data = plan.training_set(members, threads)
+        engine = choose_engine(data, plan.kernel, options, threads, self._place)
         found = fit_with(engine, options, began=self._began, supervisor=observe)
         model, report, is_whole = found.model, found.model.report, len(members) == plan.size(cell)
         machine = _Machine(
@@ -256,9 +267,10 @@ def solve_cells(
     observer: Observer | None,
     *,
     has_callback: bool = False,
+    place: Place = HOST,
 ) -> SolvedCells:
     can_stop = has_callback or options.max_time < math.inf or options.max_iter >= 0
-    run = _Run(plan, options, threads, began, can_stop=can_stop)
+    run = _Run(plan, options, threads, began, can_stop=can_stop, place=place)
     run.solve(observer)
     return SolvedCells(
         machines=[run.machines.get(k) or _constant(plan, k, options) for k in range(len(plan))],
@@ -363,11 +375,11 @@ def fit_cells(
     began: float | None = None,  # by time.perf_counter; max_time counts from then
 ) -> CellFit:
     began = time.perf_counter() if began is None else began
-    options.require_defaults("when cell_size is given", "device")
     if warm_start is not None:
         raise _checks.refuse("warm_start", "None when cell_size is given", warm_start)
     with (
         _resources.Threads(options.n_jobs) as threads,
+        place_named(options.device, threads) as place,
         watching(options.verbose, callback) as watch,
     ):
         plan = CellPlan.checked(
@@ -381,7 +393,13 @@ def fit_cells(
         )
         watch.begin(int(plan.copies.sum()))
         solved = solve_cells(
-            plan, options, threads, began, watch.observer, has_callback=callback is not None
+            plan,
+            options,
+            threads,
+            began,
+            watch.observer,
+            has_callback=callback is not None,
+            place=place,
         )
         [tree], names = plan.trees, plan.feature_names
         found = assemble(solved, tree, plan.responses, plan.X.shape, names, options, began)

@@ -55,8 +55,10 @@ def fit(
     place: Place | None = None,  # by default, the one that `options.device` names
 ) -> Fit:
     began = time.perf_counter()
-    where = place_named(options.device) if place is None else nullcontext(place)
-    with Threads(options.n_jobs) as threads, where as place:
+    with (
+        Threads(options.n_jobs) as threads,
+        place_named(options.device, threads) if place is None else nullcontext(place) as place,
+    ):
         data = place.training_set.checked(
             X, y, kernel, options, sample_weight=sample_weight, threads=threads
         )

@@ -1,6 +1,7 @@
 #include "bindings/python_rows.hpp"
 
 #include "bindings/seam_arrays.hpp"
+#include "product/training_rows.hpp"
 
 namespace svmcore::bindings {
 namespace {
@@ -18,12 +19,9 @@ py::sequence sequence_of(const py::object& value, Index length, const char* mess
 // Each method takes the GIL for itself, so that other threads run while the inner solver does.
 class PythonRows final : public Rows {
  public:
-  PythonRows(py::handle rows, const SubproblemStart& start, bool has_neighbourhoods,
-             const HostKernel* host, Team& team)
+  PythonRows(py::handle rows, const SubproblemStart& start, bool has_neighbourhoods, Team& team)
       : rows_(rows),
         problem_(start.problem),
-        members_(start.members),
-        host_(host),
         team_(team),
         values_(start.values),
         precision_(start.precision),
@@ -114,10 +112,6 @@ class PythonRows final : public Rows {
   }
 
   Extremes audit(const Extremes& extremes, double tolerance) override {
-    if (host_ != nullptr) {
-      const auto sums = device_sums(rows_, *host_, problem_, members_, values_, precision_, team_);
-      return audit_.run(problem_, values_, extremes, tolerance, *sums);
-    }
     return with_gil([&] {
       constexpr auto kShape =
           "Rows.audit must return the lowest and the highest gradient of two groups";
@@ -199,10 +193,7 @@ class PythonRows final : public Rows {
 
   py::handle rows_;
   const Problem& problem_;
-  Indices members_;
-  const HostKernel* host_;
   Team& team_;
-  Audit audit_;
   std::vector<double> values_;
   Precision precision_;
   Index active_;
@@ -213,8 +204,8 @@ class PythonRows final : public Rows {
 }  // namespace
 
 std::unique_ptr<Rows> python_rows(py::handle rows, const SubproblemStart& start,
-                                  bool has_neighbourhoods, const HostKernel* host, Team& team) {
-  return std::make_unique<PythonRows>(rows, start, has_neighbourhoods, host, team);
+                                  bool has_neighbourhoods, Team& team) {
+  return std::make_unique<PythonRows>(rows, start, has_neighbourhoods, team);
 }
 
 }  // namespace svmcore::bindings

@@ -1,13 +1,12 @@
 #pragma once
 
-#include "bindings/device_sums.hpp"
+#include "bindings/convert.hpp"
 #include "training/backend.hpp"
 
 namespace svmcore::bindings {
 
-// The Rows of python/svmcore/_engines/seam.py, as the solver's. Without a `host`, they audit
-// themselves.
+// The Rows of python/svmcore/_engines/seam.py, as the solver's.
 std::unique_ptr<Rows> python_rows(py::handle rows, const SubproblemStart& start,
-                                  bool has_neighbourhoods, const HostKernel* host, Team& team);
+                                  bool has_neighbourhoods, Team& team);
 
 }  // namespace svmcore::bindings

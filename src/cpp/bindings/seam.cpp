@@ -8,15 +8,6 @@
 namespace svmcore::bindings {
 namespace {
 
-const char* name_of(Precision precision) {
-  return precision == Precision::float32 ? "float32" : "float64";
-}
-
-template <class Values>
-py::object numpy_or_none(const Values& values) {
-  return values.empty() ? py::object(py::none()) : py::object(copy_to_numpy(values));
-}
-
 // It is made and destroyed with the GIL held.
 class PythonBackend final : public Backend {
  public:
@@ -33,11 +24,6 @@ class PythonBackend final : public Backend {
                 std::max(tiles_.most, tiles_.whole) <= 16384,
             "a backend needs 128 <= least_working_set <= working_set <= 16384 and 1 <= whole_tile "
             "<= 16384");
-    if (const py::object kernel = backend.attr("host_kernel"); !kernel.is_none()) {
-      Team alone(1);
-      host_ = std::make_unique<HostKernel>(kernel, alone);
-      require(std::ssize(host_->data.rows) == members, "the host's kernel must have every member");
-    }
   }
 
   const std::vector<Index>& class_starts() const override { return starts_; }
@@ -47,7 +33,7 @@ class PythonBackend final : public Backend {
   Solved solve_from(SubproblemStart start, const SolverOptions& options, Monitor& monitor,
                     Team& team) override {
     open(start);
-    const auto rows = python_rows(rows_, start, has_neighbourhoods_, host_.get(), team);
+    const auto rows = python_rows(rows_, start, has_neighbourhoods_, team);
     SolverOptions own = options;
     own.tiles = tiles_;
     return solve(start.problem, std::move(start.values), *rows, own, monitor, team);
@@ -57,22 +43,7 @@ class PythonBackend final : public Backend {
   void open(const SubproblemStart& start) {
     with_gil([&] {
       rows_ = py::none();  // the last one's memory is free before the next asks for its own
-      const Problem& problem = start.problem;
-      py::dict fields;
-      fields["members"] = copy_to_numpy(start.members);
-      fields["linear"] = copy_to_numpy(problem.linear);
-      fields["lower"] = copy_to_numpy(problem.lower);
-      fields["upper"] = copy_to_numpy(problem.upper);
-      fields["ridge"] = numpy_or_none(problem.ridge);
-      fields["group"] = numpy_or_none(problem.group);
-      fields["values"] = copy_to_numpy(start.values);
-      fields["known"] = py::none();
-      if (!start.known_sums.empty()) {
-        fields["known"] =
-            py::make_tuple(copy_to_numpy(start.earlier), copy_to_numpy(start.known_sums));
-      }
-      fields["precision"] = name_of(start.precision);
-      rows_ = backend_.attr("_open")(fields);
+      rows_ = backend_.attr("_open")(fields_of(start));
     });
   }
 
@@ -83,7 +54,6 @@ class PythonBackend final : public Backend {
   bool fits_float32_;
   bool has_neighbourhoods_;
   TileLimits tiles_;
-  std::unique_ptr<HostKernel> host_;
 };
 
 DualSolution solve_behind_seam(const py::object& backend, const py::object& request,

@@ -1,1 +1,1 @@
-"""Kernel rows and their sums on a GPU, behind the seam."""
+"""The kernel solver's rounds on a GPU."""

@@ -1,136 +1,204 @@
-"""The seam, for rows on a device.
+"""One problem on a device. src/cpp/bindings/device_rows.cpp calls these methods.
 
-Each group has two lists, one to rise and one to fall. A row's score in a list is sign · gradient of
-its best variable there, with sign +1 for rising and -1 for falling, so the worst violators have the
-least scores. On the device it is sign · f + offset, where f = K c and the offset is infinite if the
-row has no such variable. Offsets change only with the values, and are worked out on the host.
+The device keeps the variables, the sums K c and the list of active rows. A round moves only an
+Order and an Outcome. The other methods move arrays, and are called a few times in a fit.
 """
+
+import time
+from collections.abc import Callable
 
 import numpy as np
 
-from ..._device.device import Device
-from ..._device.formula import Array
-from ..seam import Candidates, Levels, SubproblemStart
-from .sums import RunningSums
+from ..._base._types import Floats, Integers
+from ..._device.device import Buffer, Device
+from ..._device.layout import layout
+from ..._device.space import Points
+from ..seam import SubproblemStart
+from .rounds import Request, Rounds, launch
 
-# Compaction copies the rows that stay, so it waits until this share can leave. Counting them means
-# waiting for the device, so that is done only every few rounds.
-_WORTH_SHRINKING = 0.2
-_ROUNDS_BETWEEN_COUNTS = 4
+
+def _tiles(device: Device, rows: int) -> tuple[int, int]:
+    """The most in a round, and their size."""
+    side = layout().SIDE
+    # The worst pair may lie on one row, and so take one place more than the rows do.
+    size = min(device.tile_size, (rows // side + 1) * side)
+    return min(-(-rows // size), layout().MOST_TILES), size
+
+
+def bytes_for(device: Device, start: SubproblemStart) -> int:
+    """The most that DeviceRows holds."""
+    sizes, rows = layout(), len(start.members)
+    tiles, size = _tiles(device, rows)
+    by_tile = sizes.structs["Tile"].itemsize + size * (8 * size + 12)
+    by_row = 48 + 8 * sizes.MOST_DEPARTURES
+    return (
+        tiles * by_tile + rows * by_row + len(start.values) * 41 + sizes.structs["Notes"].itemsize
+    )
 
 
 class DeviceRows:
-    def __init__(self, device: Device, start: SubproblemStart, sums: RunningSums) -> None:
-        self._device, self._xp = device, device.xp
-        self._start, self._sums = start, sums
-        self._values = start.values
-        self._rows = len(start.members)
-        self._signs = np.array([1.0, -1.0] * (1 if start.group is None else 2))
-        self._rounds = 0
-        self._update_sums(np.arange(self._rows))
-        self._refresh_offsets()
+    state: np.void  # the last Outcome
 
-    def _variables_on(self, rows: np.ndarray) -> np.ndarray:
-        """Shape (variables a row, len(rows))."""
-        return np.asarray(np.arange(0, len(self._values), self._rows)[:, None] + rows)
+    def __init__(
+        self,
+        device: Device,
+        rounds: Rounds,
+        points_in: Callable[[str], Points],
+        start: SubproblemStart,
+        negligible: tuple[float, float],  # what one update may skip, in float32 and in float64
+    ) -> None:
+        self._device, self._rounds, self._points_in = device, rounds, points_in
+        self._members, self._rows = start.members, len(start.members)
+        self._negligible_in = dict(zip(("float32", "float64"), negligible, strict=True))
+        self._began, self._pairs, self._moves_since_departure = time.perf_counter(), 0, 0
+        self._tiles, self._tile_size = _tiles(device, self._rows)
 
-    def _own_gradients(self, variables: np.ndarray) -> np.ndarray:
-        """The gradients, less the kernel's part of them."""
-        start = self._start
-        ridge = 0.0 if start.ridge is None else start.ridge[variables] * self._values[variables]
-        return np.asarray(start.linear[variables] + ridge)
-
-    def _offsets_in(self, index: int, variables: np.ndarray) -> np.ndarray:
-        start, sign, values = self._start, self._signs[index], self._values[variables]
-        moves = values < start.upper[variables] if sign > 0 else values > start.lower[variables]
+        sizes, rows, room = layout(), self._rows, self._tiles * self._tile_size
+        earlier, sums = start.known or (np.zeros(rows), np.zeros(rows))
+        self._buffers = buffers = {
+            "points": device.put(start.members, np.int32),
+            "linear": device.put(start.linear, np.float64),
+            "lower": device.put(start.lower, np.float64),
+            "upper": device.put(start.upper, np.float64),
+            "values": device.put(start.values, np.float64),
+            "sums": device.put(sums, np.float64),
+            "active": device.empty(rows, np.int32),
+            "departure_of": device.empty(rows, np.int32),
+            "departures": device.empty(sizes.MOST_DEPARTURES * rows, np.float64),
+            "marks": device.empty(rows + 3, np.uint32),  # they are read four at a time
+            "notes": device.empty(1, sizes.structs["Notes"]),
+            "tiles": device.empty(self._tiles, sizes.structs["Tile"]),
+            "source_points": device.empty(room, np.int32),
+            "source_amounts": device.empty(room, np.float64),
+        }
+        if start.ridge is not None:
+            buffers["ridge"] = device.put(start.ridge, np.float64)
         if start.group is not None:
-            moves &= start.group[variables] == index // 2
-        return np.where(moves, sign * self._own_gradients(variables), np.inf)
-
-    def _offsets_of(self, rows: np.ndarray) -> Array:
-        """Shape (len(rows), lists)."""
-        variables = self._variables_on(rows)
-        lists = [self._offsets_in(k, variables).min(axis=0) for k in range(len(self._signs))]
-        return self._device.put(np.stack(lists, axis=1))
-
-    def _refresh_offsets(self) -> None:
-        self._offsets = self._offsets_of(self._sums.active)
-
-    def _update_sums(self, rows: np.ndarray) -> None:
-        self._sums.set_coefficients(rows, self._values[self._variables_on(rows)].sum(axis=0))
-
-    def _scores(self, index: int) -> Array:
-        return float(self._signs[index]) * self._sums.values + self._offsets[:, index]
-
-    def _safety(self, levels: Levels) -> Array:
-        """How far each active row is from wanting to move. At most zero if a variable is free."""
-        margins = [self._scores(k) - float(s) * levels[k // 2] for k, s in enumerate(self._signs)]
-        return self._xp.min(self._xp.stack(margins), axis=0)
-
-    def _least(self, scores: Array, count: int) -> Array:
-        if count == 1:
-            return self._xp.reshape(self._xp.argmin(scores), (1,))
-        return self._xp.argsort(scores)[:count]
-
-    def survey(
-        self, count: int, watched: np.ndarray, _around: object
-    ) -> tuple[list[Candidates], np.ndarray]:
-        device, xp, sums = self._device, self._xp, self._sums
-        count = min(count, len(sums.active))
-        worst = [self._least(self._scores(k), count) for k in range(len(self._signs))]
-        wanted = device.concat([*worst, device.put(sums.position_of[watched % self._rows])])
-        # One transfer brings both; float64 holds the positions exactly.
-        both = xp.stack(
-            [xp.asarray(wanted, dtype=xp.float64), xp.take(sums.values, wanted, axis=0)]
+            buffers["group"] = device.put(start.group, np.uint8)
+        record = sizes.record(
+            "Problem",
+            rows=rows,
+            variables=len(start.values),
+            tile_size=self._tile_size,
+            most_tiles=self._tiles,
+            **{name: buffer.address for name, buffer in buffers.items()},
         )
-        positions, found = device.get(both)
+        self._problem = device.put(record, record.dtype)
+        self._use(start.precision)
+        self._activate_all()
+        self._add_to_active(self._coefficients(start.values) - earlier, rows)
 
-        lists = []
-        for index, sign in enumerate(self._signs):
-            part = slice(index * count, (index + 1) * count)
-            variables = self._variables_on(sums.active[positions[part].astype(np.int64)])
-            offsets = self._offsets_in(index, variables)
-            best = offsets.argmin(axis=0), np.arange(count)
-            lists.append((variables[best], found[part] + sign * offsets[best]))
-        return lists, found[len(lists) * count :] + self._own_gradients(watched)
+    def _use(self, precision: str) -> None:
+        self._points, self._negligible = self._points_in(precision), self._negligible_in[precision]
+        self._buffers.pop("matrices", None)
+        matrices = self._device.empty(self._tiles * self._tile_size**2, precision)
+        self._buffers["matrices"] = matrices
+        self._set(self._problem, space=self._points.struct.address, matrices=matrices.address)
 
-    def tile(self, variables: np.ndarray) -> np.ndarray:
-        return self._sums.tile(variables % self._rows)
+    def _set(self, struct: Buffer, **members: int) -> None:
+        for name, value in members.items():
+            self._device.write(struct.field(name), np.array([value]))
 
-    def apply(self, variables: np.ndarray, values: np.ndarray) -> None:
-        self._values[variables] = values
-        rows = np.unique(variables % self._rows)
-        self._device.scatter(self._offsets, self._sums.position_of[rows], self._offsets_of(rows))
-        self._update_sums(rows)
+    def _activate_all(self) -> None:
+        self._device.write(self._buffers["active"], np.arange(self._rows))
+        self._device.write(self._buffers["departure_of"], np.full(self._rows, -1))
+        self._set(self._problem.field("state"), active=self._rows, departures=0)
+        self._moves_since_departure = 0
 
-    def shrink(self, levels: Levels, slack: float, pinned: np.ndarray) -> int:
-        self._rounds += 1
-        if self._rounds % _ROUNDS_BETWEEN_COUNTS == 0:
-            stays = ~self._device.get(self._safety(levels) > slack)
-            stays[self._sums.position_of[pinned % self._rows]] = True
-            if 0 < np.count_nonzero(stays) <= (1 - _WORTH_SHRINKING) * len(stays):
-                self._sums.keep_only(stays)
-                self._offsets = self._device.take(self._offsets, np.flatnonzero(stays))
-        return len(self._sums.active)
+    def _coefficients(self, values: Floats) -> Floats:
+        return np.asarray(values.reshape(-1, self._rows).sum(axis=0))
+
+    def _add(
+        self, sums: Buffer, rows: Buffer, amounts: Floats, points: Points, negligible: float
+    ) -> None:
+        """sums[rows] += K[rows] @ amounts."""
+        device, changed = self._device, np.flatnonzero(amounts)
+        if len(changed) == 0:
+            return
+        device.launch(
+            points.source,
+            "add_products",
+            device.grid(rows.count, layout().SIDE),
+            *(self._problem, points.struct, rows, rows.count),
+            device.put(self._members[changed], np.int32),
+            device.put(amounts[changed], np.float64),
+            *(len(changed), negligible, sums),
+        )
+
+    def _add_to_active(self, amounts: Floats, active: int) -> None:
+        rows = self._buffers["active"].part(0, active)
+        self._add(self._buffers["sums"], rows, amounts, self._points, self._negligible)
+        self._survey(active)
+
+    def _survey(self, active: int) -> None:
+        request = Request(self._points, (self._problem.address, 0.0, 0, 0, 0.0, False), active)
+        launch(self._device, [request], only_survey=True)
+        assert request.outcome is not None
+        self.state = request.outcome
+
+    def run_round(
+        self, tile_gap: float, steps_left: int, steps_per_variable: int, shrinks: bool
+    ) -> None:
+        order = tile_gap, steps_left, steps_per_variable, self._negligible, shrinks
+        request = Request(self._points, (self._problem.address, *order), int(self.state["active"]))
+        self._rounds.run(request)
+        assert request.outcome is not None
+        self.state = state = request.outcome
+        self._pairs += int(state["moved"]) * int(state["active"])
+        self._moves_since_departure += int(state["moved"]) if state["departures"] else 0
+
+    def first_tile(self) -> Integers:
+        """The variables that it had in the last round."""
+        tile = self._buffers["tiles"]
+        self._device.traffic["tiles on the host"] += 1
+        size = int(self._device.get(tile.field("size"))[0])
+        return self._device.get(tile.field("variables").part(0, size)).astype(np.int64)
+
+    def values(self) -> Floats:
+        return self._device.get(self._buffers["values"])
+
+    def kernel_sums(self) -> Floats:
+        return self._device.get(self._buffers["sums"])
+
+    def apply(self, variables: Integers, new_values: Floats) -> None:
+        values = self.values()
+        before = self._coefficients(values)
+        values[variables] = new_values
+        self._device.write(self._buffers["values"], values)
+        self._add_to_active(self._coefficients(values) - before, int(self.state["active"]))
 
     def restore(self) -> None:
-        self._sums.restore()
-        self._refresh_offsets()
+        """Rows that were set aside catch up from the net change since then."""
+        device, buffers, rows = self._device, self._buffers, self._rows
+        now, departure_of = self._coefficients(self.values()), device.get(buffers["departure_of"])
+        for departure in range(int(self.state["departures"])):
+            then = device.get(buffers["departures"].part(departure * rows, rows))
+            gone = device.put(np.flatnonzero(departure_of == departure), np.int32)
+            self._add(buffers["sums"], gone, now - then, self._points, self._negligible)
+        self._activate_all()
+        self._survey(rows)
 
     def seconds_to_restore(self) -> float:
-        return self._sums.seconds_to_restore()
+        """At the pace of the whole fit so far, which is slower than that of its products."""
+        gone = self._rows - int(self.state["active"])
+        pairs = gone * min(self._moves_since_departure, self._rows)
+        return (time.perf_counter() - self._began) * pairs / max(self._pairs, 1)
 
-    def float64_sums(self, rows: np.ndarray) -> np.ndarray:
-        return self._device.get(self._sums.in_float64(rows))
+    def float64_sums(self, rows: Integers, negligible: float) -> Floats:
+        """K c for these rows, computed afresh."""
+        device, coefficients = self._device, self._coefficients(self.values())
+        sums, targets = device.zeros(self._rows, np.float64), device.put(rows, np.int32)
+        self._add(sums, targets, coefficients, self._points_in("float64"), negligible)
+        return device.get(sums)[rows]
 
-    def replace_sums(self, rows: np.ndarray, sums: np.ndarray) -> None:
-        self._device.scatter(
-            self._sums.values, self._sums.position_of[rows], self._device.put(sums)
-        )
+    def replace_sums(self, rows: Integers, new_sums: Floats) -> None:
+        sums = self.kernel_sums()
+        sums[rows] = new_sums
+        self._device.write(self._buffers["sums"], sums)
+        self._survey(self._rows)
 
     def use_float64(self) -> None:
-        self._sums.recompute_in_float64()
-        self._refresh_offsets()
-
-    def kernel_sums(self) -> np.ndarray:
-        return np.asarray(self._device.get(self._sums.values)[self._sums.position_of])
+        self._use("float64")
+        self._activate_all()
+        self._device.write(self._buffers["sums"], np.zeros(self._rows))
+        self._add_to_active(self._coefficients(self.values()), self._rows)
