@@ -70,3 +70,27 @@ def test_four_rows_with_absurd_parameters(C, tol):
         report = model.report
         assert np.isfinite([*model.coef.flat, *model.intercept, report.primal_objective]).all()
         assert report.converged == (report.gap <= tol)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_prediction_names_a_bad_value_in_a_column_that_w_ignores(bad):
+    X = np.c_[np.random.RandomState(0).randn(40, 3), np.zeros(40)]
+    fitted = svmcore.LinearSVC().fit(X, X[:, 0] > 0)
+    assert fitted.coef_[0, 3] == 0
+    X[17, 3] = bad
+    with pytest.raises(ValueError, match="in row 17, column 3"):
+        fitted.predict(X)
+
+
+@pytest.mark.parametrize("scale", [1e-20, 1, 30, 1e6])
+def test_many_classes_on_correlated_columns_reach_the_optimum(scale):
+    """The Hessian's products are in float32 only at the middle scales."""
+    rng = np.random.RandomState(0)
+    X = (rng.randn(600, 8) @ rng.randn(8, 130) + 0.1 * rng.randn(600, 130)) / 30
+    y = (X[:, :14] + 0.05 * rng.randn(600, 14)).argmax(axis=1)
+    C = min(1, 1e3 / scale**2)
+    fitted = svmcore.LogisticRegression(C=C).fit(X * scale, y)
+    assert fitted.model_.report.status == "optimal"
+    residual = fitted.predict_proba(X * scale) - np.eye(14)[y]
+    gradient = fitted.coef_ + C * residual.T @ (X * scale)
+    assert (gradient**2).sum() / 2 <= 1e-8 * fitted.model_.report.primal_objective

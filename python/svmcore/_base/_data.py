@@ -183,6 +183,13 @@ def _check_shape(shape: tuple[int, ...], name: str) -> None:
             )
 
 
+def is_plain_array(X: object) -> TypeGuard[np.ndarray]:
+    """Whether `vectors` would return X as it is, if its values are finite."""
+    if type(X) is not np.ndarray or X.ndim != 2 or X.size == 0:
+        return False
+    return X.dtype in _FLOATS and X.flags.c_contiguous and X.flags.aligned
+
+
 def vectors(X: Any, name: str = "X", threads: int = 1) -> Any:
     """X as a finite float array with adjacent entries in each row, or as canonical CSR."""
     names = None if type(X) is np.ndarray else _frames.column_names(X)

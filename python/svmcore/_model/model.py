@@ -342,6 +342,15 @@ class Model:
         values += self.intercept
         return values
 
+    def _linear_values_if_finite(self, X: Samples, threads: int) -> np.ndarray | None:
+        """Searching a plain array for NaN takes as long as its product with w, which shows any."""
+        if self._coef is None or self._preparation is not None or not _data.is_plain_array(X):
+            return None
+        if X.shape[1] != self.n_features or len(X) * len(self._coef) > _VALUES_AT_ONCE:
+            return None
+        values = _core.linear_values((X,), self._coef, threads)
+        return values + self.intercept if np.isfinite(values).all() else None
+
     def _evaluate(
         self,
         X: Samples,
@@ -364,6 +373,8 @@ class Model:
             # One row needs one thread, and counting the free cores would take longer than it does.
             return finish(on_host(self._accept(X, 1), 1))
         with Threads(n_jobs) as threads, _device.using(device) as gpu:
+            if gpu is None and (unchecked := self._linear_values_if_finite(X, threads)) is not None:
+                return finish(unchecked)
             X = self._accept(X, threads)
             values: Callable[[Any], np.ndarray]
             if gpu is None:

@@ -65,6 +65,7 @@ class Design {
   Index rows() const { return rows_; }
   Index columns() const { return std::ssize(origins_); }
   Index stored() const { return dense_ ? rows_ * columns() : starts_[rows_]; }
+  bool is_dense() const { return dense_; }
   Bias bias() const { return bias_; }
   Index row_size(Index i) const { return dense_ ? columns() : starts_[i + 1] - starts_[i]; }
   // What was subtracted from the first columns.
@@ -83,6 +84,12 @@ class Design {
   // out += X' factors. Rows whose factor is zero cost nothing. Returns the most additions that
   // one term went through.
   Index add_transposed(Doubles factors, Vector& out, TimedTeam& team) const;
+  // out += X' diag(weights) X w for one function, reading each row once.
+  void add_curved(Doubles weights, Doubles w, Vector& out, TimedTeam& team) const;
+  // out += X' curve(X w) in float32, for dense storage. `curve` changes some rows of `values`.
+  using Curve = std::function<void(Range, double*)>;
+  void add_curved_roughly(const Curve& curve, Doubles w, Vector& values, Vector& out,
+                          TimedTeam& team) const;
   // The diagonal of X' diag(weights) X.
   Vector weighted_squares(Doubles weights, TimedTeam& team) const;
   // out += the lower triangle of X' diag(weights) X, on a rising list of columns.

@@ -233,6 +233,18 @@ void Design::multiply(Doubles w, Vector& out, TimedTeam& team, Doubles only) con
   });
 }
 
+void Design::add_curved(Doubles weights, Doubles w, Vector& out, TimedTeam& team) const {
+  const double cycles = 2 * static_cast<double>(count_nonzero(weights)) * product_cycles();
+  accumulate(cycles, out, team, [&](Range range, double* sums) {
+    with_rows([&](auto row_at) {
+      for_each_weighted(range, weights, row_at, [&](Index i) {
+        const auto row = row_at(i);
+        row.add_to(weights[i] * row.dot(w.data()), sums);
+      });
+    });
+  });
+}
+
 Index Design::add_transposed(Doubles factors, Vector& out, TimedTeam& team) const {
   const Index functions = std::ssize(factors) / rows_;
   if (functions == 1) {

@@ -7,6 +7,11 @@ namespace {
 
 constexpr Index kAlwaysAffordable = 1500;  // columns of a Hessian, however little data there is
 constexpr double kCheapFactor = 8;         // in products
+constexpr double kCheapSharedFactor = 2;
+// A function's curvature lies on few rows, so in most directions it has less than the mean.
+constexpr double kSharedFactorShare = 0.3;
+constexpr Index kFewestRoughFunctions = 5;
+constexpr double kLargestRoughTrace = 1e6;
 constexpr Index kMostProducts = 2000;
 // On text the identity preconditions better than the diagonal; on unscaled data the reverse. A
 // small share of the diagonal serves both.
@@ -100,6 +105,31 @@ void NewtonSystem::factor(Doubles curvature) {
   spent_cycles_ = 0;
 }
 
+// Correlated columns slow the functions of a softmax alike. So they share one factor, of the mean
+// of their own blocks of the Hessian, where that costs no more than a few products.
+void NewtonSystem::make_preconditioner(Doubles curvature) {
+  const Design& design = problem_.design;
+  const Index columns = design.columns();
+  const auto own = [&](Index j) {
+    return problem_.penalty.weight(j) + (j == 0 ? bias_damping() : 0);
+  };
+  const double cycles =
+      static_cast<double>(design.rows()) * design.gram_cycles() + Cholesky::cycles(columns);
+  if (problem_.functions() > 1 && cycles <= kCheapSharedFactor * product_cycles_ &&
+      columns * columns <= design.stored()) {
+    Vector block(columns * columns, 0.0);
+    design.add_gram(curvature, index_range(0, columns), block, team_);
+    for (double& entry : block) entry *= kSharedFactorShare;
+    for (Index j = 0; j < columns; ++j) block[j * columns + j] += own(j);
+    shared_factor_.emplace(std::move(block), columns, team_);
+    return;
+  }
+  shared_factor_.reset();
+  inverse_diagonal_ = design.weighted_squares(curvature, team_);
+  for (Index j = 0; j < columns; ++j)
+    inverse_diagonal_[j] = 1 / (own(j) + kDiagonalShare * inverse_diagonal_[j]);
+}
+
 void NewtonSystem::precondition(Doubles residual, Vector& out) const {
   out.resize(size_);
   if (factor_) {
@@ -108,6 +138,18 @@ void NewtonSystem::precondition(Doubles residual, Vector& out) const {
     return;
   }
   const Index functions = problem_.functions();
+  if (shared_factor_) {
+    const Index columns = problem_.design.columns();
+    team_.split(functions, static_cast<double>(columns * columns), 1, [&](Index begin, Index end) {
+      Vector own(columns);
+      for (Index k = begin; k < end; ++k) {
+        for (Index j = 0; j < columns; ++j) own[j] = residual[j * functions + k];
+        shared_factor_->solve(own);
+        for (Index j = 0; j < columns; ++j) out[j * functions + k] = own[j];
+      }
+    });
+    return;
+  }
   team_.split(std::ssize(inverse_diagonal_), static_cast<double>(functions), 1,
               [&](Index begin, Index end) {
                 for (Index j = begin; j < end; ++j) {
@@ -118,18 +160,22 @@ void NewtonSystem::precondition(Doubles residual, Vector& out) const {
               });
 }
 
+// The rounding errors of a product must stay well below the penalty's curvature of one.
+bool NewtonSystem::suits_float32() const {
+  const Design& design = problem_.design;
+  const double trace = bias_curvature_ + dot(mean_curvature_, design.squared_lengths());
+  return design.is_dense() && problem_.functions() >= kFewestRoughFunctions &&
+         trace < kLargestRoughTrace && trace > 1 / kLargestRoughTrace &&
+         std::ranges::max(design.squared_lengths()) < 1e30;
+}
+
 // Returns false if a factor has become the better buy.
 bool NewtonSystem::run_conjugate_gradients(Doubles curvature, Doubles gradient, double accuracy,
                                            Vector& step) {
   const Design& design = problem_.design;
   const bool single = problem_.functions() == 1;
-  if (!factor_) {
-    inverse_diagonal_ = design.weighted_squares(single ? curvature : mean_curvature_, team_);
-    for (Index j = 0; j < design.columns(); ++j) {
-      const double own = problem_.penalty.weight(j) + (j == 0 ? bias_damping() : 0);
-      inverse_diagonal_[j] = 1 / (own + kDiagonalShare * inverse_diagonal_[j]);
-    }
-  }
+  if (!factor_) make_preconditioner(single ? curvature : mean_curvature_);
+  const bool rough = !single && !factor_ && suits_float32();
   step.assign(size_, 0.0);
   residual_.resize(size_);
   std::ranges::transform(gradient, residual_.begin(), std::negate{});
@@ -140,11 +186,20 @@ bool NewtonSystem::run_conjugate_gradients(Doubles curvature, Doubles gradient, 
   for (Index products = 0; energy > enough && products < kMostProducts; ++products) {
     spent_cycles_ += product_cycles_ + (factor_ ? static_cast<double>(size_ * size_) : 0);
     if (spent_cycles_ > factor_cycles_) return false;
-    design.multiply(search_, values_, team_, single ? curvature : Doubles{});
-    problem_.curve(curvature, values_, team_);
     problem_.penalty_gradient(search_, product_);
     add_scaled(Doubles(search_).first(problem_.functions()), bias_damping(), product_);
-    design.add_transposed(values_, product_, team_);
+    if (single) {
+      design.add_curved(curvature, search_, product_, team_);
+    } else if (rough) {
+      const auto curve = [&](Range rows, double* values) {
+        problem_.loss.curve(rows, curvature.data(), values);
+      };
+      design.add_curved_roughly(curve, search_, values_, product_, team_);
+    } else {
+      design.multiply(search_, values_, team_);
+      problem_.curve(curvature, values_, team_);
+      design.add_transposed(values_, product_, team_);
+    }
     const double length = energy / dot(search_, product_);
     if (!(length > 0 && std::isfinite(length))) break;
     add_scaled(search_, length, step);

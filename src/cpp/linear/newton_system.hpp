@@ -27,7 +27,9 @@ class NewtonSystem {
   void factor(Doubles curvature);
   Vector loss_hessian(Doubles curvature);
   bool run_conjugate_gradients(Doubles curvature, Doubles gradient, double accuracy, Vector& step);
+  void make_preconditioner(Doubles curvature);
   void precondition(Doubles residual, Vector& out) const;
+  bool suits_float32() const;
   double bias_damping() const;
 
   const Problem& problem_;
@@ -39,6 +41,7 @@ class NewtonSystem {
   double factor_cycles_ = 0;
   double spent_cycles_ = 0;  // on conjugate gradients, since the last factor
   std::optional<Cholesky> factor_;
+  std::optional<Cholesky> shared_factor_;
   Vector inverse_diagonal_;
   Vector gram_;  // X' L'' X, kept so that only rows whose curvature changed need a visit
   Vector gram_curvature_;
