@@ -135,3 +135,15 @@ def test_noisy_rows_on_their_way_to_a_bound_are_left_to_the_rounds():
     report = svmcore.train(X, X[:, 0] + rng.randn(len(X)) > 0, kernel="poly", coef0=1).report
     assert report.status == "optimal"
     assert report.kernel_values < 4 * len(X) ** 2
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+def test_more_features_than_rows_get_their_matrix_once(classes):
+    X, y = blobs(500, classes, features=1300, apart=0.3)
+    fitted = svmcore.SVC(C=10).fit(X, y)
+    report = fitted.model_.report
+    assert (report.status, report.method, report.precision) == ("optimal", "matrix", "float64")
+    assert report.kernel_values <= len(X) ** 2
+    assert true_gap(fitted, X, y) <= fitted.tol
+    forced = svmcore.SVC(C=10, precision="float32").fit(X, y)
+    assert true_gap(forced, X, y) <= forced.tol

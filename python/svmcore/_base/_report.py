@@ -62,9 +62,10 @@ class Report:
     method : str or None
         How the solver got at the kernel, which it chooses from a sample of the values and their
         costs. It is "streamed" if it computed each value when it needed it, "cached" if it kept
-        rows, "class_blocks" if many small classes shared blocks, "nearby" if it skipped pairs that
-        are far apart, and "interpolated" if it also summed whole boxes at once. It is "linear" if
-        it kept w, and needed no kernel values. None where there was no such choice.
+        rows, "matrix" if it computed all values first, "class_blocks" if many small classes shared
+        blocks, "nearby" if it skipped pairs that are far apart, and "interpolated" if it also
+        summed whole boxes at once. It is "linear" if it kept w, and needed no kernel values. None
+        where there was no such choice.
     seconds : float
         The time that the fit took.
     rows : int or None

@@ -1,57 +1,12 @@
 #include "product/class_blocks.hpp"
 
 #include "base/tuning.hpp"
-#include "simd/dispatch.hpp"
+#include "product/matrix_product.hpp"
 
 namespace svmcore {
 namespace {
 
 constexpr Index kBandRows = 1024;
-
-// The whole kernel matrix of two classes.
-class MatrixProduct final : public Product {
- public:
-  MatrixProduct(Range first, Range second) : first_(first), second_(second) {
-    matrix_.reshape<double>(first.size() + second.size());
-  }
-
-  double* row(Index place) { return matrix_.values<double>() + place * matrix_.stride; }
-
-  void set_targets(Indices members, Team& /*team*/) override { targets_ = places_of(members); }
-
-  void add(const Terms& terms, double* sums, Team& /*team*/) override {
-    const simd::Routines<double>& routines = simd::routines<double>();
-    std::vector<const double*> rows;
-    for (const Index place : places_of(terms.sources)) rows.push_back(row(place));
-    Buffer<double> totals(matrix_.stride, 0.0);
-    routines.combine_rows(rows.data(), terms.coefficients.data(), std::ssize(rows),
-                          matrix_.stride / routines.lanes, totals.data());
-    for (const Index place : targets_) *sums++ += totals[place];
-  }
-
-  void fill_tile(Indices members, Tile& tile, Team& /*team*/) override {
-    const std::vector<Index> places = places_of(members);
-    double* out = tile.reshape<double>(std::ssize(places));
-    for (Index r = 0; r < tile.size; ++r, out += tile.stride) {
-      const double* in = row(places[r]);
-      for (Index c = 0; c < tile.size; ++c) out[c] = in[places[c]];
-    }
-  }
-
- private:
-  std::vector<Index> places_of(Indices members) const {
-    std::vector<Index> places(members.size());
-    std::ranges::transform(members, places.begin(), [&](Index member) {
-      return member < first_.end ? member - first_.begin : member - second_.begin + first_.size();
-    });
-    return places;
-  }
-
-  Range first_;
-  Range second_;
-  Tile matrix_;
-  std::vector<Index> targets_;
-};
 
 Index largest_class_for(const KernelPlan& plan) {
   return plan.has_wide_sparse() ? kTuning.strategy.largest_class_for_indexed_blocks
@@ -152,19 +107,20 @@ std::unique_ptr<Product> ClassBlocks::product(Index first, Index second, Team& t
   const double* between = strip(first, band, team) + (lower.begin - band_starts_[band]);
   const Index stride = bands_[band]->size();
 
-  auto product = std::make_unique<MatrixProduct>(upper, lower);
+  auto matrix = std::make_shared<Tile>();
+  double* values = matrix->reshape<double>(upper.size() + lower.size());
+  const auto row = [&](Index place) { return values + place * matrix->stride; };
   for (Index r = 0; r < upper.size(); ++r) {
-    double* out =
-        std::copy_n(own_blocks_[first].data() + r * upper.size(), upper.size(), product->row(r));
+    double* out = std::copy_n(own_blocks_[first].data() + r * upper.size(), upper.size(), row(r));
     std::copy_n(between + r * stride, lower.size(), out);
   }
   for (Index r = 0; r < lower.size(); ++r) {
-    double* out = product->row(upper.size() + r);
+    double* out = row(upper.size() + r);
     for (Index c = 0; c < upper.size(); ++c) *out++ = between[c * stride + r];
     std::copy_n(own_blocks_[second].data() + r * lower.size(), lower.size(), out);
   }
   data_.counts.reused += upper.size() * upper.size() + lower.size() * lower.size();
-  return product;
+  return std::make_unique<MatrixProduct>(std::move(matrix), upper, lower);
 }
 
 }  // namespace svmcore

@@ -3,12 +3,14 @@
 #include <cmath>
 
 #include "base/tuning.hpp"
+#include "product/matrix_product.hpp"
 #include "product/streamed_product.hpp"
 
 namespace svmcore {
 namespace {
 
 constexpr double kOneVisitBytes = 16e6;
+constexpr double kMostCyclesForMatrix = 1e10;  // `max_time` cannot cut it short
 
 }  // namespace
 
@@ -36,13 +38,27 @@ KernelStore::KernelStore(Inputs inputs, Expression expression, std::vector<Index
   strategy_ = cheap ? Strategy::streamed : Strategy::cached;
   if (locality_) {
     strategy_ = Strategy::nearby;
+  } else if (!cheap && !takes_guests && wants_whole_matrix()) {
+    matrix_ = std::make_shared<Tile>();
+    data_.compute_tile<double>(index_range(0, size()), *matrix_, team);
   } else if ((!cheap || data_.plan.has_wide_sparse()) && !takes_guests &&
              ClassBlocks::suit(data_.plan, class_starts_, cache_bytes)) {
     class_blocks_.emplace(data_, class_starts_, cache_bytes, team);
   }
 }
 
+// With more features than rows, most rows become free support vectors, so that the fit and its
+// audit would each compute nearly all values. Half of the matrix, once, costs less, and all of it
+// takes no more room than a copy of the rows.
+bool KernelStore::wants_whole_matrix() const {
+  const auto rows = static_cast<double>(size());
+  return !data_.plan.is_external() && !data_.plan.has_wide_sparse() &&
+         data_.plan.elements_per_row() >= rows &&
+         rows * rows * data_.plan.cycles_per_value() <= kMostCyclesForMatrix;
+}
+
 const char* KernelStore::method() const {
+  if (matrix_) return "matrix";
   if (class_blocks_) return "class_blocks";
   if (locality_) return interpolates() ? "interpolated" : "nearby";
   return strategy_ == Strategy::cached ? "cached" : "streamed";
@@ -61,6 +77,7 @@ double KernelStore::error_scale(Index member) const {
 }
 
 bool KernelStore::suits_float32() const {
+  if (matrix_) return false;
   if (interpolates()) return scales_.suits_float32(kTuning.interpolation.steepest_for_float32);
   const bool dense = std::ranges::all_of(data_.plan.frames(), &Frame::dense);
   return scales_.suits_float32(dense ? kTuning.strategy.steepest_for_float32
@@ -99,6 +116,8 @@ std::unique_ptr<Product> KernelStore::make_product(Strategy strategy, bool once)
 
 std::unique_ptr<Product> KernelStore::make_product(Strategy strategy, Precision precision,
                                                    bool once) {
+  if (matrix_ && precision == Precision::float64)
+    return std::make_unique<MatrixProduct>(matrix_, Range{0, size()});
   return precision == Precision::float32 ? make_product<float>(strategy, once)
                                          : make_product<double>(strategy, once);
 }
@@ -151,7 +170,7 @@ std::vector<double> KernelStore::add_once(Indices targets, const Terms& terms, P
   const bool cached = strategy == Strategy::cached;
   const auto product = make_product(strategy, precision, true);
   const auto affordable = static_cast<Index>(kOneVisitBytes / 8 / data_.plan.elements_per_row());
-  const Index batch = cached ? size() : std::max<Index>(affordable, 2048);
+  const Index batch = cached || matrix_ ? size() : std::max<Index>(affordable, 2048);
   std::vector<double> value_errors;
   for (Index first = 0; first < std::ssize(targets); first += batch) {
     const Index count = std::min(batch, std::ssize(targets) - first);

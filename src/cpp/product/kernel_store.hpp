@@ -72,6 +72,7 @@ class KernelStore {
 
  private:
   bool interpolates() const { return locality_ && locality_->interpolates(); }
+  bool wants_whole_matrix() const;
   Strategy strategy_for(Index rows) const;
   template <class T>
   std::unique_ptr<Product> make_product(Strategy strategy, bool once);
@@ -86,6 +87,7 @@ class KernelStore {
   std::atomic<Index> whole_problems_{1};
   std::unique_ptr<Locality> locality_;
   std::optional<ClassBlocks> class_blocks_;
+  std::shared_ptr<Tile> matrix_;
 };
 
 }  // namespace svmcore
