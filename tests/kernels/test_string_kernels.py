@@ -224,9 +224,7 @@ def test_input_outside_the_domain_is_refused(use, message):
         use()
 
 
-@pytest.mark.parametrize(
-    "kernel", [Spectrum(12), Mismatch(9), WeightedDegree(9), Fisher(6)], ids=repr
-)
+@pytest.mark.parametrize("kernel", [Spectrum(12), Mismatch(9), Fisher(6)], ids=repr)
 def test_features_too_large_for_the_memory_are_refused(kernel, monkeypatch):
     monkeypatch.setattr("svmcore._base._resources.available_memory", lambda: 10**7)
     with pytest.raises(ValueError, match=r"but 0\.01 GB are available\. Lower"):
@@ -260,3 +258,22 @@ def test_mismatch_does_without_features_that_would_dwarf_the_strings(tmp_path):
     values = Mismatch(8, 2)(X[:2], list(model.support_vectors))
     expected = values @ model.dual_coef[0] + model.intercept
     np.testing.assert_allclose(loaded.decision_function(X[:2]), expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("normalize", [False, True])
+@pytest.mark.parametrize(("degree", "length"), [(1, 64), (3, 2), (8, 130), (200, 129)])
+@pytest.mark.parametrize("letters", ["A", "AAAAAAAAAC", "ACGT\U0001f600é"])
+def test_weighted_degree_in_pairs_equals_its_features(letters, degree, length, normalize):
+    A, B = texts(7, letters, (length, length)), texts(9, letters, (length, length), seed=1)
+    kernel = WeightedDegree(degree, normalize=normalize)
+    in_pairs = dataclasses.replace(kernel, _pairwise=True)._program()
+    np.testing.assert_allclose(in_pairs.gram(A, B, 1), kernel(A, B), rtol=1e-12)
+
+
+def test_weighted_degree_does_without_features_on_long_strings(tmp_path):
+    X, y = texts(40, lengths=(4000, 4000)), np.arange(40) % 2
+    svmcore.train(X, y, kernel=WeightedDegree(8)).save(tmp_path / "model")
+    loaded = svmcore.load(tmp_path / "model")
+    assert loaded.kernel._program().calls_back
+    assert loaded.report.status == "optimal"
+    np.testing.assert_array_equal(loaded.predict(X), y)

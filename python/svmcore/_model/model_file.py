@@ -33,7 +33,7 @@ _RECORDS |= {"Iterate": Iterate, "Resumption": Resumption}
 _REMARKS = {("Report", "rows"), ("Report", "method")}  # stored apart from their record
 # Fields that are left out while they have their default, so that earlier releases read on.
 _LATER = {("Report", key) for key in ("gap_by_output", "held_out_error", "held_out_agreement")}
-_LATER |= {("Mismatch", "_pairwise")}
+_LATER |= {("Mismatch", "_pairwise"), ("WeightedDegree", "_pairwise")}
 _DEEPEST = 100
 _TOO_DEEP = f"has a kernel or a label that is nested too deeply: the limit is {_DEEPEST} levels"
 

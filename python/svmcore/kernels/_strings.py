@@ -23,8 +23,8 @@ BYTES_PER_ENTRY = 48
 _BYTES_PER_WORD = 64
 _SURELY_AVAILABLE = 2**26
 _MOST_NEIGHBOURS = 10**6
-# Mismatch does without features that would take more bytes than these, unless comparing all pairs
-# of windows would take so many times as long. A feature costs as much as so many tests of a pair.
+# Features of more bytes than these are done without, unless comparing all pairs of Mismatch's
+# windows would take so many times as long. A feature costs as much as so many tests of a pair.
 _SMALL_FEATURES = 2**26
 _SLOWER_FOR_ROOM = 4
 _TESTS_PER_FEATURE = 3000
@@ -122,6 +122,29 @@ class _OnWords(_OnStrings):
         return _Words(self._rule, source, self)
 
 
+class _InPairsIfLarge(_OnWords):
+    """Where the features would be large, it compares each pair of strings instead."""
+
+    _pairwise: bool | None
+
+    @abstractmethod
+    def _pairs(self) -> _core.MismatchPairs | _core.AlignedPairs: ...
+
+    def _emit(self, program: Program, view: View) -> None:
+        if self._pairwise:
+            program.push("similarity", Calls(self._block, view), "callback")
+        else:
+            super()._emit(program, view)
+
+    def _block(self, A: Checked, B: Checked) -> np.ndarray:
+        pairs, sides = self._pairs(), (list(A), list(B))
+        values = pairs.block(*sides)
+        if self.normalize:
+            norms = np.sqrt(np.outer(*map(pairs.diagonal, sides)))
+            values /= np.where(norms > 0, norms, np.inf)
+        return values
+
+
 @dataclass(frozen=True)
 class _Words(View):
     rule: tuple[str, int, int, str]
@@ -183,7 +206,7 @@ class Spectrum(_OnWords):
 
 
 @dataclass(frozen=True)
-class Mismatch(_OnWords):
+class Mismatch(_InPairsIfLarge):
     """`Spectrum`, but a word counts wherever it occurs with at most `m` letters changed.
 
     Parameters
@@ -243,19 +266,8 @@ class Mismatch(_OnWords):
             and tests <= _SLOWER_FOR_ROOM * _TESTS_PER_FEATURE * neighbours
         )
 
-    def _emit(self, program: Program, view: View) -> None:
-        if self._pairwise:
-            program.push("similarity", Calls(self._block, view), "callback")
-        else:
-            super()._emit(program, view)
-
-    def _block(self, A: Checked, B: Checked) -> np.ndarray:
-        pairs, sides = _core.MismatchPairs(*self._rule[1:]), (list(A), list(B))
-        values = pairs.block(*sides)
-        if self.normalize:
-            norms = np.sqrt(np.outer(*map(pairs.diagonal, sides)))
-            values /= np.where(norms > 0, norms, np.inf)
-        return values
+    def _pairs(self) -> _core.MismatchPairs:
+        return _core.MismatchPairs(*self._rule[1:])
 
     @property
     def _rule(self) -> tuple[str, int, int, str]:
@@ -269,7 +281,7 @@ class Mismatch(_OnWords):
 
 
 @dataclass(frozen=True)
-class WeightedDegree(_OnWords):
+class WeightedDegree(_InPairsIfLarge):
     """Σ β(d) · (positions at which x and z have the same d letters), for d from 1 to `degree`.
 
     β(d) = 2 (degree - d + 1) / (degree (degree + 1)). The strings must be aligned, and equally
@@ -287,6 +299,7 @@ class WeightedDegree(_OnWords):
     _: KW_ONLY
     normalize: bool = False
     _length: int | None = field(default=None, repr=False)
+    _pairwise: bool | None = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         self._set(
@@ -298,15 +311,22 @@ class WeightedDegree(_OnWords):
         check_lengths(list(X), name, self._length, self)
 
     def _resolve(self, data: WeightedRows) -> Kernel:
-        return dataclasses.replace(self, _length=len(data.X[0]))
+        is_large = self._bytes([data.X[row] for row in data.rows.tolist()]) > _SMALL_FEATURES
+        return dataclasses.replace(self, _length=len(data.X[0]), _pairwise=is_large or None)
+
+    def _pairs(self) -> _core.AlignedPairs:
+        return _core.AlignedPairs(self.degree)
 
     @property
     def _rule(self) -> tuple[str, int, int, str]:
         return "weighted_degree", self.degree, 0, ""
 
-    def _check_size(self, strings: list[str]) -> None:
+    def _bytes(self, strings: list[str]) -> int:
         letters, length = len(set().union(*strings)), len(strings[0]) if strings else 0
         depths = range(1, min(self.degree, length) + 1)
         entries = len(strings) * sum(length - d + 1 for d in depths)
         words = sum((length - d + 1) * min(len(strings), letters ** min(d, 64)) for d in depths)
-        check_room(self, entries * BYTES_PER_ENTRY + words * _BYTES_PER_WORD, "Lower degree")
+        return entries * BYTES_PER_ENTRY + words * _BYTES_PER_WORD
+
+    def _check_size(self, strings: list[str]) -> None:
+        check_room(self, self._bytes(strings), "Lower degree")

@@ -1,4 +1,5 @@
 #include "bindings/convert.hpp"
+#include "kernel/aligned_pairs.hpp"
 #include "kernel/markov_chain.hpp"
 #include "kernel/mismatch_pairs.hpp"
 #include "kernel/substrings.hpp"
@@ -39,8 +40,8 @@ auto with_sequences(const py::list& strings, Work work) {
   return without_gil(1, [&](Team& team) { return work(copy.sequences(), team); });
 }
 
-Array<double> mismatch_block(const MismatchPairs& self, const py::list& left,
-                             const py::list& right) {
+template <class Pairs>
+Array<double> block_of(const Pairs& self, const py::list& left, const py::list& right) {
   const CopiedStrings columns(right);
   Array<double> block({py::len(left), py::len(right)});
   double* out = block.mutable_data();
@@ -50,7 +51,8 @@ Array<double> mismatch_block(const MismatchPairs& self, const py::list& left,
   return block;
 }
 
-Array<double> mismatch_diagonal(const MismatchPairs& self, const py::list& strings) {
+template <class Pairs>
+Array<double> diagonal_of(const Pairs& self, const py::list& strings) {
   std::vector<double> diagonal(py::len(strings));
   with_sequences(strings, [&](const Sequences& rows, Team& team) {
     self.fill_diagonal(rows, diagonal.data(), team);
@@ -91,8 +93,13 @@ void bind_sequences(py::module_& module) {
         return MismatchPairs(
             {SubstringRule::Kind::mismatch, length, mismatches, letters_of(alphabet)});
       }))
-      .def("block", &mismatch_block)
-      .def("diagonal", &mismatch_diagonal);
+      .def("block", &block_of<MismatchPairs>)
+      .def("diagonal", &diagonal_of<MismatchPairs>);
+
+  py::class_<AlignedPairs>(module, "AlignedPairs")
+      .def(py::init<Index>())
+      .def("block", &block_of<AlignedPairs>)
+      .def("diagonal", &diagonal_of<AlignedPairs>);
 
   py::class_<MarkovChain>(module, "MarkovChain")
       .def(py::init([](const py::str& alphabet, Index order, Index positions) {
