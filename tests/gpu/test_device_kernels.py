@@ -140,6 +140,12 @@ def test_nvrtc_compiles_the_solver(compile_for_gpu, precision):
     assert compile_for_gpu(sources.solver_source(precision)) == (0, "")
 
 
-@pytest.mark.parametrize(("kernel", "precision"), [(RBF(1), "float64"), (EVERYTHING, "float32")])
+# Every operation, but few measures: each of those adds a second.
+OPERATIONS = KERNELS["tanimoto"] * KERNELS["sigmoid"] + (Linear() + 1).normalized() ** 3
+
+
+@pytest.mark.parametrize(
+    ("kernel", "precision"), [(RBF(1), "float64"), (OPERATIONS + RBF(1), "float32")]
+)
 def test_nvrtc_compiles_formulas(compile_for_gpu, kernel, precision):
     assert compile_for_gpu(sources.formula_source(Formula(kernel._program()), precision)) == (0, "")

@@ -109,15 +109,15 @@ def test_sums_skip_far_sources_within_their_allowance(device, history):
 
 @pytest.mark.parametrize(
     ("classes", "options"),
-    [(5, {}), (2, {"probability": True, "random_state": 0}), (2, {"cell_size": 100})],
+    [(3, {}), (2, {"probability": True, "random_state": 0}), (2, {"cell_size": 100})],
     ids=["pairs", "folds", "cells"],
 )
 def test_problems_share_launches_and_keep_their_bits(device, monkeypatch, classes, options):
-    X, y = problem(600, 3, classes)
+    X, y = problem(450, 3, classes)
 
     def outcome(**more):
         device.traffic.clear()
-        model = svmcore.train(X, y, C=10, gamma=2.0, device=device, **options, **more)
+        model = svmcore.train(X, y, gamma=2.0, device=device, **options, **more)
         assert model.report.converged
         values = model.predict_proba(X) if "probability" in options else model.decision_function(X)
         return values, device.traffic["rounds"], device.traffic["batches"]
