@@ -18,7 +18,8 @@ endif
 CPP_FILES := $(shell find src/cpp tests/cpp -name '*.[ch]pp' | sort)
 
 .PHONY: demo test test-cpp test-python lint lint-python lint-cpp format docs bench \
-        sanitize sanitize-address sanitize-thread sanitize-cuda cross wheel test-wheel test-oldest clean
+        sanitize sanitize-address sanitize-thread sanitize-cuda cross windows test-windows macos \
+        wheel test-wheel test-oldest clean
 
 demo: $(VENV)/.svmcore
 	$(BIN)/python examples/demo.py
@@ -104,6 +105,58 @@ cross: $(VENV)/.group-build
 	  "-DCMAKE_CROSSCOMPILING_EMULATOR=qemu-$(OTHER);-L;/usr/$(OTHER)-linux-gnu"
 	$(BIN)/cmake --build build/$(OTHER)
 	$(CTEST) build/$(OTHER)
+
+# --- Wheels for other systems, built on Linux against conda-forge's Python for that system
+
+# Later Pythons call a function that Wine 8 lacks.
+CROSS_PYTHON := 3.11
+CROSS_NUMBER := $(subst .,,$(CROSS_PYTHON))
+CROSS_FLAGS ?= -O1
+THEIR_PYTHON = $(abspath build/$@/python)
+
+build/windows/python: PLATFORM := win-64
+build/macos/python: PLATFORM := osx-arm64
+build/windows/python build/macos/python:
+	micromamba create --quiet --yes --prefix $(abspath $@) --platform $(PLATFORM) \
+	  --override-channels --channel conda-forge --no-pyc python=$(CROSS_PYTHON)
+
+windows: SUFFIX := .cp$(CROSS_NUMBER)-win_amd64.pyd
+windows: TAG := win_amd64
+windows: DEFINES = ZIG_TARGET=x86_64-windows-gnu CMAKE_SYSTEM_NAME=Windows \
+  Python_INCLUDE_DIR=$(THEIR_PYTHON)/include \
+  Python_LIBRARY=$(THEIR_PYTHON)/libs/python$(CROSS_NUMBER).lib
+macos: SUFFIX := .cpython-$(CROSS_NUMBER)-darwin.so
+macos: TAG := macosx_14_0_arm64
+macos: DEFINES = ZIG_TARGET=aarch64-macos.14.0 CMAKE_SYSTEM_NAME=Darwin \
+  Python_INCLUDE_DIR=$(THEIR_PYTHON)/include/python$(CROSS_PYTHON)
+
+windows macos: %: build/%/python $(VENV)/.group-cross
+	rm -f build/$@/*.whl
+	env -u CMAKE_CXX_COMPILER_LAUNCHER SETUPTOOLS_EXT_SUFFIX=$(SUFFIX) $(BIN)/python -m pip wheel . \
+	  --quiet --no-build-isolation --no-deps --wheel-dir build/$@ -Cbuild-dir=build/$@/cmake \
+	  -Cwheel.tags=cp$(CROSS_NUMBER)-cp$(CROSS_NUMBER)-$(TAG) -Cinstall.strip=false \
+	  -Ccmake.toolchain-file=$(CURDIR)/tools/zig.cmake -Ccmake.python-hints=false \
+	  "-Ccmake.define.CMAKE_CXX_FLAGS_RELEASE=$(CROSS_FLAGS) -DNDEBUG" \
+	  $(addprefix -Ccmake.define.,$(DEFINES) Python_EXECUTABLE=$(BIN)/python \
+	    PYBIND11_USE_CROSSCOMPILING=ON)
+
+# Wine's own C library lacks functions that NumPy calls, so the one beside Python goes first.
+WINE = env -u PYTHONPATH WINEPREFIX=$(abspath build/windows/wine) WINEDEBUG=-all \
+  WINEDLLOVERRIDES="ucrtbase=n,b;mscoree,mshtml=" wine
+WINE_PACKAGES := build/windows/python/Lib/site-packages
+
+# Under Wine, Python cannot start if its output is a file, so it goes through a pipe.
+test-windows: SHELL := bash -o pipefail
+test-windows: windows
+	@command -v wine || { echo "Install Debian's wine and wine64."; exit 1; }
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --python-version $(CROSS_PYTHON) \
+	  --python-platform x86_64-pc-windows-msvc --only-binary :all: --target $(WINE_PACKAGES) \
+	  --reinstall-package svmcore --group test-portable build/windows/*.whl
+	objdump -p $(WINE_PACKAGES)/svmcore/_core.*.pyd | grep "DLL Name" > build/windows/dlls.txt
+	! grep -viE ": (python$(CROSS_NUMBER)|kernel32|api-ms-win-.*)\.dll" build/windows/dlls.txt
+	$(WINE) winecfg -v win10
+	$(WINE) build/windows/python/python.exe -m pytest @tests/release/portable.txt $(ARGS) \
+	  < /dev/null 2>&1 | cat
 
 # --- The release. Each check installs the wheel in a new environment, out of the checkout's reach.
 

@@ -1,6 +1,7 @@
 """What differs between systems: paths, open files, pipes, encodings and Ctrl-C."""
 
 import os
+import re
 import stat
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import svmcore
+from svmcore.cli import main
 
 LABELS = ["größer", "小"] * 5
 TABLE = "Höhe,größe\r\n" + "".join(f"{n % 2}.{n},{label}\r\n" for n, label in enumerate(LABELS))
@@ -45,17 +47,17 @@ def test_a_loaded_model_does_not_hold_its_file(trained, command):
 
 
 @pytest.mark.parametrize("held", ["open", "read-only"])
-def test_a_held_file_is_replaced_or_named(trained, command, held):
+def test_a_held_file_is_replaced_or_named(trained, capsys, held):
     output = Path("out.txt")
     output.write_text("old")
     if held == "read-only":
         output.chmod(stat.S_IREAD)
     with output.open() if held == "open" else nullcontext():
-        result = command("predict model data.csv -o out.txt", status=int(os.name == "nt"))
-    if result.status:
-        assert "error: out.txt: " in result.err
-        assert "read-only, or open in another program" in result.err
-    assert output.read_text(encoding="utf-8").split() == (["old"] if result.status else LABELS)
+        status = main(["predict", "model", "data.csv", "-o", "out.txt"])
+    if status:
+        assert os.name == "nt"
+        assert re.search("error: out.txt: .*read-only, or open", capsys.readouterr().err)
+    assert output.read_text(encoding="utf-8").split() == (["old"] if status else LABELS)
     assert sorted(os.listdir()) == ["data.csv", "model", "out.txt"]
 
 

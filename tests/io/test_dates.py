@@ -1,5 +1,6 @@
 import datetime as dt
 import io
+import re
 
 import numpy as np
 import pandas as pd
@@ -38,7 +39,8 @@ def read(cells, **options):
     ],
 )
 def test_each_spelling_of_a_day(form):
-    X, _ = read([moment.strftime(form) for moment in MOMENTS])
+    # Windows' strftime takes only the letters of its code page.
+    X, _ = read([re.sub("(%.)", r"{0:\1}", form).format(moment) for moment in MOMENTS])
     assert X[:, 0].tolist() == np.floor(DAYS).tolist()
 
 

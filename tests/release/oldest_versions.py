@@ -7,7 +7,7 @@ from pathlib import Path
 PYPROJECT = Path(__file__).resolve().parents[2] / "pyproject.toml"
 FLOOR = re.compile(r"(?P<name>[\w.-]+)(\[.*\])?>=(?P<version>[\d.]+)")
 # Only the tests need these. They are held to the age of the oldest NumPy.
-COMPANIONS = ["pandas<3"]
+COMPANIONS = ["pandas==2.1.*", "polars==1.0.*"]
 
 
 def pin(requirement: str) -> str:
