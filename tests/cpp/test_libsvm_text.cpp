@@ -47,7 +47,7 @@ TEST(text_faults_name_their_line_and_cause) {
       {"1 2:", "index 2 has no value"},
       {"1 2", "is not index:value"},
       {"1 -2:1", "is not a whole number"},
-      {"1 2:0x10", "is not a number"},
+      {"1 2:0x1g", "is not a number"},
       {"1 2:1e999", "is NaN or infinite"},
       {"1 99999999999999999999999:1", "is above the limit of 1000"},
       {"1,2 3:1", "multiple labels"},
