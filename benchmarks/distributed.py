@@ -1,149 +1,130 @@
-"""Race two single-thread Dask workers against a local two-thread fit on covtype.
+"""Race single-thread Dask workers against one local thread, by the clock and by processor time.
 
-It prints what was measured, and then a projection from it to more workers.
+With more workers than cores the clock says nothing, so the critical path is put together from each
+process's processor time: all of the client's and the scheduler's, the most that any worker spends
+outside its shard (on the outer loop, on messages and in Dask), and for each round trip the
+computing of its slowest shard. It leaves out the network.
 """
 
+import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import psutil
 
 import svmcore
 
-from . import datasets, referee, runner
+from . import referee, runner, workloads
 from .dask_cluster import loopback_client
+from .datasets import Split
 from .tables import figure, markdown
-
-PARAMETERS: dict[str, Any] = {"C": 32, "gamma": 32}
-WORKERS = 2
-PARTITIONS = 8
-PROJECTED_WORKERS = (16, 64)
-# The network of the projection.
-BYTES_PER_SECOND = 1.25e9
-WIRE_SECONDS = 2e-4
 
 
 @dataclass(frozen=True)
 class Measured:
-    rows: int
-    local_seconds: float
+    fitted: Any
     seconds: float
-    traffic: Any
-    gap: float | None
+    own_seconds: float  # the processor time of this process: the client and the scheduler
+    worker_seconds: dict[str, float]
 
     @property
-    def latency(self) -> float:
-        """What a round trip takes beyond the slowest worker's computing."""
-        traffic = self.traffic
-        return float((traffic.seconds_waiting - traffic.seconds_working) / traffic.round_trips)
-
-    @property
-    def client_seconds(self) -> float:
-        return float(self.seconds - self.traffic.seconds_waiting)
-
-    def projected(self, workers: int) -> float:
-        """The workers' computing divides. The client's stays, and its messages multiply."""
-        traffic, more = self.traffic, workers / WORKERS
-        sent = (more * traffic.bytes_sent + traffic.bytes_received) / BYTES_PER_SECOND
-        trips = traffic.round_trips * (more * self.latency + WIRE_SECONDS)
-        return float(self.client_seconds + traffic.seconds_working / more + trips + sent)
+    def critical_path(self) -> float:
+        traffic = getattr(self.fitted, "traffic_", None)
+        if traffic is None:
+            return self.own_seconds + max(self.worker_seconds.values(), default=0)
+        inside = traffic.seconds_by_worker
+        outside = max(spent - inside.get(w, 0) for w, spent in self.worker_seconds.items())
+        return float(self.own_seconds + outside + traffic.seconds_working)
 
 
-def _timed_fit(estimator: Any, X: Any, y: Any) -> float:
-    began = time.perf_counter()
+def measure(estimator: Any, X: Any, y: np.ndarray, pids: dict[str, int]) -> Measured:
+    def clocks() -> np.ndarray:
+        workers = (sum(psutil.Process(pid).cpu_times()[:2]) for pid in pids.values())
+        return np.array([time.perf_counter(), time.process_time(), *workers])
+
+    before = clocks()
     estimator.fit(X, y)
+    seconds, own, *workers = (clocks() - before).tolist()
     if not estimator.model_.report.converged:
         raise SystemExit(f"A fit ended with the status {estimator.model_.report.status}.")
-    return time.perf_counter() - began
+    return Measured(estimator, seconds, own, dict(zip(pids, workers, strict=True)))
 
 
-def measure(
-    client: Any, X: np.ndarray, y: np.ndarray, *, judge: bool, repeats: int = 1
-) -> Measured:
-    """The clock starts with the partitions on the workers, as it does with X in local memory."""
+def on_workers(client: Any, X: np.ndarray) -> Any:
+    """The clock starts with a partition on each worker, as it does with X in local memory."""
     import dask.array as da
 
-    from svmcore.distributed import SVC
-
-    blocks, workers = np.array_split(X, PARTITIONS), list(client.nthreads())
-    futures = [
-        client.scatter(block, workers=[workers[number % len(workers)]], hash=False)
-        for number, block in enumerate(blocks)
+    workers = sorted(client.nthreads())
+    parts = [
+        da.from_delayed(client.scatter(block, workers=[w], hash=False), block.shape, block.dtype)
+        for w, block in zip(workers, np.array_split(X, len(workers)), strict=True)
     ]
-    partitioned = da.concatenate(
-        [da.from_delayed(f, b.shape, dtype=b.dtype) for f, b in zip(futures, blocks, strict=True)]
-    )
-    local, on_cluster = [], []
-    for _ in range(repeats):  # in turns, so that the machine's drift hits both alike
-        local.append(_timed_fit(svmcore.SVC(**PARAMETERS, n_jobs=WORKERS), X, y))
-        fitted = SVC(**PARAMETERS)
-        on_cluster.append((_timed_fit(fitted, partitioned, y), fitted))
-    seconds, fitted = sorted(on_cluster, key=lambda run: run[0])[repeats // 2]
-    local_seconds = sorted(local)[repeats // 2]
-    gap = referee.true_gap("SVC", fitted, X, y, PARAMETERS) if judge else None
-    return Measured(len(y), local_seconds, seconds, fitted.traffic_, gap)
+    return da.concatenate(parts)
 
 
-def measured_table(runs: Sequence[Measured]) -> str:
-    def column(run: Measured) -> dict[str, str]:
-        traffic, trips = run.traffic, run.traffic.round_trips
-        return {
-            "Local, two threads, s": figure(run.local_seconds),
-            "Two workers, s": figure(run.seconds),
-            "Ratio": f"{run.seconds / run.local_seconds:.2f}",
-            "Referee's gap": "not run" if run.gap is None else f"{run.gap:.2e}",
-            "Rows by worker": " and ".join(f"{n:,}" for n in traffic.rows_by_worker.values()),
-            "Rows that all share": f"{traffic.shared_rows:,}",
+def on_cluster(name: str, parameters: dict[str, Any], data: Split, workers: int) -> Measured:
+    import dask
+
+    import svmcore.distributed
+
+    estimator = getattr(svmcore.distributed, name)
+    # Dask's profiler runs by the clock, which here passes far more slowly than the workers' time.
+    no_profiler = dask.config.set({"distributed.worker.profile.enabled": False})
+    with no_profiler, loopback_client(workers) as client:
+        few = 200 * workers
+        first = parameters | ({"cell_size": 100} if name.startswith("Cell") else {})
+        estimator(**first).fit(on_workers(client, data.X[:few]), data.y[:few])  # for imports
+        X = on_workers(client, data.X)
+        return measure(estimator(**parameters), X, data.y, client.run(os.getpid))
+
+
+def column(run: Measured, local: Measured, data: Split) -> dict[str, str]:
+    cells = {
+        "Time on the clock, s": figure(run.seconds),
+        "Critical path, s": figure(run.critical_path),
+        "One thread's time over that": f"{local.critical_path / run.critical_path:.2f}",
+        "Processor time of client and scheduler, s": figure(run.own_seconds),
+        "Score": f"{run.fitted.score(data.X_test[:10_000], data.y_test[:10_000]):.4f}",
+    }
+    if spent := list(run.worker_seconds.values()):
+        cells["Of the busiest worker, s"] = figure(max(spent))
+        cells["Of the median worker, s"] = figure(float(np.median(spent)))
+    if traffic := getattr(run.fitted, "traffic_", None):
+        trips = traffic.round_trips
+        cells |= {
+            "Slowest shards' computing, s": figure(traffic.seconds_working),
             "Round trips": f"{trips:,}",
-            "Sent a round, kB": figure(traffic.bytes_sent / trips / 1e3),
-            "Received a round, kB": figure(traffic.bytes_received / trips / 1e3),
-            "Latency a round, ms": figure(run.latency * 1e3),
-            "Workers' computing a round, ms": figure(traffic.seconds_working / trips * 1e3),
-            "Client's computing a round, ms": figure(run.client_seconds / trips * 1e3),
+            "Sent a round trip, kB": figure(traffic.bytes_sent / trips / 1e3),
+            "Received a round trip, kB": figure(traffic.bytes_received / trips / 1e3),
+            "Most copied rows on a worker": f"{traffic.shared_rows:,}",
         }
-
-    columns = [column(run) for run in runs]
-    header = ["Rows", *(f"{run.rows:,}" for run in runs)]
-    return markdown(header, [[name, *(c[name] for c in columns)] for name in columns[0]])
-
-
-def projected_table(runs: Sequence[Measured]) -> str:
-    rows = [["Local, two threads, measured", *(figure(run.local_seconds) for run in runs)]]
-    for workers in PROJECTED_WORKERS:
-        cells = (figure(run.projected(workers)) for run in runs)
-        rows.append([f"{workers} workers, projected", *cells])
-    for workers in PROJECTED_WORKERS:
-        cells = (
-            figure(run.projected(workers) - run.traffic.seconds_working * WORKERS / workers)
-            for run in runs
-        )
-        rows.append([f"Of the time of {workers}, what does not divide", *cells])
-    return markdown(["Seconds", *(f"{run.rows:,}" for run in runs)], rows)
+    return cells
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = runner.parser_with_data(__doc__)
-    parser.add_argument("--rows", type=int, nargs="+", default=[50_000, 100_000, 200_000])
+    parser.add_argument("--workloads", nargs="+", default=["beijing-100k", "covtype:200000"])
+    parser.add_argument("--workers", type=int, nargs="+", default=[2, 16])
+    parser.add_argument("--cells", action="store_true", help="fit CellSVC or CellSVR")
     parser.add_argument("--no-referee", action="store_true", help="it takes longer than the fits")
-    parser.add_argument("--repeats", type=int, default=3, help="the median counts")
     options = parser.parse_args(arguments)
     runner.require_data(parser, options.data)
-    data = datasets.covtype(options.data, max(options.rows))
-    with loopback_client(WORKERS) as client:
-        measure(client, data.X[:2000], data.y[:2000], judge=False)  # the workers import svmcore
-        runs = [
-            measure(
-                client,
-                data.X[:rows],
-                data.y[:rows],
-                judge=not options.no_referee,
-                repeats=options.repeats,
-            )
-            for rows in options.rows
-        ]
-    print(measured_table(runs), projected_table(runs), sep="\n")
+    for workload in workloads.select(options.workloads):
+        data, parameters = workload.load(options.data), workload.parameters
+        name = "Cell" * options.cells + workload.estimator
+        local = measure(getattr(svmcore, name)(**parameters, n_jobs=1), data.X, data.y, {})
+        columns = {"One thread": column(local, local, data)}
+        for workers in options.workers:
+            run = on_cluster(name, parameters, data, workers)
+            cells = columns[f"{workers} workers"] = column(run, local, data)
+            if not (options.cells or options.no_referee):
+                gap = referee.true_gap(name, run.fitted, data.X, data.y, parameters)
+                cells["Referee's gap"] = f"{gap:.2e}"
+        rows = [[row, *(c.get(row, "") for c in columns.values())] for row in cells]
+        print(markdown([workload.name, *columns], rows), flush=True)
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ CPP_LAYERS = [
     "smo",
     "formulation",
     "training",
+    "cluster",
     "linear",
     "predict",
     "bindings",

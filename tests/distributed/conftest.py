@@ -54,7 +54,7 @@ def wait_until_empty(client):
         return [*dask_worker.data, *dask_worker.state.tasks, *map(repr, shards)]
 
     def wait():
-        for _ in range(12):
+        for _ in range(30):
             if not any((left := client.run(contents)).values()):
                 return
             time.sleep(0.5)
@@ -64,25 +64,74 @@ def wait_until_empty(client):
 
 
 @pytest.fixture
-def in_round(monkeypatch):
-    """in_round(n, action) calls action() in the middle of a sharded fit's nth round."""
-    from svmcore.distributed._rows import ShardedRows
+def watch_leaders(client):
+    """watch_leaders(method, see) has the workers call see(notes, *arguments) before that method
+    of a leader's link. It returns a function that gathers the notes."""
+
+    def patch(method, see, dask_worker):
+        from svmcore.distributed._leader import Link
+
+        original = (
+            vars(dask_worker).setdefault("patched", {}).setdefault(method, vars(Link)[method])
+        )
+        notes = vars(dask_worker).setdefault("notes", [])
+        setattr(Link, method, lambda *given: (see(notes, *given), original(*given))[1])
+
+    def undo(dask_worker):
+        from svmcore.distributed._leader import Link
+
+        vars(dask_worker).pop("notes", None)
+        for method, original in vars(dask_worker).pop("patched", {}).items():
+            setattr(Link, method, original)
+
+    def notes_of(dask_worker):
+        notes = vars(dask_worker).get("notes", [])
+        return [notes.pop(0) for _ in range(len(notes))]
+
+    def watch(method, see):
+        client.run(patch, method, see)
+        return lambda: [note for own in client.run(notes_of).values() for note in own]
+
+    yield watch
+    client.run(undo, on_error="ignore")
+
+
+@pytest.fixture
+def in_round(watch_leaders, monkeypatch, tmp_path):
+    """in_round(n, action) holds a leader in its nth round, while the client calls the action."""
+    from svmcore.distributed._sharded_store import ShardedStore
+
+    reached, released = tmp_path / "reached", tmp_path / "released"
 
     def arrange(number, action):
-        apply, rounds = ShardedRows.apply, iter(range(1, 10**9))
+        def wait(notes, *_):
+            notes.append(None)
+            if len(notes) == number and not reached.exists():
+                reached.touch()
+                while not released.exists():
+                    time.sleep(0.01)
 
-        def counted(*arguments):
-            if next(rounds) == number:
-                action()
-            apply(*arguments)
+        watch = ShardedStore._watch
 
-        monkeypatch.setattr(ShardedRows, "apply", counted)
+        def watching(store, futures, leaders, observer):
+            while not reached.exists():
+                assert not all(future.done() for future in futures), "the fit was too short"
+                time.sleep(0.01)
+            if not released.exists():
+                try:
+                    action(store, leaders)
+                finally:
+                    released.touch()
+            return watch(store, futures, leaders, observer)
+
+        watch_leaders("step", wait)
+        monkeypatch.setattr(ShardedStore, "_watch", watching)
 
     return arrange
 
 
 @pytest.fixture
 def kill_a_worker(client):
-    """Kills the first of this cluster's workers outright. Its nanny starts another."""
+    """Kills a worker outright, by default the one that leads. Its nanny starts another."""
     pids = client.run(os.getpid)
-    return lambda: os.kill(pids[min(pids)], signal.SIGKILL)
+    return lambda which=min: os.kill(pids[which(pids)], signal.SIGKILL)

@@ -36,9 +36,10 @@ def test_a_killed_worker_is_rebuilt_and_the_fit_goes_on(
     data, in_round, kill_a_worker, wait_until_empty
 ):
     X, y = data
-    in_round(6, kill_a_worker)
+    in_round(6, lambda *_: kill_a_worker(max))
     fitted = SVC(**PARAMETERS).fit(da.from_array(X, (750, 3)), y)
     assert fitted.traffic_.rebuilt_shards == 1
+    assert fitted.n_iter_.sum() < svmcore.train(X, y, **PARAMETERS).report.iterations
     assert sum(fitted.traffic_.rows_by_worker.values()) == len(X)
     assert_same_optimum(fitted, X, y)
     wait_until_empty()
@@ -51,7 +52,7 @@ def test_lost_data_gives_an_error_with_a_model_to_resume_from(
     halves = zip(np.split(X, 2), client.nthreads(), strict=True)
     futures = [client.scatter(half, workers=[worker], hash=False) for half, worker in halves]
     scattered = da.concatenate([da.from_delayed(f, (3000, 3), dtype=float) for f in futures])
-    in_round(8, kill_a_worker)
+    in_round(8, lambda store, leaders: (store._save(leaders), kill_a_worker()))
     estimator = SVC(**PARAMETERS, warm_start=True)
     with pytest.raises(ClusterError, match="could not compute the partitions") as error:
         estimator.fit(scattered, y)
@@ -69,14 +70,16 @@ def test_lost_data_gives_an_error_with_a_model_to_resume_from(
     assert_same_optimum(estimator.fit(da.from_array(X, (1000, 3)), y), X, y)
 
 
-def test_a_partition_that_comes_back_changed_is_refused(client, data, in_round, monkeypatch):
-    from svmcore.distributed import _shards
-
+def test_a_partition_that_comes_back_changed_is_refused(client, data, in_round):
     _, y = data
     unseeded = dask.delayed(lambda: np.random.default_rng().normal(size=(3000, 3)))
     unstable = da.concatenate([da.from_delayed(unseeded(), (3000, 3), float) for _ in range(2)])
-    monkeypatch.setattr(_shards, "_SECONDS_FOR_REPLACEMENT", 0)
-    in_round(2, lambda: monkeypatch.setattr(_shards.Shard, "is_lost", True))
+
+    def save_and_lose(store, leaders):
+        store._save(leaders)
+        client.cancel([store._shards.all[1].future])
+
+    in_round(3, save_and_lose)
     with pytest.raises(ClusterError, match="came out differently") as error:
         SVC(**PARAMETERS).fit(unstable, y)
     assert len(error.value.model.support) > 0
@@ -84,7 +87,7 @@ def test_a_partition_that_comes_back_changed_is_refused(client, data, in_round, 
 
 def test_ctrl_c_frees_the_workers(data, in_round, wait_until_empty):
     X, y = data
-    in_round(3, lambda: signal.raise_signal(signal.SIGINT))
+    in_round(3, lambda *_: signal.raise_signal(signal.SIGINT))
     with pytest.raises(KeyboardInterrupt) as kept:
         SVC(**PARAMETERS).fit(da.from_array(X, (750, 3)), y)
     wait_until_empty()
@@ -106,12 +109,11 @@ def test_a_missing_client_is_named(data, monkeypatch):
 
 def test_partitions_stay_at_home_only_while_that_is_even():
     sizes = dict.fromkeys(range(4), 10)
-    loads = {"a": 0, "b": 0}
+    workers = ["a", "b"]
     apart = {0: ["b"], 1: ["b"], 2: ["a"], 3: ["a"]}
-    assert share_out(sizes, loads, apart) == {"a": [2, 3], "b": [0, 1]}
+    assert share_out(sizes, workers, apart) == {"a": [2, 3], "b": [0, 1]}
     together = {number: ["a"] for number in sizes}
-    assert share_out(sizes, loads, together) == {"a": [0, 1], "b": [2, 3]}
-    assert share_out(sizes, {"a": 40, "b": 0}, together) == {"b": [0, 1, 2, 3]}
+    assert share_out(sizes, workers, together) == {"a": [0, 1], "b": [2, 3]}
 
 
 def test_the_cluster_keeps_to_the_loopback_interface(client):

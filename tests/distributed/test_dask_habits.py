@@ -24,7 +24,7 @@ def xor(rows):
 def test_the_scheduler_sees_a_running_fit_as_work_on_every_worker(client, in_round):
     scheduler, seen = client.cluster.scheduler, []
 
-    def ask():
+    def ask(*_):
         time.sleep(0.2)
         for _ in range(2):  # the first answer only notes that tasks have changed
             idle = client.sync(client.scheduler.check_idle)

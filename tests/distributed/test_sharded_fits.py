@@ -59,7 +59,7 @@ def test_two_classes_with_shrinking_and_an_audit():
     local = assert_optimal(fitted, X, y)
     assert fitted.model_.report.precision == "float32"
     assert list(fitted.traffic_.rows_by_worker.values()) == [3000, 3000]
-    assert len(fitted.support_) <= fitted.traffic_.shared_rows < len(X) / 2
+    assert len(fitted.support_) / 2 <= fitted.traffic_.shared_rows < len(X) / 4
     attributes = [name for name in dir(local) if name.endswith("_") and name[0] != "_"]
     assert all(hasattr(fitted, name) == hasattr(local, name) for name in attributes)
     assert fitted.shape_fit_ == X.shape
@@ -67,47 +67,70 @@ def test_two_classes_with_shrinking_and_an_audit():
     assert (pickle.loads(pickle.dumps(fitted)).predict(X[:50]) == fitted.predict(X[:50])).all()
 
 
-def test_a_round_is_one_round_trip_whose_size_does_not_grow_with_the_data(monkeypatch):
-    from svmcore.distributed._rows import ShardedRows
+def test_a_round_does_not_involve_the_client_nor_grow_with_the_data(watch_leaders, monkeypatch):
+    from svmcore.distributed._shards import Shards
 
-    survey, seen = ShardedRows.survey, []
+    def note_traffic(notes, link, *_):
+        traffic = link._post.traffic
+        notes.append((traffic.round_trips, traffic.bytes_sent + traffic.bytes_received))
 
-    def noting(self, *arguments):
-        traffic = self._backend.shards.traffic
-        seen.append((traffic.round_trips, traffic.bytes_sent + traffic.bytes_received))
-        return survey(self, *arguments)
+    seen, ask, asked = watch_leaders("step", note_traffic), Shards.ask_those_left, []
 
-    monkeypatch.setattr(ShardedRows, "survey", noting)
+    def noting(shards, calls, *entry):
+        asked.extend(call[0] for call in calls.values())
+        return ask(shards, calls, *entry)
+
+    monkeypatch.setattr(Shards, "ask_those_left", noting)
     largest = []
-    for rows in (8000, 48_000):
-        seen.clear()
+    for rows in (24_000, 96_000):
         X, y = clouds(rows)
         with pytest.warns(ConvergenceWarning, match="max_iter"):
-            SVC(max_iter=2000).fit(da.from_array(X, rows // 2), y)
-        trips, sizes = np.diff(seen[1:], axis=0).T  # the first opens the problem
+            SVC(max_iter=2500).fit(da.from_array(X, rows // 2), y)
+        trips, sizes = np.diff(seen()[1:], axis=0).T  # the first opens the problem
         assert len(trips) >= 2
         assert (trips == 1).all()
         largest.append(sizes.max())
-    assert largest[1] < 1.25 * largest[0]
+    assert largest[1] < 1.5 * largest[0]
+    assert set(asked) <= {"build", "appoint", "functions", "features"}
 
 
 @pytest.mark.parametrize("sparse", [False, True])
 @pytest.mark.parametrize("estimator", [SVC(C=10, gamma=30), SVR(C=10, gamma=30, epsilon=0.05)])
-def test_shards_share_their_neighbourhoods(estimator, sparse, monkeypatch):
-    from svmcore.distributed._rows import ShardedRows
+def test_shards_by_place_solve_their_tiles_and_copy_few_rows(estimator, sparse, watch_leaders):
+    def note_workers(notes, link, _, tiles):
+        notes.extend(link._workers_for(tiles))
 
-    survey, anchors = ShardedRows.survey, []
-
-    def noting(self, count, watched, around):
-        anchors.append(0 if around is None else len(around[0]))
-        return survey(self, count, watched, around)
-
-    monkeypatch.setattr(ShardedRows, "survey", noting)
+    solvers = watch_leaders("solve_tiles", note_workers)
     X, y = clouds(4000, features=3)
     X = sp.csr_matrix(X) if sparse else X
     fitted = clone(estimator).fit(lazy([X[:1500], X[1500:]]), y)
-    assert max(anchors) > 1
+    assert set(solvers()) == {0, 1}
+    assert 0 < fitted.traffic_.shared_rows < 0.3 * len(fitted.support_)
     assert_optimal(fitted, X, y)
+
+
+def test_columns_that_are_constant_in_a_shard_still_part_its_guests():
+    X, y = clouds(3000, features=2)
+    X = np.column_stack([X, np.arange(3000) % 2 * (np.arange(3000) >= 1500) * 0.7])
+    assert_optimal(SVC(C=10, gamma=3).fit(lazy([X[:1500], X[1500:]]), y), X, y)
+
+
+def test_copies_are_dropped_when_their_coefficients_return_to_zero(watch_leaders):
+    def note_moved(notes, _link, _orders, members, *_):
+        notes.extend(members.tolist())
+
+    moved = watch_leaders("step", note_moved)
+    X, y = clouds(5000, classes=4)
+    fitted = SVC(C=3, multi_class="ovo").fit(da.from_array(X, 2500), y)
+    assert fitted.traffic_.shared_rows < 0.42 * len(set(moved()))  # half are the other's
+    assert_optimal(fitted, X, y)
+
+
+def test_pairs_of_classes_have_leaders_on_different_workers(watch_leaders):
+    lanes = watch_leaders("step", lambda notes, link, *_: notes.append(link._leader.lane))
+    X, y = clouds(900, classes=3)
+    assert_optimal(SVC(verbose=True).fit(da.from_array(X, 300), y), X, y)
+    assert set(lanes()) == {0, 1}
 
 
 @pytest.mark.parametrize("options", [{}, {"precision": "float64", "shrinking": False}])

@@ -9,7 +9,7 @@ import dataclasses
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
 
@@ -59,9 +59,9 @@ class Division:
 class Space:
     """The rows as a kernel sees them."""
 
-    features: tuple[int, ...]  # the columns that it reads; empty if it reads all
-    scales: Floats  # of all columns; empty if they are alike
-    by_angle: bool
+    features: tuple[int, ...] = ()  # the columns that it reads; empty if it reads all
+    scales: Floats = field(default_factory=lambda: _NONE)  # of all columns; empty if they are alike
+    by_angle: bool = False
 
     @classmethod
     def of(cls, kernel: Kernel, width: int, names: Names) -> Self:

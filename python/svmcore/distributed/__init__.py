@@ -1,4 +1,4 @@
-"""Training on a Dask cluster. Create a `distributed.Client` first; see docs/large-data.md."""
+"""Training on a Dask cluster. Create a `distributed.Client` first; see docs/clusters.md."""
 
 try:
     import distributed as _  # noqa: F401

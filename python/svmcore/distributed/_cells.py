@@ -29,7 +29,14 @@ from .._train.cell_plan import CellPlan, Division, Region, Space
 from .._train.cells import CellFit, SolvedCells, assemble, solve_cells
 from ..kernels import Kernel
 from ..kernels._samples import Names
-from ._cluster import POLL_SECONDS, ClusterError, cancellation, worker_resources, workers_of
+from ._cluster import (
+    POLL_SECONDS,
+    ClusterError,
+    cancellation,
+    finished,
+    worker_resources,
+    workers_of,
+)
 from ._partitions import PartitionedRows
 from ._regions import sample_of
 from ._shuffle import shuffled
@@ -140,7 +147,7 @@ def _solve_bundle(parcels: Sequence[Parcel], given: Parcel) -> Parcel:
     def observe(latest: SolverProgress) -> None:
         _shares_done[key] = latest.fraction
         if is_cancelled():
-            raise ClusterError("The fit was abandoned.")
+            raise ConnectionAbortedError("The fit was abandoned.")
 
     try:
         solved = solve_cells(plan, options, threads, began, observe)
@@ -218,19 +225,17 @@ class _Run:
     def _collect(self, futures: dict[Any, list[int]], observer: Observer | None) -> None:
         left = set(futures)
         while left:
-            try:
-                distributed.wait(left, 5 * POLL_SECONDS, "FIRST_COMPLETED")
-            except (TimeoutError, distributed.CancelledError):
-                if observer is not None:
-                    keys = [future.key for future in left]
-                    shares = self._X.client.run(_share_done, keys, on_error="ignore")
-                    done = len(futures) - len(left) + sum(shares.values())
-                    observer(SolverProgress(fraction=done / len(futures), gap=math.inf))
-            for future in [future for future in left if future.done()]:
+            ended = finished(left, 5 * POLL_SECONDS)
+            if observer is not None:
+                keys = [future.key for future in left]
+                shares = self._X.client.run(_share_done, keys, on_error="ignore")
+                done = len(futures) - len(left) + sum(shares.values())
+                observer(SolverProgress(fraction=done / len(futures), gap=math.inf))
+            for future in ended:
                 left.remove(future)
                 try:
                     self._keep(futures[future], *future.result().content)
-                except (distributed.CancelledError, distributed.KilledWorker):
+                except (ConnectionError, distributed.CancelledError, distributed.KilledWorker):
                     continue
 
     def _keep(self, regions: list[int], trees: list[CellTree], solved: SolvedCells) -> None:

@@ -2,8 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,7 +24,7 @@ class ClusterError(RuntimeError):
     Attributes
     ----------
     model : Model or None
-        The fit as far as it had come, for a warm start. Its report's status is "stopped".
+        The fit as it was last saved, for a warm start. Its report's status is "stopped".
     """
 
     model: Model | None = None
@@ -39,20 +39,22 @@ class Traffic:
     rows_by_worker : dict
         The training rows of each worker's shards at the end, by its address.
     shared_rows : int
-        Rows of which the client and every worker have a copy: mainly those whose coefficient
-        has ever moved.
+        The most rows of other workers of which any worker had a copy at one time.
     round_trips : int
-        Exchanges with all workers at once. A round of the solver makes one.
+        Exchanges between a leader and the shards. A round of the solver makes one, and another if
+        the workers share its tiles.
     bytes_sent : int
-        The size of the client's messages in those exchanges, summed over the workers.
+        The size of the leaders' messages in those exchanges, summed over the shards.
     bytes_received : int
         The size of the replies.
     seconds_waiting : float
-        How long the exchanges took.
+        How long the exchanges took, summed over the leaders.
     seconds_working : float
         How much of that the slowest worker of each was computing.
     rebuilt_shards : int
         Shards that were lost with a worker, and made again.
+    seconds_by_worker : dict
+        How long each worker computed for its shard and its tiles, by its address.
     """
 
     rows_by_worker: dict[str, int] = field(default_factory=dict)
@@ -63,6 +65,21 @@ class Traffic:
     seconds_waiting: float = 0.0
     seconds_working: float = 0.0
     rebuilt_shards: int = 0
+    seconds_by_worker: dict[str, float] = field(default_factory=dict)
+
+    def _add(self, lane: "Traffic") -> None:
+        self.shared_rows = max(self.shared_rows, lane.shared_rows)
+        self.round_trips += lane.round_trips
+        self.bytes_sent += lane.bytes_sent
+        self.bytes_received += lane.bytes_received
+        self.seconds_waiting += lane.seconds_waiting
+        self.seconds_working += lane.seconds_working
+        for worker, seconds in lane.seconds_by_worker.items():
+            self.seconds_by_worker[worker] = self.seconds_by_worker.get(worker, 0.0) + seconds
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle of the first release lacks the last field."""
+        vars(self).update(vars(Traffic()) | state)
 
 
 def current_client() -> Any:
@@ -95,18 +112,29 @@ def workers_of(client: Client, wanted: int = 1, patience: float = 0.0) -> list[s
         time.sleep(0.05)
 
 
+def is_closing(worker: Any) -> bool:
+    return worker.status.name in ("closing", "closed")
+
+
+def finished(futures: Collection[Any], seconds: float) -> list[Any]:
+    """Those that have ended in any way, after waiting up to `seconds` for the first."""
+    with suppress(TimeoutError, distributed.CancelledError):
+        distributed.wait(list(futures), seconds, "FIRST_COMPLETED")
+    return [future for future in futures if future.done()]
+
+
 def cancellation() -> Callable[..., bool]:
     """A test of whether the current task is still wanted. Dask cannot stop a thread."""
     worker = distributed.get_worker()
     task = worker.state.tasks[worker.get_current_task()]
-    return lambda *_: task.state == "cancelled" or worker.status.name in ("closing", "closed")
+    return lambda *_: task.state == "cancelled" or is_closing(worker)
 
 
 def _stay(*_held: object) -> None:
     is_cancelled = cancellation()
     distributed.secede()
     while not is_cancelled():
-        time.sleep(POLL_SECONDS)
+        time.sleep(POLL_SECONDS / 5)  # a worker that closes with the task still there would warn
 
 
 @contextmanager
@@ -121,10 +149,12 @@ def occupied(client: Client, worker: str | None = None, *held: Any) -> Iterator[
         yield
     finally:
         task.release()
+        if worker is None:  # the outermost: it lets all end, in case the cluster closes next
+            time.sleep(POLL_SECONDS / 2)
 
 
 def client_threads() -> int:
-    """For the tiles. A local cluster sets OMP_NUM_THREADS for its workers, in this process too."""
+    """A local cluster sets OMP_NUM_THREADS for its workers, in this process too."""
     for_workers = dask.config.get("distributed.nanny.pre-spawn-environ.OMP_NUM_THREADS", None)
     if os.environ.get("OMP_NUM_THREADS") == str(for_workers):
         return _resources.usable_cores()

@@ -21,7 +21,7 @@ from ..kernels._program import Program
 from ._cluster import ClusterError, Traffic, current_client, occupied, workers_of
 from ._collections import projected, row_blocks
 from ._partitions import PartitionedRows
-from ._rows import ShardedBackend
+from ._sharded_store import ShardedStore
 from ._shards import Shards
 from ._subproblems import SpreadSubproblems, StoreRecipe, runs_of_functions
 from ._tables import KernelTables
@@ -36,7 +36,7 @@ class _OnCluster(Place):
 
     def __init__(self, cleanup: ExitStack, options: Options) -> None:
         self.client = current_client()
-        self.sharded: ShardedBackend | None = None
+        self.sharded: ShardedStore | None = None
         self.traffic: Traffic | None = None
         self._cleanup = cleanup
         self._resources = (options.n_jobs, options.cache_size)
@@ -66,13 +66,13 @@ class _OnCluster(Place):
         partitions.load()
         return self._in_shards(program, partitions, data)
 
-    def _in_shards(self, program: Program, X: PartitionedRows, data: TrainingSet) -> ShardedBackend:
+    def _in_shards(self, program: Program, X: PartitionedRows, data: TrainingSet) -> ShardedStore:
         kernel = KernelTables(program, X.layout, X.origin)
         shards = Shards(X, data, kernel, *self._resources)
         self._cleanup.push(lambda error, *_: shards.close(interrupted=error is not None))
         self.traffic = shards.traffic
         shards.build(self.deadline)
-        self.sharded = ShardedBackend(X, data, kernel, shards)
+        self.sharded = ShardedStore(X, data, shards)
         return self.sharded
 
     def partitioned(self, X: Samples, kernel: Kernel) -> PartitionedRows:
@@ -86,13 +86,15 @@ class _OnCluster(Place):
 
 
 def _with_last_model(loss: ClusterError, model: Model, gap: float) -> ClusterError:
+    message = f"A worker was lost, and its rows could not be brought back. {loss}"
+    if len(model.support) == 0:  # nothing had been saved yet
+        return ClusterError(message)
     objectives = ("dual_objective", "primal_objective", "duality_gap")
     unknown: dict[str, Any] = dict.fromkeys(objectives, math.nan)
     report = dataclasses.replace(model.report, status="stopped", gap=gap, **unknown)
     error = ClusterError(
-        f"A worker was lost, and its rows could not be brought back. {loss} The fit as far as it "
-        "had come is in this error's `model`, and in the estimator: with warm_start=True, the next "
-        "fit goes on from it."
+        f"{message} The fit as it was last saved is in this error's `model`, and in the estimator: "
+        "with warm_start=True, the next fit goes on from it."
     )
     error.model = model._with(report=report, sigmoids=None)
     return error

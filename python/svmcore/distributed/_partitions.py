@@ -193,9 +193,6 @@ class PartitionedRows:
         while self._futures:
             self._futures.popitem()[1].release()
 
-    def partition_of(self, rows: np.ndarray) -> np.ndarray:
-        return np.searchsorted(self.starts, rows, "right") - 1
-
     def split(self, rows: Integers) -> Iterator[tuple[int, slice, Integers]]:
         """For each partition with some of these rising rows: their places here, and there."""
         for number, (begin, end) in enumerate(itertools.pairwise(rows.searchsorted(self.starts))):
@@ -218,14 +215,8 @@ class PartitionedRows:
         blocks = self.on_partitions(_take, {number: own for number, _, own in self.split(rows)})
         return self.layout.stack([self.layout.convert(block) for block in blocks])
 
-    def hold(self, rows: np.ndarray) -> None:
-        missing = np.unique(rows[self.held.place_of[rows] < 0])
-        if len(missing):
-            self.held.borrow(missing, self.fetch(missing))
-            self.held.keep(missing)
-
     def __getitem__(self, rows: np.ndarray) -> Any:
-        if (self.held.place_of[rows] >= 0).all():
+        if not self.held.lacks(rows).any():
             return self.held.features(rows)
         distinct, order = np.unique(rows, return_inverse=True)
         return self.fetch(distinct)[order]

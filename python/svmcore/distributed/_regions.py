@@ -24,7 +24,6 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 @dataclass(frozen=True)
 class Sample:
     X: Features  # in an order that is as good as random
-    share: float  # of the distinct rows
 
     def __len__(self) -> int:
         return int(self.X.shape[0])
@@ -60,4 +59,4 @@ def sample_of(
     found = X.on_partitions(_lowest, dict(given))
     hashes, first = np.unique(np.concatenate([hashes for hashes, _ in found]), return_index=True)
     first = first[: max(1, np.count_nonzero(hashes <= share * 2.0**64))]
-    return Sample(X.layout.stack([X.layout.convert(block) for _, block in found])[first], share)
+    return Sample(X.layout.stack([X.layout.convert(block) for _, block in found])[first])

@@ -1,10 +1,10 @@
-"""The shards of one fit as the client sees them: where they go, and how a lost one comes back."""
+"""The shards of one fit as the client sees them: where the rows go, and whether they are there."""
 
 import asyncio
 import math
 import pickle
 import time
-from collections import Counter
+import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -14,31 +14,35 @@ import dask
 import distributed
 import numpy as np
 
+from .._base._types import Features, Integers
 from .._engines.store import OutOfTimeError
 from .._engines.training_set import TrainingSet
-from . import _worker
-from ._cluster import ClusterError, Traffic, occupied, workers_of
-from ._messages import Members
+from .._model.cells import CellTree
+from . import _places
+from ._cluster import POLL_SECONDS, ClusterError, Traffic, finished, occupied, workers_of
+from ._leader import Chart
 from ._partitions import PartitionedRows
+from ._shuffle import shuffled
 from ._tables import KernelTables
+from ._tasks import Parcel
+from ._worker import Recipe, ShardActor
 
-_POLL_SECONDS = 0.2
 # A nanny needs about this long to replace a worker. Without it, the others take over its rows.
 _SECONDS_FOR_REPLACEMENT = 10.0
 # A partition stays where it is while that leaves its worker no further above an even share.
 _TOLERATED_EXCESS = 1.05
+_BOXES, _FEWEST_BOXES = 1024, 32  # in all outlines together, and in each
+
+
+class LostError(Exception):
+    """A shard has gone, or cannot be reached."""
 
 
 @dataclass(eq=False)
 class Shard:
     worker: str
-    partitions: list[int]
-    members: np.ndarray  # rising
     future: Any
     actor: Any = None
-    places: int = 0  # how many of the held rows it has been sent
-    problem: object = None  # the last that it was looked at for
-    takes_part: bool = False  # whether it has rows in that one
 
     @property
     def is_lost(self) -> bool:
@@ -46,11 +50,11 @@ class Shard:
 
 
 def share_out(
-    sizes: Mapping[int, int], loads: Mapping[str, int], homes: Mapping[int, Sequence[str]]
+    sizes: Mapping[int, int], workers: Sequence[str], homes: Mapping[int, Sequence[str]]
 ) -> dict[str, list[int]]:
     """Partitions for each worker, so that all end with about the same number of rows."""
-    loads = dict(loads)
-    limit = _TOLERATED_EXCESS * (sum(sizes.values()) + sum(loads.values())) / len(loads)
+    loads = dict.fromkeys(workers, 0)
+    limit = _TOLERATED_EXCESS * sum(sizes.values()) / len(loads)
     shares: dict[str, list[int]] = {}
     for number in sorted(sizes, key=lambda number: -sizes[number]):
         near = [w for w in homes[number] if w in loads and loads[w] + sizes[number] <= limit]
@@ -60,32 +64,40 @@ def share_out(
     return {worker: sorted(numbers) for worker, numbers in shares.items()}
 
 
-async def _call(shard: Shard, message: bytes) -> bytes | None:
+def _cut(
+    X: Features, shared: tuple[KernelTables, CellTree | None, int], own: tuple[Integers, Integers]
+) -> list[tuple[Integers, Features]]:
+    (kernel, regions, count), (rows, members) = shared, own
+    X = kernel.layout.convert(X[rows])
+    if regions is None:
+        return [(members, X)]
+    shard_of = _places.region_of(regions, kernel, X) % count
+    return [(members[at], X[at]) for at in (np.flatnonzero(shard_of == k) for k in range(count))]
+
+
+async def _call(shard: Shard, entry: str, message: bytes) -> Any:
     with suppress(OSError):
         if not shard.is_lost:
-            return bytes(await shard.actor.answer(message))
+            return await getattr(shard.actor, entry)(message)
     return None
 
 
-def _check_deadline(deadline: float) -> None:
-    if time.perf_counter() >= deadline:
-        raise OutOfTimeError
-
-
-async def _call_all(messages: Mapping[Shard, bytes], deadline: float) -> dict[Shard, bytes | None]:
+async def _call_all(entry: str, messages: Mapping[Shard, bytes], deadline: float) -> list[Any]:
     """A call to a dead worker may never return, so the scheduler's word on it is heeded too."""
-    calls = {shard: asyncio.ensure_future(_call(shard, data)) for shard, data in messages.items()}
-    while (await asyncio.wait(calls.values(), timeout=_POLL_SECONDS))[1]:
+    calls = {s: asyncio.ensure_future(_call(s, entry, data)) for s, data in messages.items()}
+    while (await asyncio.wait(calls.values(), timeout=POLL_SECONDS))[1]:
         for shard, call in calls.items():
             if shard.is_lost or time.perf_counter() >= deadline:
                 call.cancel()
     errors = [call.exception() for call in calls.values() if not call.cancelled()]
     for error in filter(None, errors):
         raise error
-    return {shard: None if call.cancelled() else call.result() for shard, call in calls.items()}
+    return [None if call.cancelled() else call.result() for call in calls.values()]
 
 
 class Shards:
+    chart: Chart
+
     def __init__(
         self,
         X: PartitionedRows,
@@ -96,129 +108,154 @@ class Shards:
     ) -> None:
         self.all: list[Shard] = []
         self.traffic = Traffic()
-        self.suits_float32 = self.fits_float32 = self.know_neighbours = True
-        self._X = X
-        self._client = X.client
-        self._data = data
-        self._arguments = (kernel, n_jobs, cache_size)
-        self._partition_of_member = X.partition_of(data.rows)
-        self._sizes = np.bincount(self._partition_of_member)
-        self._losses: Counter[int] = Counter()
+        self.client = X.client
+        self._X, self._data, self._kernel = X, data, kernel
+        self._resources = (n_jobs, cache_size)
+        self._deadline = math.inf
+        self._losses = 0
         self._workers = 1
         self._keepers = ExitStack()
 
     def build(self, deadline: float = math.inf) -> None:
-        """Give every partition that has no shard to one, however many workers die meanwhile."""
-        while missing := sorted(
-            set(np.flatnonzero(self._sizes).tolist())
-            - {number for shard in self.all for number in shard.partitions}
-        ):
-            _check_deadline(deadline)
-            new = self._submit(missing)
-            alive = [shard for shard in new if self._await(shard, deadline)]
-            replies = self.exchange({shard: self._members_of(shard) for shard in alive}, deadline)
-            _check_deadline(deadline)
-            for suits, fits, knows_neighbours in replies.values():
-                self.suits_float32 &= suits
-                self.fits_float32 &= fits
-                self.know_neighbours &= knows_neighbours
-            self.discard([shard for shard in new if shard not in replies])
-        self.traffic.rows_by_worker = dict(self._loads())
-
-    def _loads(self) -> Counter[str]:
-        loads: Counter[str] = Counter()
-        for shard in self.all:
-            loads[shard.worker] += len(shard.members)
-        return loads
-
-    def _submit(self, numbers: list[int]) -> list[Shard]:
-        workers = workers_of(self._client, self._workers, _SECONDS_FOR_REPLACEMENT)
-        self._workers = len(workers)
-        futures = dict(zip(numbers, self._X.futures(numbers), strict=True))
-        homes, loads = self._client.who_has(list(futures.values())), self._loads()
-        shares = share_out(
-            {number: int(self._sizes[number]) for number in numbers},
-            {worker: loads[worker] for worker in workers},
-            {number: homes.get(future.key, ()) for number, future in futures.items()},
-        )
-        for worker, own in shares.items():
-            self._keepers.enter_context(occupied(self._client, worker))
-            future = self._client.submit(
-                _worker.ShardActor,
-                [futures[number] for number in own],
-                self._X.starts[own],
-                *self._arguments,
-                actor=True,
-                workers=[worker],
-                pure=False,
-            )
-            members = np.flatnonzero(np.isin(self._partition_of_member, own))
-            self.all.append(Shard(worker, own, members, future))
-        return self.all[-len(shares) :]
-
-    def _await(self, shard: Shard, deadline: float) -> bool:
-        """Whether its actor came to be. A task for a worker that has died would wait for ever."""
-        while shard.worker in self._client.nthreads():
-            _check_deadline(deadline)
+        """Put all rows on the workers that there are, however many die meanwhile."""
+        self._deadline = deadline
+        while True:
+            self._check_deadline()
             try:
-                shard.actor = shard.future.result(timeout=_POLL_SECONDS)
-            except TimeoutError:
-                continue
-            except (distributed.CancelledError, distributed.KilledWorker):
+                self._build()
                 break
-            return True
-        return False
+            except LostError as cause:
+                self.discard(cause)
+        self._deadline = math.inf
 
-    def _members_of(self, shard: Shard) -> Members:
-        class_starts = np.searchsorted(shard.members, self._data.class_starts)
-        return Members(self._data.rows[shard.members], class_starts)
+    def _check_deadline(self) -> None:
+        if time.perf_counter() >= self._deadline:
+            raise OutOfTimeError
 
-    def exchange(
-        self, requests: Mapping[Shard, object], deadline: float = math.inf
-    ) -> dict[Shard, Any]:
-        """Ask all at once. Shards that are lost, or miss the deadline, have no reply."""
-        if not requests:
-            return {}
-        began = time.perf_counter()
-        distinct = {id(request): request for request in requests.values()}
-        packed = {key: pickle.dumps(r, pickle.HIGHEST_PROTOCOL) for key, r in distinct.items()}
-        messages = {shard: packed[id(request)] for shard, request in requests.items()}
-        answers = self._client.sync(_call_all, messages, deadline)
-        replies = {shard: pickle.loads(data) for shard, data in answers.items() if data}
-        self.traffic.round_trips += 1
-        self.traffic.bytes_sent += sum(map(len, messages.values()))
-        self.traffic.bytes_received += sum(map(len, filter(None, answers.values())))
-        self.traffic.seconds_waiting += time.perf_counter() - began
-        return replies
-
-    def discard(self, lost: Sequence[Shard]) -> None:
-        if not lost:
-            return
-        self.all = [shard for shard in self.all if shard not in lost]
-        self._client.cancel([shard.future for shard in lost])
-        self._X.release()
-        self._losses.update(number for shard in lost for number in shard.partitions)
-        self.traffic.rebuilt_shards += len(lost)
-        number, losses = self._losses.most_common(1)[0]
-        if losses > dask.config.get("distributed.scheduler.allowed-failures"):
-            raise ClusterError(
-                f"Partition {number} of X was lost with its worker {losses} times. If the workers "
-                "run out of memory, add more of them, or lower cache_size."
+    def _build(self) -> None:
+        workers = workers_of(self.client, self._workers, _SECONDS_FOR_REPLACEMENT)
+        self._workers = len(workers)
+        recipe = Recipe(uuid.uuid4().hex, self._kernel, self._data.class_starts, *self._resources)
+        regions = self._regions(len(workers))
+        for worker, pieces in self._pieces(workers, regions).items():
+            self._keepers.enter_context(occupied(self.client, worker))
+            future = self.client.submit(
+                ShardActor, pieces, Parcel(recipe), actor=True, workers=[worker], pure=False
             )
+            self.all.append(Shard(worker, future))
+        del pieces
+        self._X.release()
+        for shard in self.all:
+            self._await(shard)
+
+        members, scales = zip(*self.ask(dict.fromkeys(self.all, ("build",))), strict=True)
+        shard_of = np.empty(len(self._data), np.min_scalar_type(len(self.all)))
+        for number, own in enumerate(members):
+            shard_of[own] = number
+        suits, fits, knows_neighbours = map(bool, np.all(scales, axis=0))
+        self.chart = Chart(
+            fit=recipe.fit,
+            addresses=[shard.worker for shard in self.all],
+            shard_of=shard_of,
+            class_starts=self._data.class_starts,
+            places=None if regions is None else self._survey_places(members),
+            suits_float32=suits,
+            fits_float32=fits,
+            has_neighbourhoods=knows_neighbours,
+        )
+        self.traffic.rows_by_worker = dict(
+            zip(self.chart.addresses, map(len, members), strict=True)
+        )
+
+    def _regions(self, workers: int) -> CellTree | None:
+        size = min(_places.SAMPLED_PER_SHARD * workers, len(self._data) // 4)
+        if not 1 < workers <= size or _places.gamma_of(self._kernel) is None:
+            return None
+        rows = np.random.default_rng(0).choice(self._data.rows, size, replace=False)
+        return _places.regions_for(self._kernel, self._X[rows], workers)
+
+    def _pieces(self, workers: list[str], regions: CellTree | None) -> dict[str, list[Any]]:
+        """Without regions, a worker gets whole partitions, and if it can those that it has."""
+        X, members = self._X, np.argsort(self._data.rows)
+        own = {
+            number: (rows, members[at]) for number, at, rows in X.split(self._data.rows[members])
+        }
+        if regions is not None:
+            count = min(len(workers), len(regions.sides) + 1)
+            pieces = shuffled(X, _cut, (self._kernel, regions, count), own, count)
+            shares = dict(zip(workers, pieces, strict=False))
+        else:
+            futures = dict(zip(own, X.futures(list(own)), strict=True))
+            homes = self.client.who_has(list(futures.values()))
+            numbers = share_out(
+                {number: len(own[number][0]) for number in own},
+                workers,
+                {number: homes.get(future.key, ()) for number, future in futures.items()},
+            )
+            [whole] = shuffled(X, _cut, (self._kernel, None, 1), own, 1)
+            piece_of = dict(zip(own, whole, strict=True))
+            shares = {worker: [piece_of[k] for k in numbers[worker]] for worker in sorted(numbers)}
+        flat = [piece for pieces in shares.values() for piece in pieces]
+        computed = iter(self.client.compute(flat, optimize_graph=False))
+        return {worker: [next(computed) for _ in pieces] for worker, pieces in shares.items()}
+
+    def _survey_places(self, members: Sequence[Integers]) -> _places.Places:
+        boxes = max(_BOXES // len(self.all), _FEWEST_BOXES)
+        drawn = self.ask(dict.fromkeys(self.all, ("draw_outline", boxes)))
+        outlines, landmarks = zip(*drawn, strict=True)
+        gamma, fewest = _places.gamma_of(self._kernel), np.empty(len(self._data), np.uint8)
+        calls = {shard: ("measure_reach", outlines, k, gamma) for k, shard in enumerate(self.all)}
+        fewest[np.concatenate(members)] = np.concatenate(self.ask(calls))
+        shard_of = np.repeat(np.arange(len(self.all)), list(map(len, landmarks)))
+        return _places.Places(fewest, np.concatenate(landmarks), shard_of)
+
+    def _await(self, shard: Shard) -> None:
+        """A task for a worker that has died would wait for ever."""
+        while not finished([shard.future], 2 * POLL_SECONDS):
+            self._check_deadline()
+            if shard.worker not in self.client.nthreads():
+                raise LostError
+        try:
+            shard.actor = shard.future.result()
+        except (distributed.CancelledError, distributed.KilledWorker) as error:
+            raise LostError from error
+
+    def ask_those_left(
+        self, calls: Mapping[Shard, tuple[Any, ...]], entry: str = "answer"
+    ) -> list[Any]:
+        """Call a method of each, all at once. Those that are lost give no answer."""
+        messages = {shard: pickle.dumps(call, -1) for shard, call in calls.items()}
+        answers = self.client.sync(_call_all, entry, messages, self._deadline) if calls else []
+        self._check_deadline()
+        return [pickle.loads(answer) for answer in answers if answer is not None]
+
+    def ask(self, calls: Mapping[Shard, tuple[Any, ...]], entry: str = "answer") -> list[Any]:
+        answers = self.ask_those_left(calls, entry)
+        if len(answers) < len(calls):
+            raise LostError
+        return answers
+
+    def discard(self, cause: LostError) -> None:
+        """After a loss all shards are made anew, which spreads the work evenly again."""
         # The scheduler may not know yet, and would name a dead worker as a home for new shards.
         deadline = time.monotonic() + _SECONDS_FOR_REPLACEMENT
-        while time.monotonic() < deadline and any(
-            shard.worker in self._client.nthreads() for shard in lost
-        ):
-            time.sleep(_POLL_SECONDS / 4)
+        while time.monotonic() < deadline and not any(shard.is_lost for shard in self.all):
+            time.sleep(POLL_SECONDS / 2)
+        left = self.client.nthreads()
+        self.traffic.rebuilt_shards += max(1, sum(shard.worker not in left for shard in self.all))
+        self.close(interrupted=True)
+        self._losses += 1
+        if self._losses > dask.config.get("distributed.scheduler.allowed-failures"):
+            raise ClusterError(
+                f"A part of X was lost with its worker {self._losses} times. If the workers run "
+                f"out of memory, add more of them, or lower cache_size. {cause}".rstrip()
+            ) from cause
 
     def close(self, *, interrupted: bool) -> None:
         shards, self.all = self.all, []
         self._keepers.close()
-        if self._client.status != "running":
+        if self.client.status != "running":
             return
-        for shard in shards:
-            if interrupted and shard.actor is not None and not shard.is_lost:
-                with suppress(OSError):  # a time-out is one too
-                    shard.actor.abandon().result(timeout=5 * _POLL_SECONDS)
-        self._client.cancel([shard.future for shard in shards])
+        if interrupted and (calls := {shard: b"" for shard in shards if shard.actor is not None}):
+            self.client.sync(_call_all, "abandon", calls, time.perf_counter() + 10 * POLL_SECONDS)
+        self.client.cancel([shard.future for shard in shards])

@@ -1,7 +1,7 @@
 """Moves rows from the partitions of X to the workers that need them, as ordinary Dask tasks."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import dask
@@ -25,7 +25,7 @@ def _cut(
 
 
 def shuffled(
-    X: PartitionedRows, cutter: Cutter, shared: object, own: dict[int, object], count: int
+    X: PartitionedRows, cutter: Cutter, shared: object, own: Mapping[int, object], count: int
 ) -> list[list[Any]]:
     """For each of `count` destinations, its delayed parcels from the partitions in `own`.
 

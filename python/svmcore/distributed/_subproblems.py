@@ -66,7 +66,7 @@ def _solve_run(recipe: StoreRecipe, job: _Job) -> Solution:
     return store.solve(dataclasses.replace(job.request, options=options), cancellation(), threads)
 
 
-def _merged(runs: list[range], parts: list[Solution]) -> Solution:
+def merged(runs: list[range], parts: list[Solution]) -> Solution:
     """Each run leaves zeros in the places of the others' functions."""
     found = [part.coefficients for part in parts]
     support = np.unique(np.concatenate([each.support for each in found]))
@@ -109,4 +109,4 @@ class SpreadSubproblems(Store):
                     seconds=time.perf_counter() - began,
                 )
                 observer(progress)
-        return _merged(self.runs, [parts[number] for number in range(len(jobs))])
+        return merged(self.runs, [parts[number] for number in range(len(jobs))])

@@ -142,7 +142,14 @@ class GrowingRows:
         for view, copy in self._copies.items():
             copy.append(self._table(view, X))
 
-    def take(self, positions: np.ndarray) -> Any:
+    def keep(self, first: int, later: np.ndarray) -> None:
+        """Only the first rows, and these later ones."""
+        X = self.take(later)
+        for table in (self._X, *self._copies.values()):
+            table.truncate(first)
+        self.append(X)
+
+    def take(self, positions: np.ndarray | slice) -> Any:
         return self._X.matrix(self._kernel.layout)[positions]
 
     def tables(self) -> tuple[Any, ...]:

@@ -28,9 +28,9 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {  // NOLINT: pybin
   bindings::bind_text(module);
   bindings::bind_sequences(module);
   bindings::bind_training(module);
-  bindings::bind_seam(module);
   bindings::bind_device(module);
   bindings::bind_shard(module);
+  bindings::bind_leader(module);
   bindings::bind_prediction(module);
   bindings::bind_linear(module);
 }

@@ -12,9 +12,9 @@ void bind_cells(pybind11::module_& module);
 void bind_text(pybind11::module_& module);
 void bind_sequences(pybind11::module_& module);
 void bind_training(pybind11::module_& module);
-void bind_seam(pybind11::module_& module);
 void bind_device(pybind11::module_& module);
 void bind_shard(pybind11::module_& module);
+void bind_leader(pybind11::module_& module);
 void bind_prediction(pybind11::module_& module);
 void bind_linear(pybind11::module_& module);
 

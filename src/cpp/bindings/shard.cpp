@@ -1,63 +1,28 @@
 // The rows of one worker of a cluster.
 
-#include "training/shard.hpp"
+#include "cluster/shard.hpp"
+
+#include <map>
 
 #include "bindings/convert.hpp"
+#include "cluster/outline.hpp"
 
 namespace svmcore::bindings {
 namespace {
 
-Precision precision_named(const std::string& name) {
-  return enum_named<Precision>(name, {"float32", "float64"});
-}
-
-// Extremes whose levels are these.
-Extremes extremes_at(const py::tuple& levels) {
-  const std::array both{levels[0].cast<double>(), levels[1].cast<double>()};
-  return {both, both};
-}
-
-template <class T>
-std::vector<T> field_of(const py::object& start, const char* name, Index length) {
-  const py::object field = start.attr(name);
-  if (field.is_none()) return {};
-  std::vector<T> values = vector_of(field.cast<Array<T>>());
-  require(std::ssize(values) == length, "a problem's arrays differ in length");
-  return values;
-}
-
-// `start` has the fields of a Python SubproblemStart.
-Problem problem_of(const py::object& start, Index rows) {
-  const auto variables = static_cast<Index>(py::len(start.attr("values")));
-  Problem problem{.rows = rows,
-                  .linear = field_of<double>(start, "linear", variables),
-                  .lower = field_of<double>(start, "lower", variables),
-                  .upper = field_of<double>(start, "upper", variables),
-                  .ridge = field_of<double>(start, "ridge", variables),
-                  .group = field_of<std::uint8_t>(start, "group", variables)};
-  require(rows > 0 && (variables == rows || variables == 2 * rows) && !problem.linear.empty() &&
-              !problem.lower.empty() && !problem.upper.empty() &&
-              std::ranges::all_of(problem.group, [](int group) { return group < 2; }),
-          "a problem needs one or two bounded variables on each row, in one or two groups");
-  // Of the tasks that run on a cluster, only the hard margin has two groups.
-  problem.relative_to_margin = problem.groups() == 2;
-  return problem;
-}
-
-// A store, and the problem that is open on it. From `open` on, all calls but `abandon` come from
-// one thread, to which the team belongs.
+// A store, and the problem that each lane has open on it. From the first step on, all calls but
+// `abandon` come from one thread, to which the team belongs.
 class Shard {
  public:
-  Shard(py::tuple tables, const py::tuple& program, const Array<Index>& rows,
-        const Array<Index>& class_starts, Index cache_bytes, Index threads)
-      : tables_(std::move(tables)), threads_(threads) {
+  Shard(py::tuple tables, const py::tuple& program, const Array<Index>& class_starts,
+        Index cache_bytes, Index threads)
+      : tables_(std::move(tables)), expression_(expression_of(program)), threads_(threads) {
     const Inputs inputs = inputs_of(tables_);
-    const Expression expression = expression_of(program);
-    const std::vector<Index> used = rows_of(rows, inputs[0].matrix.rows);
-    const std::vector<Index> starts = class_starts_of(class_starts, std::ssize(used));
+    const Index rows = inputs[0].matrix.rows;
+    const std::vector<Index> starts = class_starts_of(class_starts, rows);
     without_gil(threads, [&](Team& team) {
-      store_.emplace(inputs, expression, used, starts, cache_bytes, Strategy::automatic, team,
-                     std::vector<Index>{}, true);
+      store_.emplace(inputs, expression_, index_range(0, rows), starts, cache_bytes,
+                     Strategy::automatic, team, std::vector<Index>{}, true);
     });
   }
 
@@ -70,148 +35,147 @@ class Shard {
     return py::make_tuple(counts.computed.load(), counts.reused.load());
   }
 
-  void admit(py::tuple longer) {
-    Team alone(1);
-    store_->admit_guests(inputs_of(longer), alone);
-    tables_ = std::move(longer);
+  void place_guests(py::tuple tables, const Array<Index>& guests, const Array<Index>& rows) {
+    const Inputs inputs = inputs_of(tables);
+    store_->place_guests(inputs, span_of(guests), rows_of(rows, inputs[0].matrix.rows), team());
+    tables_ = std::move(tables);
   }
 
-  Array<Index> arrange(const Array<Index>& members) const {
-    std::vector<Index> arranged = rows_of(members, store_->size());
-    require(std::ranges::adjacent_find(arranged, std::greater_equal{}) == arranged.end(),
-            "members must rise");
-    store_->arrange(arranged);
-    return to_numpy(std::move(arranged));
+  Array<Index> sources() const {
+    std::vector<Index> all;
+    for (const auto& lane : open_) std::ranges::copy(lane.second.sources(), back_inserter(all));
+    return to_numpy(std::move(all));
   }
 
-  void open(const py::object& start, double tol) {
-    std::vector<Index> members =
-        rows_of(start.attr("members").cast<Array<Index>>(), store_->size());
-    Problem problem = problem_of(start, std::ssize(members));
-    std::vector<double> values = field_of<double>(start, "values", problem.variables());
-    const Precision precision = precision_named(start.attr("precision").cast<std::string>());
-    const ReleasedGil released;
-    open_.reset();
-    team_.emplace(threads_, [this] {
-      if (abandoned_) throw std::runtime_error("the fit was abandoned");
-    });
-    open_.emplace(*store_, std::move(problem), std::move(members), std::move(values), precision,
-                  tol, *team_);
-  }
-
-  void apply(const Array<Index>& variables, const Array<double>& values, const Array<Index>& guests,
-             const Array<double>& coefficients) {
-    require(variables.size() == values.size() && guests.size() == coefficients.size(),
-            "there must be one value for each variable and guest");
-    const std::vector<Index> moved = active_variables(variables);
-    const std::vector<Index> visiting =
-        rows_of(guests, std::ssize(store_->data().rows) - store_->size());
-    const ReleasedGil released;
-    opened().apply(moved, span_of(values), visiting, span_of(coefficients));
-  }
-
-  // `anchors` are members of the store, or guests.
-  py::tuple survey(Index count, const Array<Index>& watched, const Array<Index>& anchors,
-                   Index neighbours, Index near_count) {
-    require(count > 0 && neighbours > 0 && near_count > 0,
-            "a survey asks for at least one candidate");
-    const Query query{.count = count,
-                      .watched = active_variables(watched),
-                      .neighbours = neighbours,
-                      .near_count = near_count};
-    const std::vector<Index> members = rows_of(anchors, std::ssize(store_->data().rows));
-    Survey found = [&] {
+  py::tuple step(Index lane, std::string_view bytes, const Array<Index>& guests,
+                 const Array<double>& coefficients, const Array<Index>& anchors) {
+    auto order = wire::unpacked<Order>(bytes);
+    const Index members = std::ssize(store_->data().rows);
+    const std::vector<Index> visiting = rows_of(guests, members);
+    const std::vector<Index> around = rows_of(anchors, members);
+    require(guests.size() == coefficients.size() && around.size() == order.anchor_shares.size() &&
+                std::ranges::all_of(visiting, [&](Index m) { return m >= store_->size(); }),
+            "an order does not match its guests and anchors");
+    std::vector<Index> offered;
+    const std::string reply = [&] {
       const ReleasedGil released;
-      return rows().survey(query, members);
-    }();
-    found.near.insert(found.near.begin(), std::move(found.worst));
-    std::vector<Index> variables;
-    std::vector<double> gradients;
-    std::vector<Index> edges{0};
-    for (const Violators& violators : found.near) {
-      for (int list = 0; list < 2 * opened().problem().groups(); ++list) {
-        for (const Candidate& candidate :
-             (list % 2 == 0 ? violators.rising : violators.falling)[list / 2]) {
-          variables.push_back(candidate.variable);
-          gradients.push_back(candidate.gradient);
-        }
-        edges.push_back(std::ssize(variables));
+      if (order.opening) {
+        open_.erase(lane);
+        open_.try_emplace(lane, *store_, *order.opening, team());
       }
-    }
-    return py::make_tuple(to_numpy(std::move(variables)), to_numpy(std::move(gradients)),
-                          to_numpy(std::move(edges)), to_numpy(std::move(found.watched_gradients)));
-  }
-
-  void shrink(const py::tuple& levels, double slack, const Array<Index>& pinned) {
-    const Extremes extremes = extremes_at(levels);
-    const std::vector<Index> variables = active_variables(pinned);
-    const ReleasedGil released;
-    rows().shrink(extremes, slack, variables);
-  }
-
-  Array<double> audit(const py::tuple& levels, double tolerance) {
-    const Extremes extremes = extremes_at(levels);
-    const auto [lowest, highest] = [&] {
-      const ReleasedGil released;
-      rows().restore();
-      return rows().audit(extremes, tolerance);
+      Reply found = open_.at(lane).take_steps(std::move(order),
+                                              {visiting, span_of(coefficients), around}, offered);
+      team().rest();
+      return wire::packed(std::move(found));
     }();
-    return to_numpy(std::vector{lowest[0], lowest[1], highest[0], highest[1]}, {2, 2});
+    return py::make_tuple(py::bytes(reply), to_numpy(std::move(offered)));
   }
 
-  Array<double> kernel_sums() {
-    require(rows().active_rows() == opened().problem().rows, "some rows are set aside");
-    return to_numpy(rows().kernel_sums());
+  // For each pair of a packed TileJob and its tables: the packed result, and the rows that moved.
+  py::list solve_tiles(const py::list& pairs) {
+    std::vector<TileJob> jobs;
+    std::vector<Inputs> inputs;
+    for (const py::handle pair : pairs) {
+      jobs.push_back(wire::unpacked<TileJob>(pair[py::int_(0)].cast<std::string>()));
+      inputs.push_back(inputs_of(pair[py::int_(1)]));
+    }
+    std::vector<InnerResult> results(jobs.size());
+    {
+      const ReleasedGil released;
+      tiles_.resize(std::min(std::ssize(jobs), threads_));
+      std::atomic<Index> next{0};
+      team().run(std::ssize(tiles_), [&](Index own) {
+        for (Index k = next++; k < std::ssize(jobs); k = next++) {
+          fill_tile_of(inputs[k], expression_, jobs[k].precision, tiles_[own], team());
+          results[k] = solve_job(jobs[k], tiles_[own], team());
+        }
+      });
+      team().rest();
+    }
+    py::list answers;
+    for (Index k = 0; k < std::ssize(jobs); ++k) {
+      std::vector<Index> moved = index_range(0, std::ssize(jobs[k].values));
+      std::erase_if(moved, [&](Index at) { return results[k].values[at] == jobs[k].values[at]; });
+      answers.append(py::make_tuple(py::bytes(wire::packed(std::move(results[k]))),
+                                    to_numpy(std::move(moved))));
+    }
+    return answers;
   }
 
-  LocalRows& rows() { return opened().rows(); }
   void abandon() { abandoned_ = true; }
 
  private:
-  ShardRows& opened() {
-    if (!open_) throw std::logic_error("no problem is open on this shard");
-    return *open_;
-  }
-
-  std::vector<Index> active_variables(const Array<Index>& variables) {
-    std::vector<Index> checked = rows_of(variables, opened().problem().variables());
-    require(std::ranges::all_of(checked, [&](Index v) { return opened().is_active(v); }),
-            "a variable's row is set aside");
-    return checked;
+  Team& team() {
+    if (team_) return *team_;
+    return team_.emplace(threads_, [this] {
+      if (abandoned_) throw std::runtime_error("the fit was abandoned");
+    });
   }
 
   py::tuple tables_;
+  Expression expression_;
   Index threads_;
   std::atomic<bool> abandoned_{false};
   std::optional<KernelStore> store_;
   std::optional<Team> team_;
-  std::optional<ShardRows> open_;
+  std::map<Index, ShardRows> open_;
+  std::vector<Tile> tiles_;  // kept for their memory
+};
+
+// Boxes cross as an array [box, low or high, column].
+class OutlineOfTable {
+ public:
+  OutlineOfTable(py::object table, Index count, Index threads)
+      : table_(std::move(table)), matrix_(matrix_of(table_)), threads_(threads) {
+    without_gil(threads, [&](Team& team) { outline_.emplace(matrix_, count, team); });
+  }
+
+  Array<Index> order() const { return to_numpy(outline_->order()); }
+
+  Array<double> boxes() const {
+    std::vector<double> corners;
+    for (const Box& box : outline_->boxes()) {
+      corners.insert(corners.end(), box.low.begin(), box.low.end());
+      corners.insert(corners.end(), box.high.begin(), box.high.end());
+    }
+    return to_numpy(std::move(corners), {std::ssize(outline_->boxes()), 2, matrix_.columns});
+  }
+
+  Array<std::uint8_t> halvings(const Array<double>& corners, double gamma) const {
+    const Index width = matrix_.columns;
+    require(corners.ndim() == 3 && corners.shape(1) == 2 && corners.shape(2) == width,
+            "the boxes are not as wide as the rows");
+    std::vector<Box> others(corners.shape(0), Box(width));
+    for (Index k = 0; k < 2 * corners.shape(0); ++k)
+      others[k / 2].include(corners.data() + k * width);
+    return to_numpy(
+        without_gil(threads_, [&](Team& team) { return outline_->halvings(others, gamma, team); }));
+  }
+
+ private:
+  py::object table_;
+  Matrix matrix_;
+  Index threads_;
+  std::optional<Outline> outline_;
 };
 
 }  // namespace
 
 void bind_shard(py::module_& module) {
-  const py::call_guard<ReleasedGil> released;
   py::class_<Shard>(module, "Shard")
-      .def(py::init<py::tuple, const py::tuple&, const Array<Index>&, const Array<Index>&, Index,
-                    Index>())
+      .def(py::init<py::tuple, const py::tuple&, const Array<Index>&, Index, Index>())
       .def("scales", &Shard::scales)
       .def("work", &Shard::work)
-      .def("admit", &Shard::admit)
-      .def("arrange", &Shard::arrange)
-      .def("open", &Shard::open)
-      .def("apply", &Shard::apply)
-      .def("survey", &Shard::survey)
-      .def("shrink", &Shard::shrink)
-      .def("audit", &Shard::audit)
-      .def("kernel_sums", &Shard::kernel_sums)
-      .def("abandon", &Shard::abandon)
-      .def("active_rows", [](Shard& self) { return self.rows().active_rows(); })
-      .def("relative_cost", [](Shard& self) { return self.rows().relative_cost(); })
-      .def("seconds_to_restore", [](Shard& self) { return self.rows().seconds_to_restore(); })
-      .def(
-          "restore", [](Shard& self) { self.rows().restore(); }, released)
-      .def("use_float64", [](Shard& self) { self.rows().use_float64(); }, released);
+      .def("place_guests", &Shard::place_guests)
+      .def("sources", &Shard::sources)
+      .def("step", &Shard::step)
+      .def("solve_tiles", &Shard::solve_tiles)
+      .def("abandon", &Shard::abandon);
+  py::class_<OutlineOfTable>(module, "Outline")
+      .def(py::init<py::object, Index, Index>())
+      .def("order", &OutlineOfTable::order)
+      .def("boxes", &OutlineOfTable::boxes)
+      .def("halvings", &OutlineOfTable::halvings);
 }
 
 }  // namespace svmcore::bindings

@@ -55,8 +55,12 @@ double unit_of(const Problem& problem, const Solved& solved) {
   return unit > 1e-250 * problem.totals[0] ? unit : 1;
 }
 
+double intercept_of(const Problem& problem, const Extremes& ends, double unit) {
+  const double level = problem.groups() == 2 ? (ends.level(0) + ends.level(1)) / 2 : ends.level(0);
+  return problem.target_origin - level / unit;
+}
+
 Fitted read_function(const Problem& problem, Doubles targets, Solved solved, double box) {
-  const Extremes& ends = solved.extremes;
   const double unit = unit_of(problem, solved);
   Fitted fitted{
       .coefficients = problem.coefficients(solved.values), .box = box, .report = solved.report};
@@ -66,8 +70,7 @@ Fitted read_function(const Problem& problem, Doubles targets, Solved solved, dou
     measure_objectives(problem, solved, targets, unit, fitted.report);
   }
   fitted.report.gap /= unit;
-  const double level = problem.groups() == 2 ? (ends.level(0) + ends.level(1)) / 2 : ends.level(0);
-  fitted.intercept = problem.target_origin - level / unit;
+  fitted.intercept = intercept_of(problem, solved.extremes, unit);
   fitted.kernel_sums = std::move(solved.kernel_sums);
   fitted.kernel_sums.resize(problem.rows, 0.0);
   for (double& coefficient : fitted.coefficients) coefficient /= unit;

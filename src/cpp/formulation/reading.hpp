@@ -14,6 +14,8 @@ void level_by_median(const Problem& problem, Solved& solved);
 // the free support vectors at +1 and -1.
 double unit_of(const Problem& problem, const Solved& solved);
 
+double intercept_of(const Problem& problem, const Extremes& ends, double unit);
+
 // `box` is that of Fitted.
 Fitted read_function(const Problem& problem, Doubles targets, Solved solved, double box);
 

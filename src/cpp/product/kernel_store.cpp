@@ -64,8 +64,8 @@ const char* KernelStore::method() const {
   return strategy_ == Strategy::cached ? "cached" : "streamed";
 }
 
-void KernelStore::admit_guests(const Inputs& longer, Team& team) {
-  data_.extend(longer);
+void KernelStore::place_guests(const Inputs& tables, Indices guests, Indices rows, Team& team) {
+  data_.rebase(tables, guests, rows);
   scales_.measure_new_members(team);
 }
 

@@ -30,10 +30,10 @@ class KernelStore {
   Index cache_bytes() const { return cache_bytes_; }
   Index cache_bytes_held() { return shared_.cache().bytes_held(); }
 
-  // Takes tables that are the present ones with more rows at the end. These rows become guests:
-  // members from size() on, which may be sources of a product but never its targets. The store
-  // must have been made to take them.
-  void admit_guests(const Inputs& longer, Team& team);
+  // Takes tables that begin with the store's own rows, and have these guests in these later rows.
+  // Guests are the members from size() on, which may be sources of a product but never its targets.
+  // One that is no longer a source may lose its row. The store must have been made to take them.
+  void place_guests(const Inputs& tables, Indices guests, Indices rows, Team& team);
 
   // Sorts a rising list of members into the order that products want their targets in.
   void arrange(std::vector<Index>& members) const;

@@ -18,14 +18,16 @@ struct TrainingRows {
     watch_callbacks();
   }
 
-  // Takes tables that are the present ones with more rows at the end, which become members.
-  void extend(const Inputs& longer) {
-    plan.check_compatible(longer);
-    const Index known = inputs[0].matrix.rows;
-    require(longer.size() == inputs.size() && longer[0].matrix.rows >= known,
-            "tables can only grow");
-    for (Index row = known; row < longer[0].matrix.rows; ++row) rows.push_back(row);
-    std::ranges::copy(longer, inputs.begin());  // in place: products refer to them
+  // Takes tables in which these members have these rows. Members past the last one are new.
+  void rebase(const Inputs& tables, Indices members, Indices their_rows) {
+    plan.check_compatible(tables);
+    require(tables.size() == inputs.size() && members.size() == their_rows.size(),
+            "there must be the same tables, and one row for each member");
+    for (Index k = 0; k < std::ssize(members); ++k) {
+      if (members[k] == std::ssize(rows)) rows.emplace_back();
+      rows.at(members[k]) = their_rows[k];
+    }
+    std::ranges::copy(tables, inputs.begin());  // in place: products refer to them
     watch_callbacks();
   }
 

@@ -20,6 +20,11 @@ std::vector<Index> positions_in(const Sample& sample, Index rows) {
   return positions;
 }
 
+Index share_of(Index count, Doubles shares, Index anchor) {
+  if (anchor >= std::ssize(shares)) return count;
+  return static_cast<Index>(std::ceil(static_cast<double>(count) * shares[anchor]));
+}
+
 }  // namespace
 
 LocalRows::LocalRows(const Problem& problem, std::vector<double> values, RunningSums& sums,
@@ -71,11 +76,15 @@ Candidate LocalRows::candidate_at(Index position, int group, bool rising) const 
   return {is_first ? first : first + problem_.rows, gradient};
 }
 
-std::vector<std::vector<Index>> LocalRows::neighbourhoods(Indices anchors, Index size) {
+std::vector<std::vector<Index>> LocalRows::neighbourhoods(Indices anchors, Index size,
+                                                          Doubles shares) {
   if (anchors.empty()) return {};
   const Product& product = sums_.product();
   std::vector<std::vector<Index>> found(anchors.size());
-  team_.run(std::ssize(anchors), [&](Index k) { found[k] = product.nearest(anchors[k], size); });
+  team_.run(std::ssize(anchors), [&](Index k) {
+    if (const Index own = share_of(size, shares, k); own > 0)
+      found[k] = product.nearest(anchors[k], own);
+  });
   std::vector<bool> taken(active_rows(), false);
   for (std::vector<Index>& positions : found) {
     std::erase_if(positions, [&](Index at) { return taken[at]; });
@@ -87,6 +96,7 @@ std::vector<std::vector<Index>> LocalRows::neighbourhoods(Indices anchors, Index
 // `among` has positions. If it is null, all active rows take part.
 std::vector<Candidate> LocalRows::worst_violators(int group, bool rising, Index count,
                                                   const std::vector<Index>* among) const {
+  if (count == 0) return {};
   const double sign = rising ? 1 : -1;
   const double* sums = sums_.active_sums();
   const double* offsets = (rising ? offsets_[group].rise : offsets_[group].fall).data();
@@ -134,8 +144,8 @@ std::vector<Index> LocalRows::members_of(Indices variables) const {
 
 Survey LocalRows::survey(const Query& query) { return survey(query, members_of(query.anchors)); }
 
-Survey LocalRows::survey(const Query& query, Indices anchors) {
-  std::vector<std::vector<Index>> near = neighbourhoods(anchors, query.neighbours);
+Survey LocalRows::survey(const Query& query, Indices anchors, Doubles shares) {
+  std::vector<std::vector<Index>> near = neighbourhoods(anchors, query.neighbours, shares);
   if (query.sample.size > 0) near.push_back(positions_in(query.sample, active_rows()));
   Survey survey{.near = std::vector<Violators>(near.size())};
   const Index lists = Index{2} * problem_.groups();
@@ -146,7 +156,8 @@ Survey LocalRows::survey(const Query& query, Indices anchors) {
     Violators& found = anchor < 0 ? survey.worst : survey.near[anchor];
     (rising ? found.rising : found.falling)[group] =
         anchor < 0 ? worst_violators(group, rising, query.count, nullptr)
-                   : worst_violators(group, rising, query.near_count, &near[anchor]);
+                   : worst_violators(group, rising, share_of(query.near_count, shares, anchor),
+                                     &near[anchor]);
   };
   const auto cycles = static_cast<double>(active_rows() + 200 * query.count);
   team_.split(lists * (1 + std::ssize(near)), cycles, 1, [&](Index begin, Index end) {

@@ -13,7 +13,8 @@ class LocalRows final : public Rows {
 
   Survey survey(const Query& query) override;
   // The same, with anchors that are members of the store. They need not be among these rows.
-  Survey survey(const Query& query, Indices anchors);
+  // With `shares`, each anchor gets only its share of the neighbours and of their candidates.
+  Survey survey(const Query& query, Indices anchors, Doubles shares = {});
   bool has_neighbourhoods() override { return sums_.has_neighbourhoods(); }
   bool has_samples() override { return true; }
   void fill_tile(Indices variables, Tile& tile) override;
@@ -43,7 +44,7 @@ class LocalRows final : public Rows {
   std::vector<Index> members_of(Indices variables) const;
   Candidate candidate_at(Index position, int group, bool rising) const;
   Violators local_pairs(Index count) const;
-  std::vector<std::vector<Index>> neighbourhoods(Indices anchors, Index size);
+  std::vector<std::vector<Index>> neighbourhoods(Indices anchors, Index size, Doubles shares);
   std::vector<Candidate> worst_violators(int group, bool rising, Index count,
                                          const std::vector<Index>* among) const;
   double safety(Index position, const std::array<double, 2>& levels) const;

@@ -118,6 +118,20 @@ void RunningSums::add_guests(Indices members) {
   if (!checked_coefficients_.empty()) checked_coefficients_.resize(members_.size(), 0.0);
 }
 
+std::vector<Index> RunningSums::sources() const {
+  std::vector<Index> found;
+  for (Index row = 0; row < std::ssize(members_); ++row) {
+    const bool was_checked = !checked_coefficients_.empty() && checked_coefficients_[row] != 0;
+    if (coefficients_[row] != 0 || was_checked) found.push_back(members_[row]);
+  }
+  for (const Epoch& epoch : epochs_) {
+    for (const auto& [row, coefficient] : epoch.old_coefficients) {
+      if (coefficient != 0) found.push_back(members_[row]);
+    }
+  }
+  return found;
+}
+
 Product& RunningSums::product() {
   if (!product_is_current_) {
     product_->set_targets(take(members_, active_, team_), team_);

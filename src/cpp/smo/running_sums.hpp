@@ -41,6 +41,8 @@ class RunningSums final : public AuditedSums {
   void stage_coefficients(Indices rows, Doubles coefficients);
   // Appends rows that have a coefficient, at first zero, and no sum: other machines keep those.
   void add_guests(Indices members);
+  // The members that have a coefficient, or had one that a restore or an audit will look back to.
+  std::vector<Index> sources() const;
   // The product, with the active rows as its targets.
   Product& product();
   bool has_neighbourhoods() const { return product_->has_neighbourhoods(); }

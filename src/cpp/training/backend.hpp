@@ -13,6 +13,7 @@ struct SubproblemStart {
   std::vector<double> earlier;
   std::vector<double> known_sums;
   Precision precision;
+  Index function = 0;  // of the scheme
 };
 
 // Where the members of a training set are kept: in this process, on a device or on a cluster.

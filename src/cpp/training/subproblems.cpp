@@ -187,7 +187,8 @@ class Trainer {
                                          .values = starting_point(problem, earlier),
                                          .earlier = std::move(earlier),
                                          .known_sums = earlier_sums(sub, members),
-                                         .precision = choose_precision(problem)},
+                                         .precision = choose_precision(problem),
+                                         .function = sub.parts.front().function},
                                         options, monitor_, team_);
     record(sub, members, read_solution(formulation, problem, targets, weights, std::move(solved)));
   }

@@ -15,12 +15,11 @@ from ..._device.device import Device
 from ..._device.space import Points, Space
 from ..._spec.options import Options
 from ...kernels._program import Program
-from ..seam import SubproblemStart
 from ..solution import Solution
 from ..store import DualRequest, Place, Store, solution_of
 from ..training_set import TrainingSet
 from .rounds import Rounds
-from .rows import DeviceRows, bytes_for
+from .rows import DeviceRows, SubproblemStart, bytes_for
 
 _MOST_LANES = 128  # problems in one launch: about the multiprocessors of a large card
 

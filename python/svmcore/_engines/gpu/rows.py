@@ -6,6 +6,7 @@ Order and an Outcome. The other methods move arrays, and are called a few times 
 
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,8 +14,22 @@ from ..._base._types import Floats, Integers
 from ..._device.device import Buffer, Device
 from ..._device.layout import layout
 from ..._device.space import Points
-from ..seam import SubproblemStart
 from .rounds import Request, Rounds, launch
+
+
+@dataclass(frozen=True, kw_only=True)
+class SubproblemStart:
+    """One subproblem and a feasible point. Variable v sits on row v % len(members)."""
+
+    members: np.ndarray  # by row, rising
+    linear: np.ndarray  # by variable, like the next five
+    lower: np.ndarray
+    upper: np.ndarray
+    ridge: np.ndarray | None
+    group: np.ndarray | None  # 0 or 1
+    values: np.ndarray
+    known: tuple[np.ndarray, np.ndarray] | None  # earlier coefficients c by row, and roughly K c
+    precision: str
 
 
 def _tiles(device: Device, rows: int) -> tuple[int, int]:
