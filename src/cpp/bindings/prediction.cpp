@@ -76,7 +76,7 @@ Array<double> linear_values(const py::tuple& tables, const Array<double>& coef, 
   without_gil(threads, [&](Team& team) {
     const WeightTable table(functions, matrix.columns,
                             [&](Index k, Index j) { return w[k * matrix.columns + j]; });
-    const auto cycles = static_cast<double>(matrix.columns * (1 + functions / 8) + 10);
+    const double cycles = static_cast<double>(matrix.columns * (8 + functions)) / 8 + 10;
     team.split(matrix.rows, cycles, simd::kRowGroup, [&](Index begin, Index end) {
       matrix.with_view([&]<class View>(const View& view) {
         require(View::kDense, "X must be dense");
