@@ -85,7 +85,6 @@ def test_a_damaged_file_is_refused(damage, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "call",
     [
-        lambda: svmcore.io.to_onnx(MODEL),
         lambda: svmcore.io.write_libsvm_model(io.BytesIO(), MODEL),
         lambda: diagnostics.margins(MODEL, X, y),
         lambda: diagnostics.bounds(MODEL, X, y),

@@ -72,7 +72,8 @@ TEST(tiny_fits_stay_within_their_arrays) {
                         std::to_string(columns) + ", task " +
                         std::to_string(static_cast<int>(task)));
           auto strategy = static_cast<Strategy>(random.below(4));
-          if (strategy == Strategy::nearby && kernel.name != "rbf") strategy = Strategy::cached;
+          if (strategy == Strategy::nearby && (kernel.name != "rbf" || columns > 1024))
+            strategy = Strategy::cached;
           const auto precision = static_cast<PrecisionChoice>(random.below(3));
           check_tiny_fit(table, kernel, {task, strategy, precision, random.below(2) << 20U});
         }

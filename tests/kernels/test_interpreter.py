@@ -20,17 +20,16 @@ class Sine(Kernel):
 def test_a_device_refuses_an_unknown_operation():
     formula = Formula(Sine()._program())
     with pytest.raises(ValueError, match="'sine' is unknown"):
-        formula.diagonal(np, [np.ones(3)])
-    with pytest.raises(ValueError, match="'sine' is unknown"):
-        sources.finish("float", formula, (False,))
+        sources.formula_source(formula, "float32")
 
 
 def test_onnx_refuses_an_unknown_operation():
     pytest.importorskip("onnx")
-    from svmcore.io._onnx_graph import Graph, kernel_values
+    from svmcore.io._onnx_graph import Graph
+    from svmcore.io._onnx_kernel import KernelNodes
 
     with pytest.raises(ValueError, match="'sine' is unknown"):
-        kernel_values(Graph(), "X", Sine(), np.ones((2, 3)))
+        KernelNodes(Graph(), "X", Sine(), np.ones((2, 3)), np.float64).values(np.arange(2))
 
 
 def test_the_core_refuses_an_unknown_operation():

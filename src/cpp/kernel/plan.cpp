@@ -134,6 +134,7 @@ Frame choose_frame(const Expression& expression, Index index, const Matrix& matr
 std::vector<Frame> choose_frames(const Expression& expression, const Inputs& inputs, Indices rows) {
   expression.check(std::ssize(inputs));
   std::vector<Frame> frames;
+  frames.reserve(expression.measures.size());
   for (const Measure& measure : expression.measures)
     frames.push_back(
         choose_frame(expression, std::ssize(frames), inputs[measure.input].matrix, rows));
@@ -142,6 +143,7 @@ std::vector<Frame> choose_frames(const Expression& expression, const Inputs& inp
 
 }  // namespace
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): callers give theirs away
 KernelPlan::KernelPlan(Expression expression, const Inputs& inputs, Indices rows)
     : KernelPlan(expression, choose_frames(expression, inputs, rows), std::ssize(inputs)) {}
 

@@ -76,6 +76,7 @@ Expansion Predictor::all_functions() const {
   }
   return {support_, index_range(0, support_.size()), [&](Index own) {
             std::vector<Expansion::Share> shares;
+            shares.reserve(scheme_.slots() + 1);
             for (Index slot = 0; slot < scheme_.slots(); ++slot) {
               shares.push_back({function_in_slot[own * scheme_.slots() + slot],
                                 [this, slot](Index v) { return support_.coefficient(slot, v); }});

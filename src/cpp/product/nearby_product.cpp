@@ -289,7 +289,8 @@ Index NearbyProduct<T>::add_to_region(const Region& region, const Sources& sourc
   if (clusters > 1) filter(region.box, all);
   if (all.count == 0) return 0;
   std::atomic<Index> computed{0};
-  const double cycles = space_.cycles * static_cast<double>(all.count * region.rows() / clusters);
+  const double cycles = space_.cycles * static_cast<double>(all.count * region.rows()) /
+                        static_cast<double>(clusters);
   team.split(clusters, cycles / kDearerToShare, 1, [&](Index begin, Index end) {
     Near near(all.count);
     Buffer<std::byte> scratch(simd::kScratchBytesPerFeature * width_);
