@@ -171,7 +171,7 @@ class LinearDualEngine(DualEngine):
         data, deadline = self.data, time.perf_counter() + options.max_time
         if self._by_kernel is not None:
             found = self._by_kernel.on(data).solve(
-                options.replace(max_iter=MOST_STEPS),
+                options.replace(max_iter=MOST_STEPS, few_vectors=True),
                 start=start,
                 keep_kernel_sums=keep_kernel_sums,
                 observer=observer,

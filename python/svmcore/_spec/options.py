@@ -87,6 +87,7 @@ class Options:
     verbose: bool = _option(False, lambda _, value: _checks.verbose(value))
 
     audit: bool = True  # False for helper fits, whose gap is promised to nobody
+    few_vectors: bool = False  # whether a sample has shown that small working sets will do
 
     @staticmethod
     def checked(task: str, /, **given: object) -> "Options":

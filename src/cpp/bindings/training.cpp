@@ -47,7 +47,8 @@ SolverOptions options_of(const py::object& options) {
           .max_iter = options.attr("max_iter").cast<Index>(),
           .deadline = options.attr("max_time").cast<double>(),
           .shrinking = options.attr("shrinking").cast<bool>(),
-          .audit = options.attr("audit").cast<bool>()};
+          .audit = options.attr("audit").cast<bool>(),
+          .tiles = options.attr("few_vectors").cast<bool>() ? kSmallTiles : TileLimits{}};
 }
 
 Coefficients coefficients_of(const py::object& start) {

@@ -13,6 +13,9 @@ struct TileLimits {
   Index whole = 2048;  // up to this many active rows may form one tile
 };
 
+// For a problem that is known to have few support vectors.
+inline constexpr TileLimits kSmallTiles{.least = 48, .most = 128, .whole = 256};
+
 // Decides what each round works on.
 class WorkingSets {
  public:
