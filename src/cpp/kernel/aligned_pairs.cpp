@@ -7,11 +7,6 @@ namespace {
 
 constexpr Index kBits = 64;
 
-Index count_of(const Sequences& strings) { return std::ssize(strings.starts) - 1; }
-Index length_of(const Sequences& strings, Index row) {
-  return strings.starts[row + 1] - strings.starts[row];
-}
-
 // The bits in which some letters differ. The others cannot tell two letters apart.
 std::vector<unsigned> telling_bits(const Sequences& left, const Sequences& right) {
   std::uint32_t differing = 0;
@@ -27,11 +22,11 @@ std::vector<unsigned> telling_bits(const Sequences& left, const Sequences& right
 std::vector<std::uint64_t> bit_planes(const Sequences& strings, std::span<const unsigned> bits,
                                       Index length) {
   const Index words = ceil_div(length, kBits);
-  std::vector<std::uint64_t> planes(count_of(strings) * bits.size() * words, 0);
+  std::vector<std::uint64_t> planes(strings.size() * bits.size() * words, 0);
   std::uint64_t* plane = planes.data();
-  for (Index row = 0; row < count_of(strings); ++row) {
-    require(length_of(strings, row) == length, "the strings must be equally long");
-    const char32_t* letters = strings.letters.data() + strings.starts[row];
+  for (Index row = 0; row < strings.size(); ++row) {
+    const Text letters = strings[row];
+    require(std::ssize(letters) == length, "the strings must be equally long");
     for (const unsigned bit : bits) {
       for (Index at = 0; at < length; ++at)
         plane[at / kBits] |= std::uint64_t{(letters[at] >> bit) & 1U} << (at % kBits);
@@ -76,11 +71,11 @@ double AlignedPairs::sum_of_runs(std::span<std::uint64_t> agree) const {
 
 void AlignedPairs::fill(const Sequences& left, const Sequences& right, double* out,
                         Team& team) const {
-  const Index rows = count_of(left);
-  const Index columns = count_of(right);
+  const Index rows = left.size();
+  const Index columns = right.size();
   std::fill_n(out, rows * columns, 0.0);
-  if (rows == 0 || length_of(left, 0) == 0) return;
-  const Index length = length_of(left, 0);
+  if (rows == 0 || left[0].empty()) return;
+  const Index length = std::ssize(left[0]);
   const Index words = ceil_div(length, kBits);
   const std::vector<unsigned> bits = telling_bits(left, right);
   const Index stride = std::ssize(bits) * words;
@@ -102,8 +97,8 @@ void AlignedPairs::fill(const Sequences& left, const Sequences& right, double* o
 }
 
 void AlignedPairs::fill_diagonal(const Sequences& strings, double* out, Team& /*team*/) const {
-  for (Index row = 0; row < count_of(strings); ++row) {
-    const Index length = length_of(strings, row);
+  for (Index row = 0; row < strings.size(); ++row) {
+    const Index length = std::ssize(strings[row]);
     out[row] = 0;
     for (Index letters = 1; letters <= std::min(degree_, length); ++letters)
       out[row] += weight_of(letters) * static_cast<double>(length - letters + 1);
