@@ -79,8 +79,8 @@ class Design {
     return narrow_.size() > 0 ? with_rows(narrow_.data(), visit) : with_rows(wide_.data(), visit);
   }
 
-  // out = X w. Given `only`, rows where it is zero get zero.
-  void multiply(Doubles w, Vector& out, TimedTeam& team, Doubles only = {}) const;
+  // out = X w.
+  void multiply(Doubles w, Vector& out, TimedTeam& team) const;
   // out += X' factors. Rows whose factor is zero cost nothing. Returns the most additions that
   // one term went through.
   Index add_transposed(Doubles factors, Vector& out, TimedTeam& team) const;

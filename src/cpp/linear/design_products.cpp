@@ -191,7 +191,7 @@ Index Design::accumulate(double cycles, Vector& out, TimedTeam& team,
   return ceil_div(rows_, cuts) + cuts;
 }
 
-void Design::multiply(Doubles w, Vector& out, TimedTeam& team, Doubles only) const {
+void Design::multiply(Doubles w, Vector& out, TimedTeam& team) const {
   const Index functions = std::ssize(w) / columns();
   out.resize(rows_ * functions);
   if (functions > 1 && dense_) {
@@ -211,16 +211,11 @@ void Design::multiply(Doubles w, Vector& out, TimedTeam& team, Doubles only) con
   const double cycles = product_cycles() * static_cast<double>(functions);
   team.split(rows_, cycles, 1, [&](Index begin, Index end) {
     with_rows([&](auto row_at) {
-      if (functions == 1 && only.empty()) {
+      if (functions == 1) {
         for (Index i = begin; i < end; ++i) out[i] = row_at(i).dot(w.data());
         return;
       }
       std::fill(out.begin() + begin * functions, out.begin() + end * functions, 0.0);
-      if (functions == 1) {
-        for_each_weighted({begin, end}, only, row_at,
-                          [&](Index i) { out[i] = row_at(i).dot(w.data()); });
-        return;
-      }
       for (Index i = begin; i < end; ++i) {
         const auto row = row_at(i);
         double* values = &out[i * functions];
