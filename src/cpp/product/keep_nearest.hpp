@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/types.hpp"
+#include "base/least_first.hpp"
 
 namespace svmcore {
 
@@ -10,11 +10,11 @@ std::vector<Index> keep_nearest(std::vector<Index> positions, const std::vector<
                                 Index count) {
   if (std::ssize(positions) <= count) return positions;
   std::vector<T> ordered = distances;
-  std::ranges::nth_element(ordered, ordered.begin() + count - 1);
+  const T farthest = select_rank(std::span(ordered), count - 1);
   Index kept = 0;
   for (Index k = 0; k < std::ssize(distances); ++k) {
     positions[kept] = positions[k];
-    kept += distances[k] <= ordered[count - 1] ? 1 : 0;
+    kept += distances[k] <= farthest ? 1 : 0;
   }
   positions.resize(kept);
   return positions;

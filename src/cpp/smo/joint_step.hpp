@@ -4,17 +4,9 @@
 #include <utility>
 
 #include "base/tuning.hpp"
-#include "smo/problem.hpp"
+#include "smo/moves.hpp"
 
 namespace svmcore {
-
-// The variables that a round has moved, with their values from before and the gradients that their
-// tiles were given.
-struct Moves {
-  std::vector<Index> variables;
-  std::vector<double> values;
-  std::vector<double> gradients;
-};
 
 // The safeguard of a round with several tiles, each solved as if the others stood still.
 //
@@ -43,27 +35,25 @@ class JointStep {
     }
   }
 
-  // With the values and the gradients after the step. The result is empty if the step stands.
-  Retreat judge(const Problem& problem, Doubles values, Doubles gradients, const Extremes& ends) {
+  // With the gradients after the step. The result is empty if the step stands.
+  Retreat judge(const Problem& problem, Doubles gradients, const Extremes& ends) {
     Moves step = std::exchange(moves_, {});
     if (step.variables.empty()) return {};
     const std::array levels{ends.level(0), ends.level(1)};
     double before = 0;
     double after = 0;
-    for (Index k = 0; k < std::ssize(step.variables); ++k) {
+    for (Index k = 0; k < step.size(); ++k) {
       const Index v = step.variables[k];
-      const double move = values[v] - step.values[k];
+      const double move = step.after[k] - step.before[k];
       before += move * (step.gradients[k] - levels[problem.group_of(v)]);
       after += move * (gradients[k] - levels[problem.group_of(v)]);
     }
     before /= kTuned.over_relaxation;
     allow(after > kTuned.overshoot * std::abs(before) ? 0.5 : kTuned.growth);
     if (!(before < 0 && after > -kTuned.ruinous * before)) return {};
-    for (Index k = 0; k < std::ssize(step.variables); ++k) {
-      double& value = step.values[k];
-      value = std::lerp(value, values[step.variables[k]], before / (before - after));
-    }
-    return {std::move(step.variables), std::move(step.values)};
+    for (Index k = 0; k < step.size(); ++k)
+      step.after[k] = std::lerp(step.before[k], step.after[k], before / (before - after));
+    return {std::move(step.variables), std::move(step.after)};
   }
 
  private:

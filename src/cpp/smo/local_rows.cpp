@@ -2,6 +2,7 @@
 
 #include <numbers>
 #include <numeric>
+#include <utility>
 
 #include "base/shared_loops.hpp"
 #include "base/tuning.hpp"
@@ -33,7 +34,8 @@ LocalRows::LocalRows(const Problem& problem, std::vector<double> values, Running
       values_(std::move(values)),
       sums_(sums),
       team_(team),
-      offsets_(problem.groups()) {
+      offsets_(problem.groups()),
+      listed_(problem.rows, false) {
   refresh_all();
 }
 
@@ -47,8 +49,8 @@ void LocalRows::refresh(Index position) {
     const double offset = problem_.offset(v, values_[v]);
     double& rise = offsets.rise[position];
     double& fall = offsets.fall[position];
-    rise = std::min(rise, values_[v] < problem_.upper[v] ? offset : kInfinity);
-    fall = std::max(fall, values_[v] > problem_.lower[v] ? offset : -kInfinity);
+    rise = std::min(rise, problem_.if_it_can_rise(v, values_[v], offset));
+    fall = std::max(fall, problem_.if_it_can_fall(v, values_[v], offset));
   }
 }
 
@@ -85,10 +87,15 @@ std::vector<std::vector<Index>> LocalRows::neighbourhoods(Indices anchors, Index
     if (const Index own = share_of(size, shares, k); own > 0)
       found[k] = product.nearest(anchors[k], own);
   });
-  std::vector<bool> taken(active_rows(), false);
+  if (found.size() == 1) return found;
+  std::vector<std::uint8_t> taken(active_rows(), 0);
   for (std::vector<Index>& positions : found) {
-    std::erase_if(positions, [&](Index at) { return taken[at]; });
-    for (const Index at : positions) taken[at] = true;
+    Index kept = 0;
+    for (const Index at : positions) {
+      positions[kept] = at;
+      kept += std::exchange(taken[at], 1) == 0 ? 1 : 0;
+    }
+    positions.resize(kept);
   }
   return found;
 }
@@ -201,16 +208,28 @@ void LocalRows::fill_block(Indices variables, Indices others, Tile& block) {
   }
 }
 
+// Each row once, however often its variables are given.
+std::vector<Index> LocalRows::rows_of(Indices variables) {
+  std::vector<Index> rows(variables.size());
+  Index count = 0;
+  for (const Index v : variables) {
+    const Index row = rows[count] = problem_.row_of(v);
+    count += listed_[row] ? 0 : 1;
+    listed_[row] = true;
+  }
+  rows.resize(count);
+  for (const Index row : rows) listed_[row] = false;
+  return rows;
+}
+
 void LocalRows::apply(Indices variables, Doubles values) {
   for (Index k = 0; k < std::ssize(variables); ++k) values_[variables[k]] = values[k];
-  std::vector<Index> rows;
-  std::vector<double> coefficients;
-  for (const Index v : variables) {
-    const Index row = problem_.row_of(v);
-    rows.push_back(row);
-    coefficients.push_back(problem_.coefficient(row, values_));
-    refresh(sums_.position_of(row));
-  }
+  const std::vector<Index> rows = rows_of(variables);
+  std::vector<double> coefficients(rows.size());
+  for_each_index(std::ssize(rows), 16 * kGatherCycles, team_, [&](Index k) {
+    coefficients[k] = problem_.coefficient(rows[k], values_);
+    refresh(sums_.position_of(rows[k]));
+  });
   sums_.set_coefficients(rows, coefficients);
 }
 

@@ -41,6 +41,7 @@ class LocalRows final : public Rows {
 
   void refresh(Index position);
   void refresh_all();
+  std::vector<Index> rows_of(Indices variables);
   std::vector<Index> members_of(Indices variables) const;
   Candidate candidate_at(Index position, int group, bool rising) const;
   Violators local_pairs(Index count) const;
@@ -54,6 +55,7 @@ class LocalRows final : public Rows {
   RunningSums& sums_;
   Team& team_;
   std::vector<Offsets> offsets_;  // by group
+  std::vector<bool> listed_;      // by row; all false outside rows_of
   Audit audit_;
 };
 

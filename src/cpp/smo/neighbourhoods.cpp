@@ -78,10 +78,11 @@ std::vector<WorkingSet> Neighbourhoods::choose(const Survey& survey, const Wante
                                                Picker& picker) {
   gather_violators(survey.worst, global_violators(wanted.anchors));
   std::vector<WorkingSet> sets(anchors_.size());
-  for (Index k = 0; k < std::ssize(sets); ++k) picker.fill(sets[k], survey.near[k], wanted.size, k);
+  // No two anchors share a row, so their sets can be filled side by side.
+  team_.run(std::ssize(sets),
+            [&](Index k) { picker.fill(sets[k], survey.near[k], wanted.size, k); });
   if (!sets.empty()) distribute_violators(sets, picker);
   for (const WorkingSet& set : sets) picker.release(set);
-  std::erase_if(sets, [](const WorkingSet& set) { return set.variables.empty(); });
   anchors_ = next_anchors(survey.worst.extremes().level(0), wanted.settled, wanted.anchors);
   return sets;
 }

@@ -18,6 +18,11 @@ class Noise {
       count(from, -1);
       count(to, 1);
     }
+    void add(const Change& other) {
+      mass += other.mass;
+      squares += other.squares;
+      nonzeros += other.nonzeros;
+    }
     void count(double value, double sign) {
       mass += sign * std::abs(value);
       squares += sign * value * value;
@@ -30,10 +35,7 @@ class Noise {
   }
 
   void note_move(double from, double to) { total_.add_move(from, to); }
-  void note_moves(const Change& change) {
-    total_ = {total_.mass + change.mass, total_.squares + change.squares,
-              total_.nonzeros + change.nonzeros};
-  }
+  void note_moves(const Change& change) { total_.add(change); }
   void note_tile(const TileScales& tile) {
     largest_kernel_value_ = std::max(largest_kernel_value_, tile.largest_kernel_value);
     last_ = tile;

@@ -233,19 +233,16 @@ class OuterLoop {
     noise_.note_move(std::exchange(values_[variable], value), value);
   }
 
-  void adopt(const WorkingSet& set, const InnerResult& result, Moves& moves) {
-    noise_.note_tile(result.scales);
-    report_.iterations += result.steps;
-    for (Index k = 0; k < std::ssize(set.variables); ++k) {
-      const Index v = set.variables[k];
-      const double value = result.values[k];
-      require(std::isfinite(value * noise_.largest_kernel_value()), kOverflow);
-      if (value == values_[v]) continue;
-      moves.variables.push_back(v);
-      moves.values.push_back(values_[v]);
-      moves.gradients.push_back(set.gradients[k]);
-      set_value(v, value);
+  Moves adopt(const std::vector<WorkingSet>& sets, const std::vector<InnerResult>& results) {
+    for (const InnerResult& result : results) {
+      noise_.note_tile(result.scales);
+      report_.iterations += result.steps;
     }
+    Moves moves = adopt_results(problem_, sets, results, values_, team_);
+    noise_.note_moves(moves.change);
+    for (const double value : moves.after)
+      require(std::isfinite(value * noise_.largest_kernel_value()), kOverflow);
+    return moves;
   }
 
   bool one_tile_holds_all() {
@@ -295,21 +292,19 @@ class OuterLoop {
         sets_.choose(inner_target, step_limit_ - report_.iterations);
     const std::vector<InnerResult> results = solve_tiles(sets, inner_target);
     const Index steps_before = report_.iterations;
-    Moves moves;
-    for (Index k = 0; k < std::ssize(sets); ++k) adopt(sets[k], results[k], moves);
+    Moves moves = adopt(sets, results);
     ++report_.rounds;
     vain_whole_tiles_ += sets_.kind() == Kind::all_active_rows ? 1 : 0;
     if (moves.variables.empty()) return false;
     repeating_ = repeats(moves, report_.iterations - steps_before);
     if (repeating_) {
-      pace_.record(cycles_of(sets, results, std::ssize(moves.variables)), gap(),
-                   sets_.free_variables());
+      pace_.record(cycles_of(sets, results, moves.size()), gap(), sets_.free_variables());
     }
     // The gradients are still those of the survey, so they go with its extremes.
     if (options_.shrinking && sets_.may_shrink()) {
       rows_.shrink(extremes_, kLoop.shrink_slack * gap(), moves.variables);
     }
-    rows_.apply(moves.variables, take(values_, moves.variables));
+    rows_.apply(moves.variables, moves.after);
     sets_.record(sets, std::move(moves));
     audited_ = false;
     publish_progress(report_.iterations - steps_before);
@@ -318,14 +313,11 @@ class OuterLoop {
 
   // Whether a round has mostly moved free variables again. Only such rounds can ActiveSet save, and
   // only they show the pace: until then the gap may stand still while the fit gets on.
-  bool repeats(const Moves& moves, Index steps) const {
+  static bool repeats(const Moves& moves, Index steps) {
     const ActiveSetTuning& tuning = kTuning.active_set;
-    const Index moved = std::ssize(moves.variables);
-    double from_bounds = 0;
-    for (Index k = 0; k < moved; ++k)
-      from_bounds += problem_.is_free(moves.variables[k], moves.values[k]) ? 0 : 1;
-    return from_bounds <
-           tuning.new_share * static_cast<double>(std::max(moved, steps / tuning.steps_per_move));
+    const Index counted = std::max(moves.size(), steps / tuning.steps_per_move);
+    return static_cast<double>(moves.size() - moves.were_free) <
+           tuning.new_share * static_cast<double>(counted);
   }
 
   double cycles_of(const std::vector<WorkingSet>& sets, const std::vector<InnerResult>& results,

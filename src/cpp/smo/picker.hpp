@@ -19,6 +19,8 @@ class Picker {
   }
 
   void fill(WorkingSet& set, const Violators& violators, Index size, Index number = 0) {
+    set.variables.reserve(size);
+    set.gradients.reserve(size);
     violators.worst_first([&](const Candidate& candidate) {
       admit(set, candidate, number);
       return std::ssize(set.variables) < size;

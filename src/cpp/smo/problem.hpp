@@ -34,6 +34,14 @@ struct Problem {
   bool is_free(Index variable, double value) const {
     return value > lower[variable] && value < upper[variable];
   }
+  // `score`, or else an infinity that loses every comparison. A table stands in for a branch, whose
+  // mispredictions would make a loop's scattered reads wait for each other.
+  double if_it_can_rise(Index variable, double value, double score) const {
+    return std::array{kInfinity, score}[value < upper[variable] ? 1 : 0];
+  }
+  double if_it_can_fall(Index variable, double value, double score) const {
+    return std::array{-kInfinity, score}[value > lower[variable] ? 1 : 0];
+  }
   int group_of(Index v) const { return group.empty() ? 0 : group[v]; }
   Index row_of(Index v) const { return v < rows ? v : v - rows; }
   double ridge_of(Index v) const { return ridge.empty() ? 0 : ridge[v]; }

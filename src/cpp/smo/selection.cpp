@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/least_first.hpp"
 #include "base/tuning.hpp"
 #include "simd/dispatch.hpp"
 
@@ -48,8 +49,7 @@ std::vector<Index> least_scores(const double* values, const double* offsets, dou
   double threshold = std::numeric_limits<double>::max();
   if (runs > count) {
     std::vector<double> ordered = minima;
-    std::ranges::nth_element(ordered, ordered.begin() + count - 1);
-    threshold = std::min(threshold, ordered[count - 1]);
+    threshold = std::min(threshold, select_rank(std::span(ordered), count - 1));
   }
 
   std::vector<Scored> passed;
@@ -69,8 +69,7 @@ std::vector<Index> least_scores(const double* values, const double* offsets, dou
   }
   const auto last = passed.begin() + std::min(count, std::ssize(passed));
   if (count < 2 * length) {
-    std::nth_element(passed.begin(), last, passed.end());
-    std::sort(passed.begin(), last);
+    least_first(std::span(passed), count);
   } else if (!passed.empty()) {
     std::iter_swap(passed.begin(), std::min_element(passed.begin(), last));
   }

@@ -17,6 +17,7 @@ WorkingSets::WorkingSets(const Problem& problem, Doubles values, Rows& rows,
       values_(values),
       rows_(rows),
       limits_(limits),
+      team_(team),
       picker_(problem.variables()),
       first_pass_(rows.has_samples() &&
                   std::ranges::all_of(values, [](double v) { return v == 0; })),
@@ -130,9 +131,8 @@ Extremes WorkingSets::find_violators() {
 }
 
 JointStep::Retreat WorkingSets::retreat() {
-  JointStep::Retreat back =
-      joint_step_.judge(problem_, values_, Doubles(survey_.watched_gradients).subspan(kept_.size()),
-                        survey_.worst.extremes());
+  JointStep::Retreat back = joint_step_.judge(
+      problem_, Doubles(survey_.watched_gradients).subspan(kept_.size()), survey_.worst.extremes());
   for (Index k = 0; k < std::ssize(back.variables); ++k) {
     const Index v = back.variables[k];
     free_ +=
@@ -190,54 +190,48 @@ double WorkingSets::gap_of(const WorkingSet& set) const {
   Extremes ends;
   for (Index k = 0; k < std::ssize(set.variables); ++k) {
     const Index v = set.variables[k];
-    if (values_[v] < problem_.upper[v]) ends.lowest[0] = std::min(ends.lowest[0], set.gradients[k]);
-    if (values_[v] > problem_.lower[v])
-      ends.highest[0] = std::max(ends.highest[0], set.gradients[k]);
+    const double gradient = set.gradients[k];
+    ends.lowest[0] = std::min(ends.lowest[0], problem_.if_it_can_rise(v, values_[v], gradient));
+    ends.highest[0] = std::max(ends.highest[0], problem_.if_it_can_fall(v, values_[v], gradient));
   }
   return ends.gap();
 }
 
-void WorkingSets::over_relax(std::vector<WorkingSet>& sets) const {
+void WorkingSets::over_relax(WorkingSet& set) const {
   const double level = survey_.worst.extremes().level(0);
-  for (WorkingSet& set : sets) {
-    for (double& gradient : set.gradients)
-      gradient = level + kTuning.neighbourhoods.over_relaxation * (gradient - level);
-  }
+  for (double& gradient : set.gradients)
+    gradient = level + kTuning.neighbourhoods.over_relaxation * (gradient - level);
 }
 
 std::vector<WorkingSet> WorkingSets::choose(double target, Index most) {
   if (kind_ == Kind::neighbourhoods) {
     std::vector<WorkingSet> sets =
         neighbourhoods_.choose(survey_, {size_, anchors_wanted(), target / 2}, picker_);
-    std::erase_if(sets, [&](const WorkingSet& set) { return gap_of(set) <= target; });
+    std::vector<double> gaps(sets.size());
+    team_.run(std::ssize(sets), [&](Index k) {
+      gaps[k] = gap_of(sets[k]);
+      if (gaps[k] <= target) sets[k] = {};
+      over_relax(sets[k]);
+    });
+    std::erase_if(sets, [](const WorkingSet& set) { return set.variables.empty(); });
     const double enough = (survey_.worst.extremes().gap() + target) / 2;
-    const auto gains = [&](const WorkingSet& set) { return gap_of(set) > enough; };
-    if (std::ssize(sets) <= most && std::ranges::any_of(sets, gains)) {
-      over_relax(sets);
-      return sets;
-    }
+    if (!sets.empty() && std::ssize(sets) <= most && std::ranges::max(gaps) > enough) return sets;
   }
   return {single_set(target)};
 }
 
 void WorkingSets::record(const std::vector<WorkingSet>& sets, Moves moves) {
   kept_.clear();
-  for (const Index v : sets[0].variables) {
-    if (problem_.is_free(v, values_[v])) kept_.push_back(v);
+  if (neighbourhoods_.anchors().empty()) {
+    for (const Index v : sets[0].variables) {
+      if (problem_.is_free(v, values_[v])) kept_.push_back(v);
+    }
   }
-  Index settled = 0;
-  Index repeated = 0;
-  for (Index k = 0; k < std::ssize(moves.variables); ++k) {
-    const Index v = moves.variables[k];
-    const Index was_free = problem_.is_free(v, moves.values[k]) ? 1 : 0;
-    free_ += (problem_.is_free(v, values_[v]) ? 1 : 0) - was_free;
-    repeated += was_free;
-    settled += was_free == 0 && !problem_.is_free(v, values_[v]) ? 1 : 0;
-  }
-  repeated_moves_ += repeated;
-  if (kind_ == Kind::sample) first_pass_.record(sample_, settled);
-  const auto moved = static_cast<double>(moves.variables.size());
-  recently_free_ += (static_cast<double>(repeated) / moved - recently_free_) / 3;
+  free_ += moves.are_free - moves.were_free;
+  repeated_moves_ += moves.were_free;
+  if (kind_ == Kind::sample) first_pass_.record(sample_, moves.settled);
+  const auto moved = static_cast<double>(moves.size());
+  recently_free_ += (static_cast<double>(moves.were_free) / moved - recently_free_) / 3;
   recently_moved_ += (moved / static_cast<double>(sets.size()) - recently_moved_) / 3;
   work_on_active_ += std::min(rows_.relative_cost(), 1.0) * moved * static_cast<double>(active_);
   for (const WorkingSet& set : sets) {

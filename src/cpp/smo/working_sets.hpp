@@ -52,13 +52,14 @@ class WorkingSets {
   Index anchors_wanted() const;
   void admit_local_pairs(WorkingSet& set, double target);
   WorkingSet single_set(double target);
-  void over_relax(std::vector<WorkingSet>& sets) const;
+  void over_relax(WorkingSet& set) const;
   double gap_of(const WorkingSet& set) const;
 
   const Problem& problem_;
   Doubles values_;
   Rows& rows_;
   TileLimits limits_;
+  Team& team_;
   Picker picker_;
   FirstPass first_pass_;
   Neighbourhoods neighbourhoods_;
