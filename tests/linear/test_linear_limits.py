@@ -4,9 +4,11 @@ import threading
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 
 import svmcore
 from svmcore._engines import pacing
+from svmcore._model import functions
 from tests.linear.test_linear_sweep import MODELS
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -73,13 +75,18 @@ def test_four_rows_with_absurd_parameters(C, tol):
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
-def test_prediction_names_a_bad_value_in_a_column_that_w_ignores(bad):
-    X = np.c_[np.random.RandomState(0).randn(40, 3), np.zeros(40)]
+@pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, np.ndarray.tolist, sp.csr_array])
+def test_prediction_names_a_bad_value_in_a_column_that_w_ignores(bad, form, monkeypatch):
+    monkeypatch.setattr(functions, "_VALUES_AT_ONCE", 1)  # the bad row lies in the second slice
+    X = np.c_[np.random.RandomState(0).randn(100, 3), np.zeros(100)]
     fitted = svmcore.LinearSVC().fit(X, X[:, 0] > 0)
     assert fitted.coef_[0, 3] == 0
-    X[17, 3] = bad
-    with pytest.raises(ValueError, match="in row 17, column 3"):
-        fitted.predict(X)
+    X[77, 3] = bad
+    with pytest.raises(ValueError, match="in row 77, column 3"):
+        fitted.predict(form(X))
+    X[77] = 1e308, 0, 0, 0
+    with pytest.raises(ValueError, match="overflows"):
+        fitted.predict(form(X))
 
 
 @pytest.mark.parametrize("scale", [1e-20, 1, 30, 1e6])

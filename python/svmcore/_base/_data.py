@@ -183,15 +183,11 @@ def _check_shape(shape: tuple[int, ...], name: str) -> None:
             )
 
 
-def is_plain_array(X: object) -> TypeGuard[np.ndarray]:
-    """Whether `vectors` would return X as it is, if its values are finite."""
-    if type(X) is not np.ndarray or X.ndim != 2 or X.size == 0:
-        return False
-    return X.dtype in _FLOATS and X.flags.c_contiguous and X.flags.aligned
+def vectors(X: Any, name: str = "X", threads: int = 1, *, scan: bool = True) -> Any:
+    """X as a float array with adjacent entries in each row, or as canonical CSR.
 
-
-def vectors(X: Any, name: str = "X", threads: int = 1) -> Any:
-    """X as a finite float array with adjacent entries in each row, or as canonical CSR."""
+    With `scan`, values that are not finite are refused.
+    """
     names = None if type(X) is np.ndarray else _frames.column_names(X)
     if names is not None:
         X = _frames.as_numbers(X, name)
@@ -204,7 +200,7 @@ def vectors(X: Any, name: str = "X", threads: int = 1) -> Any:
         _check_shape(X.shape, name)
         if X.strides[1] != X.itemsize or X.strides[0] % X.itemsize or not X.flags.aligned:
             X = np.array(X, order="C")
-    row = _core.first_non_finite_row(table(X), threads)
+    row = _core.first_non_finite_row(table(X), threads) if scan else -1
     if row >= 0:
         entries = dense(X[[row]])[0]
         column = int(np.argmin(np.isfinite(entries)))

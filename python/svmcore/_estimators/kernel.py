@@ -560,7 +560,7 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
     @property
     def offset_(self) -> np.ndarray:
         """Shape (1,): `decision_function` is `score_samples` less this."""
-        return -self._model._offsets
+        return -self._model._functions.offsets
 
     def decision_function(self, X: Samples) -> np.ndarray:
         """Positive inside the region, negative outside. A model's threshold moves its edge.

@@ -1,8 +1,5 @@
 """The one type of trained model."""
 
-import dataclasses
-import functools
-import math
 import os
 import time
 from collections.abc import Callable
@@ -10,12 +7,12 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .. import _core, _device
+from .. import _device
 from .._base import _checks, _data
 from .._base._forking import cached_property
-from .._base._report import COMPRESSED, Report
+from .._base._report import Report
 from .._base._resources import Threads
-from .._base._types import Column, Features, Floats, Integers, Samples
+from .._base._types import Column, Floats, Samples
 from .._spec.outputs import Levels, scheme_of_model
 from .._spec.schemes import Scheme
 from .._spec.tasks import TASKS, Task
@@ -23,14 +20,14 @@ from ..kernels import Kernel, Linear
 from ..kernels._samples import Reads
 from . import model_file
 from .cells import Cells
-from .compression import Goal, reduce_expansion, split_rows
-from .expansion import Expansion, HostPredictor
+from .compression import Goal, compressed_report, reduce_expansion, split_rows
+from .expansion import Expansion
+from .functions import Functions, NotFiniteError
 from .preparation import Preparation
 from .probability import Sigmoids
 from .resumption import Resumption
 from .threshold import Threshold, as_stored, checked_threshold, takes_threshold
 
-_VALUES_AT_ONCE = 2**21
 _LINEAR = Linear()
 
 
@@ -40,20 +37,6 @@ def _freeze(*arrays: object) -> None:
             array.flags.writeable = False
         elif _data.is_sparse(array):
             _freeze(array.data, array.indices, array.indptr)
-
-
-def _times_w(X: Features, coef: np.ndarray, threads: int) -> np.ndarray:
-    """X @ coef.T, summed in an order that depends neither on the threads nor on the other rows."""
-    if isinstance(X, np.ndarray):
-        values = _core.linear_values((X,), coef, threads)
-    else:
-        if X.nnz < X.shape[1]:  # SciPy would copy all of coef, of which these rows need little
-            coef = coef[:, X.indices]
-            X = type(X)((X.data, np.arange(X.nnz), X.indptr), shape=(X.shape[0], X.nnz))
-        values = np.asarray(X @ coef.T)
-    if not np.isfinite(values).all():
-        raise ValueError("The kernel overflows float64 on X: scale the features.")
-    return values
 
 
 class Model:
@@ -183,24 +166,10 @@ class Model:
         return TASKS[self.task]
 
     @cached_property
-    def _predictor(self) -> HostPredictor:
-        return HostPredictor(self._vectors, self._scheme)
-
-    @cached_property
-    def _offsets(self) -> Floats:
-        """What is added to the kernel sums to give values whose signs are the labels."""
-        return np.asarray(self.intercept - np.array(self.threshold or 0.0))
-
-    @cached_property
-    def _cell_models(self) -> list["Model"]:
-        """Each cell's machine as a model of its own, for its decision values."""
-        assert self._cells is not None
-        return [
-            self._with(
-                cells=None, sigmoids=None, expansion=cell.expansion, coef=cell.coef, intercept=b
-            )
-            for cell, b in zip(self._cells.machines, self.intercept, strict=True)
-        ]
+    def _functions(self) -> Functions:
+        return Functions(
+            self._scheme, self.intercept, self.threshold, self._expansion, self._coef, self._cells
+        )
 
     def _refuse_cells(self, what: str, error: type[Exception] = ValueError) -> None:
         if self._cells is not None:
@@ -295,14 +264,15 @@ class Model:
             raise AttributeError("coef is only available when using a linear kernel.")
         return self._vectors.linear_coef(self._scheme)
 
-    def _accept(self, X: Samples, threads: int) -> Any:
+    def _accept(self, X: Samples, threads: int, *, scan: bool = True) -> Any:
+        """X as the functions read it. Without `scan`, it must be vectors, and may hold NaN."""
         X = _data.on_host(X)
         if self._preparation is not None:
             X = self._preparation.apply(X)
         if self.feature_names is not None and (names := _data.feature_names(X)) is not None:
             _data.check_same_columns(names, self.feature_names)
         kernel = self.kernel
-        X = kernel._accept(X, "X", threads)
+        X = kernel._accept(X, "X", threads) if scan else _data.vectors(X, scan=False)
         if self._cells is not None and kernel._reads is not Reads.VECTORS:
             X = _data.vectors(X, "X", threads)
         width = kernel._width(X)
@@ -315,42 +285,6 @@ class Model:
             self._expansion.question_strings(X)
         return X
 
-    def _values_by_cell(
-        self, cells: Cells, X: Any, threads: int, *, signs_only: bool, log_odds: bool
-    ) -> np.ndarray:
-        values, models = np.empty((X.shape[0], self._scheme.functions)), self._cell_models
-
-        def decide(cell: int, rows: Integers | slice, threads: int) -> None:
-            own = models[cell]._values(X[rows], threads, signs_only=signs_only)
-            sigmoids = cells.machines[cell].sigmoids
-            values[rows] = sigmoids.slope * own + sigmoids.offset if log_odds and sigmoids else own
-
-        cells.visit(X, threads, decide)
-        return values
-
-    def _values(
-        self, X: Any, threads: int, *, signs_only: bool = False, log_odds: bool = False
-    ) -> np.ndarray:
-        if self._cells is not None:
-            return self._values_by_cell(
-                self._cells, X, threads, signs_only=signs_only, log_odds=log_odds
-            )
-        if self._coef is None:
-            values = self._predictor.sums(X, threads, self._offsets if signs_only else None)
-        else:
-            values = _times_w(X, self._coef, threads)
-        values += self.intercept
-        return values
-
-    def _linear_values_if_finite(self, X: Samples, threads: int) -> np.ndarray | None:
-        """Searching a plain array for NaN takes as long as its product with w, which shows any."""
-        if self._coef is None or self._preparation is not None or not _data.is_plain_array(X):
-            return None
-        if X.shape[1] != self.n_features or len(X) * len(self._coef) > _VALUES_AT_ONCE:
-            return None
-        values = _core.linear_values((X,), self._coef, threads)
-        return values + self.intercept if np.isfinite(values).all() else None
-
     def _evaluate(
         self,
         X: Samples,
@@ -361,34 +295,32 @@ class Model:
         signs_only: bool = False,
         log_odds: bool = False,
     ) -> np.ndarray:
-        """finish(decision values), in slices of X: many classes have very many pairs.
-
-        With `signs_only`, the caller promises that `finish` looks at nothing else. With
-        `log_odds`, the values have been through the sigmoids of their cells, if those have any.
-        """
-        on_host = functools.partial(self._values, signs_only=signs_only, log_odds=log_odds)
+        """finish(decision values), in slices of X. `Functions.values` explains the options."""
+        functions = self._functions
         if device != "cpu":
             self._refuse_cells(f"device={device!r}")
         if n_jobs is None and device == "cpu" and type(X) is np.ndarray and X.shape[:1] == (1,):
             # One row needs one thread, and counting the free cores would take longer than it does.
-            return finish(on_host(self._accept(X, 1), 1))
+            row = self._accept(X, 1)
+            return finish(functions.values(row, 1, signs_only=signs_only, log_odds=log_odds))
         with Threads(n_jobs) as threads, _device.using(device) as gpu:
-            if gpu is None and (unchecked := self._linear_values_if_finite(X, threads)) is not None:
-                return finish(unchecked)
-            X = self._accept(X, threads)
-            values: Callable[[Any], np.ndarray]
-            if gpu is None:
-                values = functools.partial(on_host, threads=threads)
-            else:
-                values = _device.DevicePredictor(
-                    gpu, self._scheme, self._expansion, self._coef, self.intercept
+            # Searching X for NaN takes as long as its product with w, which shows any.
+            samples = self._accept(X, threads, scan=gpu is not None or self._coef is None)
+            on_device = None if gpu is None else functions.on_device(gpu)
+
+            def answer(part: Any) -> np.ndarray:
+                if on_device is not None:
+                    return finish(on_device(part))
+                return finish(
+                    functions.values(part, threads, signs_only=signs_only, log_odds=log_odds)
                 )
-            rows = _data.count_rows(X)
-            step = max(_VALUES_AT_ONCE // self._scheme.functions, 64)
-            if rows <= step:
-                return finish(values(X))
-            slices = (_data.take_rows(X, slice(at, at + step)) for at in range(0, rows, step))
-            return np.concatenate([finish(values(part)) for part in slices])
+
+            try:
+                return functions.in_slices(samples, answer)
+            except NotFiniteError as error:
+                overflow = str(error)
+            self._accept(X, threads)  # which names the entry, if X is the cause
+            raise ValueError(overflow)
 
     @property
     def _has_probabilities(self) -> bool:
@@ -581,7 +513,7 @@ class Model:
             X = self._accept(X, threads)
             fitted, held_out = split_rows(X, scheme, min(count, len(self.support)), threads)
             if count < len(self.support):
-                values = self._values(fitted.X, threads)
+                values = self._functions.values(fitted.X, threads)
                 expansion, intercept = reduce_expansion(
                     self._expansion,
                     scheme,
@@ -593,23 +525,14 @@ class Model:
                 )
                 coef = None if self._coef is None else expansion.linear_coef(scheme)
                 small = small._with(expansion=expansion, coef=coef, intercept=intercept)
-            before, after = (model._values(held_out.X, threads) for model in (self, small))
-        error = math.sqrt(
-            np.average(((after - before) ** 2).mean(axis=1), weights=held_out.weights)
-        )
-        agreement = None
+            before, after = (each._functions.values(held_out.X, threads) for each in (self, small))
+        same = None
         if not self._task.is_regression:
-            same = (self._predictions(before) == small._predictions(after)).reshape(len(after), -1)
-            agreement = float(np.average(same.mean(axis=1), weights=held_out.weights))
-        unknown = ("gap", "dual_objective", "primal_objective", "duality_gap")
-        changes: dict[str, Any] = dict.fromkeys(unknown, math.nan)
-        changes |= {
-            "status": COMPRESSED,
-            "gap_by_output": (),
-            "seconds": time.perf_counter() - began,
-        }
-        changes |= {"held_out_error": error, "held_out_agreement": agreement}
-        return small._with(report=dataclasses.replace(self.report, **changes))
+            same = self._predictions(before) == small._predictions(after)
+        seconds = time.perf_counter() - began
+        return small._with(
+            report=compressed_report(self.report, after - before, same, held_out.weights, seconds)
+        )
 
     def _parts(self) -> dict[str, Any]:
         """The arguments that make it again."""

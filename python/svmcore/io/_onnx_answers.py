@@ -37,10 +37,6 @@ class Subject:
         calibrated = vars(given).get("_calibrated", model)
         return cls(model, bool(getattr(given, "break_ties", False)), calibrated._sigmoids)
 
-    @property
-    def has_probabilities(self) -> bool:
-        return self.sigmoids is not None or self.model._scheme.is_softmax
-
 
 class Answers(NamedTuple):
     prediction: str  # numbers, an indicator matrix, or positions among the labels

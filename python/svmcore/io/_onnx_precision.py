@@ -67,7 +67,9 @@ def plan_float32(model: Model) -> Float32Plan | None:
                 Z, rows, 1
             )
     worst = np.abs(errors).max(axis=1)
-    if not (near.any() and (worst <= _HARMLESS * _unit(model, model._values(rows, 1))).all()):
+    if not (
+        near.any() and (worst <= _HARMLESS * _unit(model, model._functions.values(rows, 1))).all()
+    ):
         return None
     return Float32Plan(near, _DOUBT * float(worst.max()))
 
@@ -78,7 +80,7 @@ def _by_probing(model: Model, offset: np.ndarray, span: np.ndarray) -> bool:
     if np.abs(raw).max() > np.finfo(np.float32).max:
         return True
     rounded = rows + (raw.astype(np.float32) - raw) / span
-    before, after = (model._values(each, 1) for each in (rows, rounded))
+    before, after = (model._functions.values(each, 1) for each in (rows, rounded))
     return bool(
         (np.abs(after - before).max(axis=0) > _HARMFUL * _unit(model, before) + 1e-12).any()
     )

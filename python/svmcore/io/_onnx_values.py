@@ -122,12 +122,18 @@ def decision_values(g: Graph, model: Model, x: str, *, float32: bool) -> tuple[s
         plan = plan_float32(model) if float32 else None
         values = _of_one_machine(g, model, x) if plan is None else _quickly(g, model, x, plan)
         return values, values
-    if len(cells.machines) == 1:
-        cell_of, values = None, _of_one_machine(g, model._cell_models[0], x)
+    machines = [
+        model._with(
+            cells=None, sigmoids=None, expansion=cell.expansion, coef=cell.coef, intercept=b
+        )
+        for cell, b in zip(cells.machines, model.intercept, strict=True)
+    ]
+    if len(machines) == 1:
+        cell_of, values = None, _of_one_machine(g, machines[0], x)
     else:
         cell_of = _cell_of_row(g, cells.tree, x, model.n_features or 0)
         values = _constant_rows(g, x, np.zeros(model._scheme.functions))
-        for cell, machine in enumerate(model._cell_models):
+        for cell, machine in enumerate(machines):
             values = _with_rows_from(g, values, g("Equal", cell_of, np.int64(cell)), machine, x)
     fitted = [cell.sigmoids for cell in cells.machines if cell.sigmoids is not None]
     if not fitted:
