@@ -33,10 +33,9 @@ def centred(X: Any, wanted: Booleans | None = None) -> tuple[Integers, Any]:
         medians = np.zeros((1, width))
         medians[0, full] = np.median(X[:, full].toarray(), axis=0)
         X = X - sp.csr_array(np.ones((count, 1))) @ sp.csr_array(medians)
-    is_sparse = (X != 0).sum() < _SPARSE * count * width
-    return columns, sp.csr_array(X).sorted_indices() if is_sparse else np.array(
-        _data.dense(X), order="C"
-    )
+    if (X != 0).sum() < _SPARSE * count * width:
+        return columns, sp.csr_array(X).sorted_indices()
+    return columns, np.array(_data.dense(X), order="C")
 
 
 @dataclass(frozen=True, eq=False)

@@ -66,10 +66,9 @@ class Space:
     @classmethod
     def of(cls, kernel: Kernel, width: int, names: Names) -> Self:
         by_angle = all(isinstance(leaf, Cosine) for leaf in kernel._leaves())
+        # Sparse rows may be far too wide for a number by column.
         if not kernel._contains(OnColumns, ScaledColumns):
-            return cls(
-                (), _NONE, by_angle
-            )  # sparse rows may be far too wide for a number by column
+            return cls(by_angle=by_angle)
         scales = kernel._column_scales(width, names)
         kept = kept_columns(scales)
         return cls(() if len(kept) == width else tuple(kept.tolist()), scales, by_angle)
