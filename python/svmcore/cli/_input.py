@@ -15,7 +15,7 @@ from .._model import Model, container, model_file
 from .._spec.tasks import Task
 from ..io._dataset import Dataset, trained_on
 from ..io._libsvm_data import Rows, as_dataset, read_rows
-from ..io._libsvm_model import ModelFile, parse_model, refuse_other_models
+from ..io._libsvm_model_parser import ModelFile, parse_model, refuse_other_models
 from ..io._request import SIDE_ROLES, Request
 from ..io._streams import Source, reading
 from ..kernels._external import Precomputed

@@ -8,7 +8,7 @@ import numpy as np
 from .._base._report import COMPRESSED, IMPORTED
 from .._model import Model
 from .._model.preparation import Preparation
-from ..io._libsvm_model import ModelFile
+from ..io._libsvm_model_parser import ModelFile
 from ._console import write_facts
 from ._input import read_model
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from .._base._types import Features
 from .._model import Model
+from ..io._libsvm_conventions import swap_two
 from ..io._libsvm_data import read_rows
-from ..io._libsvm_model import parse_model, swap_two
+from ..io._libsvm_model_parser import parse_model
 from . import _libsvm_statistics as statistics
 from ._console import write_text
 from ._libsvm_flags import Flags

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..io._libsvm_model import DENSITY_MARKS
+from ..io._libsvm_conventions import DENSITY_MARKS
 
 LAPLACE = (
     "Prob. model for test data: target value = predicted value + z,\n"

@@ -14,15 +14,9 @@ from .._model.preparation import Layout, Preparation
 from .._spec.options import Options
 from .._spec.tasks import task_named
 from .._train.fit import Fit, fit
+from ..io._libsvm_conventions import KERNELS, TASKS, make_kernel, swap_two
 from ..io._libsvm_data import Rows, read_rows
-from ..io._libsvm_model import (
-    KERNELS,
-    TASKS,
-    make_kernel,
-    swap_two,
-    write_constant_model,
-    write_libsvm_model,
-)
+from ..io._libsvm_model import write_constant_model, write_libsvm_model
 from ..io._limits import check_class_count
 from ..kernels import Kernel
 from ..kernels._external import Precomputed
