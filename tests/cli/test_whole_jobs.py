@@ -55,6 +55,18 @@ def test_a_weight_of_k_is_k_copies(command):
     assert "must not be negative" in command("train data.csv --weight w -o m", status=1).err
 
 
+@pytest.mark.filterwarnings("error")
+def test_weights_count_in_a_named_score_of_a_regression():
+    frame = FRAME[["a", "b"]].assign(y=50 + 10 * FRAME["a"] ** 2, w=1 + FRAME.index % 8)
+    data, train, test = Dataset.from_frame(frame, target="y", weight="w"), range(80), range(80, N)
+    options = {"task": "svr", "Cs": [1], "gammas": [1], "epsilons": [0.5], "cv": [(train, test)]}
+    scores = [data.tune(scoring=name, **options)[1]["best_score"] for name in (None, "r2")]
+    assert scores[1] == pytest.approx(scores[0], abs=1e-12)
+    squares = data.tune(scoring="neg_mean_squared_error", **options)[1]["best_score"]
+    variance = np.cov(frame["y"][80:], aweights=frame["w"][80:], ddof=0)
+    assert -squares == pytest.approx((1 - scores[0]) * variance)
+
+
 def test_groups_keep_copies_of_a_row_out_of_its_test_fold(command):
     noise = FRAME[:40].assign(churn=["yes", "no"] * 20, who=[f"p{n}" for n in range(40)])
     save(pd.concat([noise] * 5))

@@ -1,16 +1,15 @@
 """Searches on a Dataset: the only part of the commands that loads scikit-learn."""
 
-from collections.abc import Callable
+import functools
 from typing import Any
 
 import numpy as np
 from sklearn import metrics
-from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
 from .._base import _checks
 from .._base._spelling import spelled
-from .._base._types import Features, Seed
+from .._base._types import Seed
 from .._model import Model
 from .._spec.tasks import Task
 from ..model_selection._cell_estimators import CellSVC, CellSVR
@@ -30,23 +29,19 @@ _USUALLY_POSITIVE = ("1", "yes", "y", "true", "t", "positive", "pos")
 _MANY_GROUPS = 5000  # they balance the classes by themselves, and stratifying them would be slow
 
 
-class _Predicted(RegressorMixin, BaseEstimator):
-    """Shows a scorer predictions that are already made."""
-
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        return X
-
-
-def _in_target_units(scoring: str, data: Prepared) -> Callable[..., float]:
+def _in_target_units(scoring: str, data: Prepared) -> Any:
     """The folds see a standardised target, on which most errors are other numbers."""
-    scorer = metrics.get_scorer(scoring)
+    scorer = metrics.get_scorer(scoring)  # a copy
+    metric = scorer._score_func
 
-    def score(estimator: SVRCV, X: Features, y: np.ndarray) -> float:
-        predicted, true = (v * data.spread + data.centre for v in (estimator.predict(X), y))
+    @functools.wraps(metric)  # whose signature says whether it takes the rows' weights
+    def in_units(*standardised: np.ndarray, **options: object) -> float:
+        true, predicted = (values * data.spread + data.centre for values in standardised)
         true[np.abs(true) <= 2 * np.spacing(np.abs(data.centre))] = 0  # deviances refuse -1e-16
-        return float(scorer(_Predicted(), predicted, true))
+        return float(metric(true, predicted, **options))
 
-    return score
+    scorer._score_func = in_units
+    return scorer
 
 
 def _positive_class(y: np.ndarray, given: object) -> object:
