@@ -62,9 +62,10 @@ def test_a_held_file_is_replaced_or_named(trained, capsys, held):
 
 
 @pytest.mark.parametrize("file", ["data.csv", "model"])
-def test_predictions_do_not_overwrite_their_input(trained, command, file):
+@pytest.mark.parametrize("verb", ["predict", "compress -n 2"])
+def test_results_do_not_overwrite_their_input(trained, command, verb, file):
     before = Path(file).read_bytes()
-    assert "would overwrite" in command("predict model data.csv -o", file, status=2).err
+    assert "would overwrite" in command(f"{verb} model data.csv -o", file, status=2).err
     assert Path(file).read_bytes() == before
 
 

@@ -12,14 +12,14 @@ def describe(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="a model file of svmcore or of LIBSVM")
     add_data_options(parser, training=False)
-    add("-n", "--n-vectors", "--vectors", type=int, required=True, metavar="N", help="to keep")
+    add("-n", "--n-vectors", type=int, required=True, metavar="N", help="to keep")
     add("-o", "--output", required=True, metavar="MODEL", help="the file to write")
     add("-j", "--jobs", type=int, metavar="THREADS", help="(all cores)")
     add("-q", "--quiet", action="store_true", help="no summary")
 
 
 def run(arguments: argparse.Namespace) -> None:
-    check_output(arguments)
+    check_output(arguments, ("data", "model"))
     data, model = read_data(arguments, read_model(arguments.model))
     small = model.compress(arguments.n_vectors, data.X, n_jobs=arguments.jobs)
     small.save(arguments.output)
