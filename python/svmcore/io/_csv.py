@@ -82,9 +82,24 @@ def read_csv(
     ValueError
         With the file, the row, the column and the cause, if a cell is wrong or ambiguous.
     """
-    options = {name: value for name, value in locals().items() if name not in ("file", "like")}
     from ._tables import read_file
 
-    request = Request.checked(like=trained_on(like), **options)
+    request = Request.checked(
+        like=trained_on(like),
+        target=target,
+        fill_missing=fill_missing,
+        text=text,
+        ignore=ignore,
+        missing=missing,
+        dates=dates,
+        decimal=decimal,
+        skip_unlabelled=skip_unlabelled,
+        weight=weight,
+        groups=groups,
+        time=time,
+        header=header,
+        separator=separator,
+        encoding=encoding,
+    )
     with reading(file) as source:
         return Dataset._of(read_file(source, request))

@@ -120,10 +120,22 @@ class Dataset:
         ValueError
             With the row, counted from 1, the column and the cause, if a cell is wrong.
         """
-        options = {name: v for name, v in locals().items() if name not in ("cls", "frame", "like")}
         from ._tables import read_frame
 
-        request = Request.checked(like=trained_on(like), **options)
+        request = Request.checked(
+            like=trained_on(like),
+            target=target,
+            fill_missing=fill_missing,
+            text=text,
+            ignore=ignore,
+            missing=missing,
+            dates=dates,
+            decimal=decimal,
+            skip_unlabelled=skip_unlabelled,
+            weight=weight,
+            groups=groups,
+            time=time,
+        )
         return cls._of(read_frame(frame, request))
 
     def __getattr__(self, name: str) -> Any:
