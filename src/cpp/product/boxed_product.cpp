@@ -1,14 +1,8 @@
 #include "product/boxed_product.hpp"
 
-#include "base/tuning.hpp"
 #include "product/keep_nearest.hpp"
 
 namespace svmcore {
-namespace {
-
-constexpr const NearbyTuning& kTuned = kTuning.nearby;
-
-}  // namespace
 
 template <class T>
 struct BoxedProduct<T>::Sources {
@@ -28,34 +22,29 @@ BoxedProduct<T>::BoxedProduct(const TrainingRows& data, const BoxedTerms& terms,
       axes_(decay_ ? decay_->axes(data.inputs) : Axes{}) {}
 
 template <class T>
+auto BoxedProduct<T>::make_region(std::span<const ClusterRows> clusters) const -> Region {
+  Region region{Box(axes_.size())};
+  std::vector<double> point(axes_.size());
+  Team alone(1);
+  for (const auto& [first, rows] : clusters) {
+    Box box(axes_.size());
+    for (const Index row : rows) {
+      axes_.read(row, point.data());
+      box.include(point.data());
+    }
+    region.box.include(box);
+    region.clusters.push_back(
+        {first, std::move(box),
+         Gram<T>(plan_).panels(data_.inputs, std::vector(rows.begin(), rows.end()), alone)});
+  }
+  return region;
+}
+
+template <class T>
 void BoxedProduct<T>::set_targets(Indices members, Team& team) {
   targets_ = std::ssize(members);
-  const std::vector<Index> ranks = tree_.ranks_of(members);
-  const std::vector<Index> edges = tree_.cut(
-      ranks, std::clamp(targets_ / kTuned.regions_wanted, kTuned.cluster_rows, kTuned.region_rows));
-  regions_.clear();
-  regions_.resize(edges.size() - 1);
-  team.run(std::ssize(regions_), [&](Index index) {
-    const Index first = edges[index];
-    const std::vector<Index> cuts =
-        tree_.cut(Indices(ranks).subspan(first, edges[index + 1] - first), kTuned.cluster_rows);
-    Region& region = regions_[index];
-    region.box = Box(axes_.size());
-    std::vector<double> point(axes_.size());
-    Team alone(1);
-    for (Index c = 0; c + 1 < std::ssize(cuts); ++c) {
-      std::vector<Index> rows =
-          take(data_.rows, members.subspan(first + cuts[c], cuts[c + 1] - cuts[c]));
-      Box box(axes_.size());
-      for (const Index row : rows) {
-        axes_.read(row, point.data());
-        box.include(point.data());
-      }
-      region.box.include(box);
-      region.clusters.push_back({first + cuts[c], std::move(box),
-                                 Gram<T>(plan_).panels(data_.inputs, std::move(rows), alone)});
-    }
-  });
+  cut_regions(data_, tree_, members, kTuning.nearby.cluster_rows, regions_, team,
+              [&](std::span<const ClusterRows> clusters) { return make_region(clusters); });
 }
 
 template <class T>
@@ -115,12 +104,10 @@ void BoxedProduct<T>::add(const Terms& terms, double* sums, Team& team) {
              [&](Index index) { computed += add_to_region(regions_[index], sources, sums, team); });
   });
   data_.counts.computed += computed;
-  const auto pairs = static_cast<double>(targets_ * std::ssize(terms.sources));
-  if (pairs > 0) share_computed_ += (static_cast<double>(computed) / pairs - share_computed_) / 2;
+  computed_share_.record(computed, targets_ * std::ssize(terms.sources));
 }
 
-// Clusters are searched in the order of their boxes' distances, until they hold the rows wanted
-// several times over. The kernel's own values then say which are nearest.
+// The kernel's own values say which of the rows searched are nearest.
 template <class T>
 std::vector<Index> BoxedProduct<T>::nearest(Index member, Index count) const {
   std::vector<double> point(axes_.size());
@@ -138,9 +125,7 @@ std::vector<Index> BoxedProduct<T>::nearest(Index member, Index count) const {
   std::vector<T> remoteness;
   Index searched = 0;
   for (const auto& visit : visits) {
-    if (++searched > kTuned.fewest_searched_clusters &&
-        std::ssize(positions) >= kTuned.searched_per_neighbour * count)
-      break;
+    if (searched_enough(searched++, std::ssize(positions), count)) break;
     gram.scan(anchor, 0, 1, visit.second->panels, alone, [&](const Block<T>& block) {
       for (Index c = 0; c < block.columns; ++c) {
         positions.push_back(visit.second->first + block.first_column + c);

@@ -1,8 +1,7 @@
 #pragma once
 
-#include "data/locality_tree.hpp"
 #include "kernel/decay.hpp"
-#include "product/training_rows.hpp"
+#include "product/regions.hpp"
 
 namespace svmcore {
 
@@ -25,7 +24,7 @@ class BoxedProduct final : public Product {
   void fill_tile(Indices members, Tile& tile, Team& team) override {
     data_.compute_tile<T>(members, tile, team);
   }
-  double relative_cost() const override { return share_computed_; }
+  double relative_cost() const override { return computed_share_.value(); }
   bool has_neighbourhoods() const override { return decay_.has_value(); }
   std::vector<Index> nearest(Index member, Index count) const override;
 
@@ -35,13 +34,13 @@ class BoxedProduct final : public Product {
     Box box;
     Panels<T> panels;
   };
-  // Neighbouring clusters, which one test can rule out together. One task works on one region.
   struct Region {
     Box box;
     std::vector<Cluster> clusters;
   };
   struct Sources;
 
+  Region make_region(std::span<const ClusterRows> clusters) const;
   std::vector<Index> within_reach(const Sources& sources, Indices candidates, const Box& box) const;
   Index add_to_region(const Region& region, const Sources& sources, double* sums, Team& team) const;
 
@@ -51,7 +50,7 @@ class BoxedProduct final : public Product {
   const LocalityTree& tree_;
   Axes axes_;
   Index targets_ = 0;
-  double share_computed_ = 0.5;
+  ComputedShare computed_share_;
   std::vector<Region> regions_;
 };
 
