@@ -2,6 +2,7 @@
 
 #include "data/weight_table.hpp"
 #include "linear/design.hpp"
+#include "linear/transposed_block.hpp"
 
 namespace svmcore::linear {
 namespace {
@@ -121,30 +122,13 @@ DenseView<T> view_of(const DenseRow<T>& first) {
   return {first.values, first.size, first.size};
 }
 
-// sums[function][column] += the sum over some rows of factors[row][function] table[row][column].
 template <class T>
 void add_dense_transposed(const DenseView<T>& table, Range rows, const double* factors,
                           Index functions, double* sums) {
-  const simd::Routines<double>& routines = simd::routines<double>();
-  const Index strip = routines.strip;
-  Buffer<double> by_function(functions * kGramDepth);
-  Buffer<double> panel(strip * kGramDepth, 0.0);
-  Buffer<double> block(round_up(functions, simd::kRowGroup) * strip);
+  TransposedBlock<double> block(kGramDepth, functions);
   for (Index first = rows.begin; first < rows.end; first += kGramDepth) {
-    const Index depth = std::min(kGramDepth, rows.end - first);
-    for (Index i = 0; i < depth; ++i) {
-      for (Index k = 0; k < functions; ++k)
-        by_function[k * kGramDepth + i] = factors[(first + i) * functions + k];
-    }
-    for (Index column = 0; column < table.columns; column += strip) {
-      const Index count = std::min(strip, table.columns - column);
-      for (Index i = 0; i < depth; ++i)
-        std::copy_n(table.row(first + i) + column, count, panel.data() + i * strip);
-      routines.dense_measure[0](by_function.data(), kGramDepth, panel.data(), depth,
-                                {functions, ceil_div(count, routines.lanes), strip}, block.data());
-      for (Index k = 0; k < functions; ++k)
-        routines.add_scaled(block.data() + k * strip, 1, count, sums + k * table.columns + column);
-    }
+    block.add(table, {first, std::min(first + kGramDepth, rows.end)}, factors + first * functions,
+              sums);
   }
 }
 

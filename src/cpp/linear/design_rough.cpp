@@ -2,6 +2,7 @@
 // step.
 
 #include "linear/design.hpp"
+#include "linear/transposed_block.hpp"
 
 namespace svmcore::linear {
 namespace {
@@ -25,36 +26,18 @@ class RoughProduct {
     for (Index i = 0; i < depth; ++i)
       std::copy_n(by_row_.data() + i * stride_, functions_, own + i * functions_);
     curve(rows, values.data());
-    for (Index i = 0; i < depth; ++i) {
-      for (Index k = 0; k < functions_; ++k)
-        by_function_[k * kDepth + i] = static_cast<float>(own[i * functions_ + k]);
-    }
-    for (Index column = 0; column < columns_; column += strip_) add_strip(column, depth, sums);
+    transposed_.add(DenseView<float>{table_.data(), columns_, columns_}, {0, depth}, own, sums);
   }
 
  private:
-  void add_strip(Index column, Index depth, double* sums) {
-    const Index count = std::min(strip_, columns_ - column);
-    for (Index i = 0; i < depth; ++i)
-      std::copy_n(table_.data() + i * columns_ + column, count, panel_.data() + i * strip_);
-    routines_.dense_measure[0](by_function_.data(), kDepth, panel_.data(), depth,
-                               {functions_, ceil_div(count, routines_.lanes), strip_},
-                               block_.data());
-    for (Index k = 0; k < functions_; ++k)
-      routines_.add_scaled(block_.data() + k * strip_, 1, count, sums + k * columns_ + column);
-  }
-
   const simd::Routines<float>& routines_ = simd::routines<float>();
   const float* w_panel_;
   Index columns_;
   Index functions_;
-  Index strip_ = routines_.strip;
   Index stride_ = round_up(functions_, routines_.lanes);
   Buffer<float> table_{kDepth * columns_};
   Buffer<float> by_row_{round_up(kDepth, simd::kRowGroup) * stride_};
-  Buffer<float> by_function_{functions_ * kDepth};
-  Buffer<float> panel_{strip_ * kDepth, 0.0F};
-  Buffer<float> block_{round_up(functions_, simd::kRowGroup) * strip_};
+  TransposedBlock<float> transposed_{kDepth, functions_};
 };
 
 }  // namespace
