@@ -36,8 +36,7 @@ void level_by_median(const Problem& problem, Solved& solved) {
     std::vector<double> gradients;
     for (Index v = 0; v < problem.variables(); ++v) {
       const double value = solved.values[v];
-      if (problem.group_of(v) != group || value <= problem.lower[v] || value >= problem.upper[v])
-        continue;
+      if (problem.group_of(v) != group || !problem.is_free(v, value)) continue;
       gradients.push_back(solved.kernel_sums[problem.row_of(v)] + problem.offset(v, value));
     }
     if (gradients.empty()) continue;
