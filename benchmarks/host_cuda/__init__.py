@@ -31,7 +31,7 @@ _LAUNCHING = threading.Lock()  # a library's shared memory is static, so it runs
 def _built(source: str, real_threads: bool) -> Path:
     names = re.findall(r"^KERNEL (\w+)", source, re.MULTILINE)
     schedule = "threads.hpp" if real_threads else "fibres.hpp"
-    headers = [(HERE / name).read_text() for name in (schedule, "cuda.hpp")]
+    headers = [(HERE / name).read_text() for name in ("grid.hpp", schedule, "cuda.hpp")]
     code = "\n".join([*headers, source, *(f"ENTRY({name})" for name in names)])
     flags = os.environ.get("HOST_CUDA_FLAGS", "-O1").split()
     path = BUILT / f"{hashlib.sha256(repr((code, flags)).encode()).hexdigest()[:24]}.so"

@@ -5,13 +5,6 @@
 
 namespace host {
 
-constexpr int kThreads = 256;
-constexpr int kWarp = 32;
-constexpr int kBlock = kThreads / kWarp;  // the group of all threads; the others are the warps
-
-struct Coordinates {
-  unsigned x, y;
-};
 static thread_local Coordinates threadIdx, blockIdx;
 static Coordinates gridDim;
 
