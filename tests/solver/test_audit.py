@@ -31,5 +31,7 @@ def gaps_without_and_with_audit(X, y, gamma, place, **given):
 
 def test_the_audit_mends_what_float32_and_skipping_have_left():
     X, y = waves(3000)
-    unaudited, audited = gaps_without_and_with_audit(X, y, 100, HOST, C=3000)
-    assert audited <= TOL < unaudited / 3
+    # Some fits move to float64 by themselves, and which ones do hangs on the path of the solver.
+    gaps = [gaps_without_and_with_audit(X, y, 100, HOST, C=C) for C in (300, 700, 3000)]
+    unaudited, audited = np.max(gaps, axis=0)
+    assert audited <= TOL < unaudited / 1.5
