@@ -8,6 +8,8 @@ namespace svmcore {
 
 // About what it costs to fetch an entry from anywhere in a long list.
 inline constexpr double kGatherCycles = 8;
+// And to wait for a row of features, or for entries that depend on each other.
+inline constexpr double kFetchCycles = 300;
 
 template <class Visit>
 void for_each_index(Index count, double cycles_each, Team& team, Visit visit) {

@@ -129,13 +129,20 @@ void Team::run(Index count, const std::function<void(Index)>& task) {
   if (failed_.load()) std::rethrow_exception(failure_);
 }
 
+Index Team::threads_to_feed() const { return path_ != nullptr ? CriticalPath::kThreads : size_; }
+
+Index Team::piece_length(Index count, Index shortest, Index grain) const {
+  const Index pieces = 1 + (threads_to_feed() - 1) * kTasksPerThread;
+  return round_up(std::max(ceil_div(count, pieces), shortest), grain);
+}
+
 void Team::split(Index count, double cycles_per_item, Index grain,
                  const std::function<void(Index, Index)>& task) {
   if (count <= 0) return;
   const double cycles = static_cast<double>(count) * cycles_per_item;
   const auto worthwhile = static_cast<Index>(cycles / kSmallestTaskCycles);
   const auto needed = static_cast<Index>(cycles / kLargestTaskCycles) + 1;
-  const Index threads = path_ != nullptr ? CriticalPath::kThreads : size_;
+  const Index threads = threads_to_feed();
   const Index wanted = threads == 1 ? 1 : threads * kTasksPerThread;
   const Index length =
       round_up(ceil_div(count, std::max(needed, std::min(worthwhile, wanted))), grain);

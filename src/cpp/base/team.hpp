@@ -44,6 +44,10 @@ class Team {
   void split(Index count, double cycles_per_item, Index grain,
              const std::function<void(Index, Index)>& task);
 
+  // The length of the pieces of [0, count) that give every thread a few, for loops in which each
+  // piece has a fixed cost. Results must not depend on it either.
+  Index piece_length(Index count, Index shortest, Index grain) const;
+
   // Throws if the call is being abandoned. Long serial loops call it every few milliseconds.
   void checkpoint();
 
@@ -55,6 +59,7 @@ class Team {
   struct Loop;
   using Clock = std::chrono::steady_clock;
 
+  Index threads_to_feed() const;
   void start_workers(Index wanted, std::unique_lock<std::mutex>& lock);
   bool settle_in();
   void share(Loop& loop);

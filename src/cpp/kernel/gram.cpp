@@ -227,14 +227,21 @@ void Gram<T>::fill(const Points<T>& rows, const Panels<T>& panels, T* out, Index
   // The matrix is symmetric: each group meets itself and the rows before it, the longest first.
   std::vector<T*> lines(rows.size());
   for (Index r = 0; r < rows.size(); ++r) lines[r] = out + r * stride;
+  const auto copy_twice = [&](const Block<T>& block) {
+    copy(block);
+    block.write_transposed(0, lines.data());
+  };
+  const Index piece = team.piece_length(groups * rows.size() / 2, 2 * kRowGrain, kRowGrain);
   team.run(groups, [&](Index task) {
     const Index first = (groups - 1 - task) * panels.group_width;
     const Range group{first, std::min(panels.size(), first + panels.group_width)};
-    scan(rows, group, panels, group, team, copy);
-    scan(rows, {0, first}, panels, group, team, [&](const Block<T>& block) {
-      copy(block);
-      block.write_transposed(0, lines.data());
-    });
+    const Index pieces = ceil_div(first, piece);
+    const auto fill_piece = [&](Index k) {
+      if (k == pieces) return scan(rows, group, panels, group, team, copy);
+      scan(rows, {k * piece, std::min(first, (k + 1) * piece)}, panels, group, team, copy_twice);
+    };
+    if (pieces > 1) return team.run(pieces + 1, fill_piece);
+    for (Index k = 0; k <= pieces; ++k) fill_piece(k);
   });
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "base/shared_loops.hpp"
 #include "simd/dispatch.hpp"
 
 namespace svmcore {
@@ -35,7 +36,7 @@ void encode_dense(const Frame& frame, const Matrix& matrix, Indices rows, Encode
   const Index width = frame.width;
   const bool narrows = width < frame.columns;
   encoded.values = Buffer<T>(std::ssize(rows) * width);
-  const auto cycles = 30 + static_cast<double>(frame.columns);
+  const auto cycles = kFetchCycles + static_cast<double>(frame.columns);
   team.split(std::ssize(rows), cycles, 1, [&](Index begin, Index end) {
     std::vector<T> whole(narrows ? frame.columns : 0);
     for (Index k = begin; k < end; ++k) {
@@ -121,7 +122,7 @@ void encode_sparse_view(const Frame& frame, const View& view, double row_cycles,
   const Index count = std::ssize(rows);
   std::vector<Index>& starts = encoded.starts;
   starts.assign(count + 1, 0);
-  team.split(count, View::kDense ? row_cycles : 4, 1, [&](Index begin, Index end) {
+  team.split(count, View::kDense ? row_cycles : kGatherCycles, 1, [&](Index begin, Index end) {
     for (Index k = begin; k < end; ++k) {
       if (View::kDense && k + kAhead < end) view.prefetch(rows[k + kAhead]);
       starts[k + 1] = count_entries(frame, view, rows[k]);
@@ -161,7 +162,8 @@ template <class T>
 void encode_sparse(const Frame& frame, const Matrix& matrix, Indices rows, Encoded<T>& encoded,
                    Team& team) {
   matrix.with_view([&](const auto& view) {
-    encode_sparse_view(frame, view, 30 + 3 * matrix.stored_per_row(), rows, encoded, team);
+    encode_sparse_view(frame, view, kFetchCycles + 3 * matrix.stored_per_row(), rows, encoded,
+                       team);
   });
 }
 

@@ -1,5 +1,6 @@
 #include "product/boxed_product.hpp"
 
+#include "base/shared_loops.hpp"
 #include "product/keep_nearest.hpp"
 
 namespace svmcore {
@@ -64,12 +65,14 @@ Index BoxedProduct<T>::add_to_region(const Region& region, const Sources& source
                                      Team& team) const {
   const std::vector<Index> candidates =
       within_reach(sources, index_range(0, sources.points.size()), region.box);
-  Index computed = 0;
-  std::vector<const T*> rows;
-  for (const Cluster& cluster : region.clusters) {
+  if (candidates.empty()) return 0;
+  std::atomic<Index> computed{0};
+  team.run(std::ssize(region.clusters), [&](Index index) {
+    const Cluster& cluster = region.clusters[index];
     const std::vector<Index> near = within_reach(sources, candidates, cluster.box);
     const Index count = cluster.panels.size();
-    if (near.empty()) continue;
+    if (near.empty()) return;
+    std::vector<const T*> rows;
     const std::vector<double> weights = take(sources.weights, near);
     Buffer<double> totals(round_up(count, simd::kPadding), 0.0);
     const auto add_block = [&](const Block<T>& block) {
@@ -85,7 +88,7 @@ Index BoxedProduct<T>::add_to_region(const Region& region, const Sources& source
                         add_block);
     for (Index t = 0; t < count; ++t) sums[cluster.first + t] += totals[t];
     computed += std::ssize(near) * count;
-  }
+  });
   return computed;
 }
 
@@ -95,11 +98,12 @@ void BoxedProduct<T>::add(const Terms& terms, double* sums, Team& team) {
   const double negligible_term = terms.negligible / static_cast<double>(terms.sources.size());
   terms.for_each_batch([&](Indices batch, Doubles factors) {
     Sources sources{Gram<T>(plan_).points(data_.inputs, take(data_.rows, batch), team), factors,
-                    std::vector<double>(batch.size() * axes_.size())};
-    for (Index s = 0; decay_ && s < std::ssize(batch); ++s) {
+                    std::vector<double>(batch.size() * axes_.size()),
+                    std::vector<double>(batch.size())};
+    for_each_index(decay_ ? std::ssize(batch) : 0, 2 * kFetchCycles, team, [&](Index s) {
       axes_.read(sources.points.rows[s], sources.coordinates.data() + s * axes_.size());
-      sources.reach.push_back(decay_->reach(negligible_term / std::abs(factors[s])));
-    }
+      sources.reach[s] = decay_->reach(negligible_term / std::abs(factors[s]));
+    });
     team.run(std::ssize(regions_),
              [&](Index index) { computed += add_to_region(regions_[index], sources, sums, team); });
   });

@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 
+#include "base/shared_loops.hpp"
 #include "simd/dispatch.hpp"
 
 namespace svmcore {
@@ -12,6 +13,8 @@ constexpr Index kGroupSources = 16;
 constexpr Index kSourceBytes = Index{4} << 20U;  // for the sources that are prepared together
 // Regions are tasks already, so their clusters become tasks only at this many times the usual size.
 constexpr double kDearerToShare = 8;
+// A large team cuts clusters into pieces, each of which has to prepare the sources again.
+constexpr Index kFewestPieceRows = 256;
 constexpr double kLongestReach = 2200;  // beyond it a value is zero in float64
 
 }  // namespace
@@ -50,23 +53,25 @@ NearbyProduct<T>::NearbyProduct(const TrainingRows& data, const GaussianSpace& s
       padded_width_(targets_.padded_width()) {}
 
 template <class T>
-void NearbyProduct<T>::add_to_cluster(const Cluster& cluster, const Sources& sources,
-                                      const Near& near, std::byte* scratch, double* sums) const {
+void NearbyProduct<T>::add_to_cluster(const Cluster& cluster, Range rows, const Sources& sources,
+                                      const Near& near, double* sums) const {
   const simd::Routines<T>& routines = simd::routines<T>();
-  const Index vectors = ceil_div(cluster.count, routines.lanes);
+  const Index vectors = ceil_div(rows.size(), routines.lanes);
+  const Index depth = std::ssize(cluster.varying);
+  Buffer<std::byte> scratch(simd::kScratchBytesPerFeature * width_);
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): filled as far as it is used
   alignas(64) std::array<double, kMostClusterRows> added;
   for (Index first = 0; first < near.count; first += Terms::kBatch) {
     std::fill_n(added.data(), vectors * routines.lanes, 0.0);
     routines.add_to_cluster(
-        {cluster.box.centre.data(), cluster.panel.data(), cluster.bias.data(),
-         cluster.varying.data(), cluster.sparse_rows.data(), cluster.dense_depth,
-         std::ssize(cluster.varying), vectors},
+        {cluster.box.centre.data(), cluster.panel.data() + rows.begin * depth,
+         cluster.bias.data() + rows.begin, cluster.varying.data(), cluster.sparse_rows.data(),
+         cluster.dense_depth, depth, vectors},
         {sources.points.data(), sources.weights.data(), sources.unusual.data(), padded_width_,
          near.sources.data() + first, near.to_centre.data() + first,
          std::min(Terms::kBatch, near.count - first)},
-        scratch, added.data());
-    for (Index t = 0; t < cluster.count; ++t) sums[cluster.first + t] += added[t];
+        scratch.data(), added.data());
+    for (Index t = 0; t < rows.size(); ++t) sums[cluster.first + rows.begin + t] += added[t];
   }
 }
 
@@ -137,13 +142,17 @@ Index NearbyProduct<T>::add_to_region(const Region& region, const Sources& sourc
   std::atomic<Index> computed{0};
   const double cycles = space_.cycles * static_cast<double>(all.count * region.rows()) /
                         static_cast<double>(clusters);
+  const Index piece = team.piece_length(targets_.size(), kFewestPieceRows, routines.strip);
   team.split(clusters, cycles / kDearerToShare, 1, [&](Index begin, Index end) {
     Near near(all.count);
-    Buffer<std::byte> scratch(simd::kScratchBytesPerFeature * width_);
     for (const Cluster& cluster : std::span(region.clusters).subspan(begin, end - begin)) {
       if (deadline.overdue()) return;
       computed += filter(cluster.box, near) * cluster.count;
-      add_to_cluster(cluster, sources, near, scratch.data(), sums);
+      if (near.count == 0) continue;
+      team.run(ceil_div(cluster.count, piece), [&](Index k) {
+        const Range rows{k * piece, std::min((k + 1) * piece, cluster.count)};
+        add_to_cluster(cluster, rows, sources, near, sums);
+      });
     }
   });
   if (region.strays.empty()) return computed;
@@ -160,7 +169,7 @@ auto NearbyProduct<T>::prepare(Indices members, Doubles factors, double negligib
                                Team& team) const -> Sources {
   const Index count = std::ssize(members);
   const Index groups = ceil_div(count, kGroupSources);
-  Sources sources{take(data_.rows, members),
+  Sources sources{take(data_.rows, members, team),
                   count,
                   Buffer<T>(count * padded_width_),
                   Buffer<T>(count),
@@ -184,7 +193,7 @@ auto NearbyProduct<T>::prepare(Indices members, Doubles factors, double negligib
     sources.reach[s] =
         static_cast<T>(std::min(kLongestReach, 2 * std::log2(std::abs(weight) / negligible_term)));
   };
-  team.split(count, 2 * data_.plan.cycles_per_row() + 60, kGroupSources,
+  team.split(count, 2 * (data_.plan.cycles_per_row() + kFetchCycles), kGroupSources,
              [&](Index begin, Index end) {
                for (Index s = begin; s < end; ++s) read(s);
                for (Index s = begin; s < end; s += kGroupSources)

@@ -40,8 +40,8 @@ class NearbyProduct final : public Product {
                       double* sums, Team& team) const;
   void add_to_stray(const Stray& stray, const Sources& sources, const Near& near,
                     double* sums) const;
-  void add_to_cluster(const Cluster& cluster, const Sources& sources, const Near& near,
-                      std::byte* scratch, double* sums) const;
+  void add_to_cluster(const Cluster& cluster, Range rows, const Sources& sources, const Near& near,
+                      double* sums) const;
 
   const TrainingRows& data_;
   const GaussianSpace& space_;

@@ -226,7 +226,7 @@ void LocalRows::apply(Indices variables, Doubles values) {
   for (Index k = 0; k < std::ssize(variables); ++k) values_[variables[k]] = values[k];
   const std::vector<Index> rows = rows_of(variables);
   std::vector<double> coefficients(rows.size());
-  for_each_index(std::ssize(rows), 16 * kGatherCycles, team_, [&](Index k) {
+  for_each_index(std::ssize(rows), kFetchCycles, team_, [&](Index k) {
     coefficients[k] = problem_.coefficient(rows[k], values_);
     refresh(sums_.position_of(rows[k]));
   });

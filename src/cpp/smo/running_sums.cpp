@@ -96,9 +96,9 @@ void RunningSums::stage_coefficients(Indices rows, Doubles coefficients) {
   const auto epoch = static_cast<std::int32_t>(epochs_.size());
   for (Index k = 0; k < std::ssize(rows); ++k) {
     const Index soon = rows[std::min(k + kRowsAhead, std::ssize(rows) - 1)];
-    __builtin_prefetch(&coefficients_[soon]);
-    __builtin_prefetch(&noted_in_epoch_[soon]);
-    __builtin_prefetch(&members_[soon]);
+    prefetch_line(&coefficients_[soon]);
+    prefetch_line(&noted_in_epoch_[soon]);
+    prefetch_line(&members_[soon]);
     const Index row = rows[k];
     if (coefficients[k] == coefficients_[row]) continue;
     if (noted_in_epoch_[row] != epoch) {
