@@ -14,6 +14,7 @@ from distributed import Client
 
 from .._base import _resources
 from .._model import Model
+from ._heap import reusing_memory
 
 POLL_SECONDS = 0.1
 
@@ -133,8 +134,9 @@ def cancellation() -> Callable[..., bool]:
 def _stay(*_held: object) -> None:
     is_cancelled = cancellation()
     distributed.secede()
-    while not is_cancelled():
-        time.sleep(POLL_SECONDS / 5)  # a worker that closes with the task still there would warn
+    with reusing_memory(distributed.get_worker()):
+        while not is_cancelled():
+            time.sleep(POLL_SECONDS / 5)  # a worker that closes with the task there would warn
 
 
 @contextmanager
