@@ -69,7 +69,7 @@ def watch_leaders(client):
     of a leader's link. It returns a function that gathers the notes."""
 
     def patch(method, see, dask_worker):
-        from svmcore.distributed._leader import Link
+        from svmcore.distributed._link import Link
 
         original = (
             vars(dask_worker).setdefault("patched", {}).setdefault(method, vars(Link)[method])
@@ -78,7 +78,7 @@ def watch_leaders(client):
         setattr(Link, method, lambda *given: (see(notes, *given), original(*given))[1])
 
     def undo(dask_worker):
-        from svmcore.distributed._leader import Link
+        from svmcore.distributed._link import Link
 
         vars(dask_worker).pop("notes", None)
         for method, original in vars(dask_worker).pop("patched", {}).items():

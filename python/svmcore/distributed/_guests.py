@@ -4,7 +4,7 @@ import numpy as np
 
 from .. import _core
 from .._base._types import Integers
-from ._messages import Visitors
+from ._messages import Copies
 from ._tables import GrowingArray, GrowingRows
 
 _GROWTH = 1.125  # the guests may grow by this factor, and by a few, before any are dropped
@@ -24,17 +24,24 @@ class Guests:
         self._enough = _FEW
         self.held = 0
 
-    def admit(self, visitors: Visitors) -> Integers:
+    def admit(self, copies: Copies) -> Integers:
         """Their numbers in the core."""
-        numbers = self.number_of[visitors.members]
+        numbers = self.number_of[copies.members]
         if len(new := np.flatnonzero(numbers < 0)):
             first = len(self._line_of.values)
-            numbers[new] = self.number_of[visitors.members[new]] = first + np.arange(len(new))
+            numbers[new] = self.number_of[copies.members[new]] = first + np.arange(len(new))
             self._line_of.append(np.full(len(new), -1))
         if len(absent := np.flatnonzero(self._line_of.values[numbers] < 0)):
-            self._table.append(visitors.X[absent])
+            self._table.append(copies.X[absent])
             self._place(numbers[absent])
         return numbers
+
+    def lines_of(self, numbers: Integers) -> Integers:
+        """In the table, of rows that a leader takes to be here."""
+        lines = self._line_of.values[numbers]
+        if min(numbers.min(initial=0), lines.min(initial=0)) < 0:
+            raise RuntimeError("A shard lacks a row that it should have kept.")
+        return np.asarray(lines)
 
     def _place(self, numbers: Integers) -> None:
         """These are the table's last rows."""

@@ -33,7 +33,9 @@ def reusing_memory(worker: Any) -> Iterator[None]:
     """When the last user leaves, the nanny's setting returns, and the system gets what is free."""
     trim = os.environ.get("MALLOC_TRIM_THRESHOLD_", "")
     mmap = os.environ.get("MALLOC_MMAP_THRESHOLD_", str(_USUAL_MMAP_THRESHOLD))
-    if not (worker.nanny and trim.isdigit() and mmap.isdigit() and platform.libc_ver()[0] == "glibc"):
+    if not (
+        worker.nanny and trim.isdigit() and mmap.isdigit() and platform.libc_ver()[0] == "glibc"
+    ):
         yield
         return
     user = object()

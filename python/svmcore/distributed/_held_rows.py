@@ -17,6 +17,10 @@ class HeldRows:
     def __len__(self) -> int:
         return len(self._rows.values)
 
+    @property
+    def nbytes(self) -> int:
+        return self._table.nbytes
+
     def lacks(self, rows: Integers) -> Booleans:
         return self.line_of[rows] < 0
 
@@ -26,7 +30,7 @@ class HeldRows:
         self._table.append(_data.table(X))
 
     def features(self, rows: Integers) -> Features:
-        return self._table.matrix(self._layout)[self.line_of[rows]]
+        return self._table.take(self.line_of[rows], self._layout)
 
     def keep_only(self, rows: Integers) -> None:
         X = self.features(rows)

@@ -5,7 +5,7 @@ shard hears of the row's coefficient c only while |c| 2^-h is not negligible, an
 it for zero. The audit allows for all that is left out in this way.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from ._regions import Sample
 from ._tables import KernelTables
 
 OWN = 255  # the halvings of a row for its own shard, to which it is never sent
-BOUNDS = np.append(0.5 ** np.arange(OWN), 0.0)  # by halvings
+_DOUBLINGS = 2.0 ** np.arange(OWN)
 ROWS_PER_LANDMARK = 128
 SAMPLED_PER_SHARD = 512
 _MOST_COLUMNS = 1024  # boxes rule out next to nothing among more
@@ -33,6 +33,11 @@ def gamma_of(kernel: KernelTables) -> float | None:
     measures, nodes = kernel.program.code
     is_gaussian = [node[0] for node in nodes] == ["gaussian"] and measures[0][1] == "product"
     return nodes[0][2] if is_gaussian and kernel.layout.columns <= _MOST_COLUMNS else None
+
+
+def reach_of(coefficients: Floats, negligible: float) -> np.ndarray:
+    """A row counts for the shards for which it has fewer halvings than this."""
+    return (negligible * _DOUBLINGS).searchsorted(np.abs(coefficients)).astype(np.uint8)
 
 
 def points_of(kernel: KernelTables, X: Features) -> Features:
@@ -54,20 +59,22 @@ def region_of(tree: CellTree, kernel: KernelTables, X: Features) -> Integers:
     return _core.Router(tree, points.shape[1]).route(_data.table(points), 1)
 
 
-@dataclass(frozen=True)
 class Places:
     """What a leader knows of the regions."""
 
-    fewest_halvings: np.ndarray  # by member, among the shards
-    landmarks: Floats  # an even sample of the points
-    landmarks_shard: Integers
+    def __init__(self, fewest_halvings: np.ndarray, landmarks: Sequence[Floats]) -> None:
+        """The first is by member, among the shards. Landmarks are each shard's even sample."""
+        self.fewest_halvings = fewest_halvings
+        self._shards = len(landmarks)
+        self._shard_of = np.repeat(np.arange(self._shards), list(map(len, landmarks)))
+        self._centre = landmarks[0][0]
+        self._marks = np.concatenate(landmarks) - self._centre
+        self._half_squares = np.einsum("lc,lc->l", self._marks, self._marks) / 2
 
-    def shares_around(self, points: Features, share_of_rows: float, shards: int) -> Floats:
+    def shares_around(self, points: Features, share_of_rows: float) -> Floats:
         """[point, shard]: where the rows nearest to each point lie, going by the landmarks."""
-        total = len(self.landmarks)
+        total = len(self._marks)
         count = min(total, max(_FEWEST_LANDMARKS, round(share_of_rows * total)))
-        centre = self.landmarks[0]
-        marks, points = self.landmarks - centre, _data.dense(points) - centre
-        distances = np.einsum("lc,lc->l", marks, marks) - 2 * np.einsum("pc,lc->pl", points, marks)
-        nearest = self.landmarks_shard[np.argpartition(distances, count - 1)[:, :count]]
-        return np.asarray((nearest[:, :, None] == np.arange(shards)).mean(axis=1))
+        distances = self._half_squares - (_data.dense(points) - self._centre) @ self._marks.T
+        nearest = self._shard_of[np.argpartition(distances, count - 1)[:, :count]]
+        return np.asarray((nearest[:, :, None] == np.arange(self._shards)).mean(axis=1))

@@ -6,6 +6,7 @@ rest, and so on. It takes log2(workers) calls to reach all, and the answers retu
 """
 
 import asyncio
+import pickle
 from collections.abc import Callable, Sequence
 from functools import partial
 from types import MethodType
@@ -26,7 +27,7 @@ _shards: WeakValueDictionary[tuple[str, str], Any] = WeakValueDictionary()
 def register(worker: Any, fit: str, shard: object) -> None:
     """Dask keeps the shard alive, as an actor, for as long as the client wants it."""
     _shards[fit, worker.address] = shard
-    worker.handlers.setdefault("svmcore_relay", MethodType(relay, worker))
+    worker.handlers.setdefault("svmcore_relay", MethodType(_handle, worker))
 
 
 def shard_on(worker: Any, fit: str) -> Any:
@@ -45,11 +46,17 @@ async def _guarded(call: Callable[[], Any], count: int) -> Sequence[bytes]:
     return answers
 
 
+async def _handle(worker: Any, packet: bytes) -> bytes:
+    """Both ways it is one string of bytes: Dask would measure and look through every part."""
+    return pickle.dumps(await relay(worker, *pickle.loads(packet)), -1)
+
+
 async def relay(worker: Any, fit: str, common: bytes, letters: Sequence[Letter]) -> list[bytes]:
     """A pickled Answer for each letter. If one is for this worker, it comes first."""
 
-    def forward(half: Sequence[Letter]) -> Any:
-        return worker.rpc(half[0][0]).svmcore_relay(fit=fit, common=common, letters=half)
+    async def forward(half: Sequence[Letter]) -> Any:
+        packet = pickle.dumps((fit, common, half), -1)
+        return pickle.loads(await worker.rpc(half[0][0]).svmcore_relay(packet=packet))
 
     def read(letter: bytes) -> Any:
         shard, loop = shard_on(worker, fit), asyncio.get_running_loop()

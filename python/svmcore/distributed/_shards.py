@@ -20,8 +20,8 @@ from .._engines.training_set import TrainingSet
 from .._model.cells import CellTree
 from . import _places
 from ._cluster import POLL_SECONDS, ClusterError, Traffic, finished, occupied, workers_of
-from ._leader import Chart
 from ._partitions import PartitionedRows
+from ._post import Chart
 from ._shuffle import shuffled
 from ._tables import KernelTables
 from ._tasks import Parcel
@@ -206,8 +206,7 @@ class Shards:
         gamma, fewest = _places.gamma_of(self._kernel), np.empty(len(self._data), np.uint8)
         calls = {shard: ("measure_reach", outlines, k, gamma) for k, shard in enumerate(self.all)}
         fewest[np.concatenate(members)] = np.concatenate(self.ask(calls))
-        shard_of = np.repeat(np.arange(len(self.all)), list(map(len, landmarks)))
-        return _places.Places(fewest, np.concatenate(landmarks), shard_of)
+        return _places.Places(fewest, landmarks)
 
     def _await(self, shard: Shard) -> None:
         """A task for a worker that has died would wait for ever."""

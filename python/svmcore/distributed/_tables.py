@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._base import _data
-from .._base._types import Features, Table
+from .._base._types import Features, Integers, Table
 from ..kernels._program import Program, View
 
 
@@ -91,6 +91,14 @@ class GrowingTable:
             return self._arrays[0].values
         return (*(array.values for array in self._arrays), self._columns)
 
+    @property
+    def nbytes(self) -> int:
+        return sum(array.values.nbytes for array in self._arrays)
+
+    def take(self, positions: Integers, layout: Layout) -> Any:
+        matrix = self.matrix(layout)  # on narrow rows, `take` is several times as fast as an index
+        return matrix.take(positions, axis=0) if self._columns is None else matrix[positions]
+
     def matrix(self, layout: Layout) -> Any:
         """The same memory, as an array or a SciPy matrix."""
         if layout.sparse_type is None:
@@ -149,11 +157,16 @@ class GrowingRows:
             table.truncate(first)
         self.append(X)
 
-    def take(self, positions: np.ndarray | slice) -> Any:
-        return self._X.matrix(self._kernel.layout)[positions]
+    @property
+    def X(self) -> Features:  # noqa: N802
+        X: Features = self._X.matrix(self._kernel.layout)
+        return X
+
+    def take(self, positions: Integers) -> Any:
+        return self._X.take(positions, self._kernel.layout)
 
     def tables(self) -> tuple[Any, ...]:
-        X = self._X.matrix(self._kernel.layout)
+        X = self.X
         return tuple(
             self._copies[view].table if view in self._copies else view.table(X, X)
             for view in self._kernel.program.views

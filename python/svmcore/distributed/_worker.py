@@ -10,13 +10,14 @@ import numpy as np
 
 from .. import _core
 from .._base import _data
-from .._base._types import Features, Floats, Integers
+from .._base._types import Booleans, Features, Floats, Integers
 from .._engines.store import DualRequest
 from . import _places, _relay
 from ._cluster import worker_resources
 from ._guests import Guests
-from ._leader import Chart, Leader
-from ._messages import Answer, Common, Rows, Tile, Visitors
+from ._leader import Leader
+from ._messages import Answer, Common, Copies, Moves, Rows, Tiles
+from ._post import Chart
 from ._tables import GrowingRows, KernelTables
 from ._tasks import Parcel
 
@@ -43,6 +44,8 @@ class ShardActor:
         self._members = np.concatenate(members)[order]
         self._table = GrowingRows(self.kernel, self.kernel.layout.stack(blocks)[order])
         self._halvings = np.empty((len(order), 0), np.uint8)
+        self._fewest_halvings = np.zeros(len(order), np.uint8)
+        self._sent: dict[int, tuple[int, Booleans]] = {}  # by lane
         self._recipe = recipe
         self.leader: Leader | None = None
 
@@ -75,7 +78,7 @@ class ShardActor:
 
     def draw_outline(self, boxes: int) -> tuple[Floats, Floats]:
         """The boxes around this shard's rows, and its landmarks."""
-        points = _places.points_of(self.kernel, self._table.take(slice(len(self._members))))
+        points = _places.points_of(self.kernel, self._table.X)
         self._outline = _core.Outline(_data.table(points), boxes, self.threads)
         marks = points[self._outline.order()[:: _places.ROWS_PER_LANDMARK]]
         return self._outline.boxes(), _data.dense(marks)
@@ -87,7 +90,8 @@ class ShardActor:
             if shard != own:
                 self._halvings[:, shard] = self._outline.halvings(boxes, gamma)
         del self._outline
-        return np.asarray(self._halvings.min(axis=1))
+        self._fewest_halvings = self._halvings.min(axis=1)
+        return np.asarray(self._fewest_halvings)
 
     def appoint(self, chart: Chart, lane: int, request: DualRequest) -> None:
         self.leader = Leader(chart, lane, request)
@@ -100,44 +104,59 @@ class ShardActor:
     def read(self, common: bytes, letter: bytes) -> bytes:
         began, before = time.thread_time(), self._core.work()
         method, *arguments = pickle.loads(letter)
-        if common:
-            arguments.append(pickle.loads(common))
-        value = getattr(self, method)(*arguments)
+        value = getattr(self, method)(pickle.loads(common), *arguments)
         computed, reused = self._core.work()
         work = computed - before[0], reused - before[1]
         answer = Answer(value, time.thread_time() - began, *work, self._guests.held)
         return pickle.dumps(answer, pickle.HIGHEST_PROTOCOL)
 
-    def step(self, order: bytes, moved: Visitors | None, common: Common) -> tuple[bytes, Rows]:
+    def step(
+        self, common: Common, order: bytes, own: Moves | np.ndarray | None
+    ) -> tuple[bytes, Rows | None]:
+        """`own` has this shard's moves, or its marks on the common ones."""
         self._guests.drop_needless()
+        moves = own if isinstance(own, Moves) else common.moves
+        if moves and isinstance(own, np.ndarray):
+            moves = moves.seen_as(own)
         guests, coefficients, anchors = _NO_MEMBERS, np.empty(0), _NO_MEMBERS
-        if moved := moved or common.moved:
-            guests = self._guests.admit(moved)
-            is_guest = guests >= len(self._members)
-            guests, coefficients = guests[is_guest], moved.coefficients[is_guest]
+        if moves:
+            self._guests.admit(Copies(moves.members[moves.is_new], moves.X))
+            guests = self._guests.number_of[moves.members]
+            is_guest = self._guests.lines_of(guests) >= len(self._members)
+            guests, coefficients = guests[is_guest], moves.coefficients[is_guest]
         if common.anchors:
             anchors = self._guests.admit(common.anchors)
         reply, offered = self._core.step(common.lane, order, guests, coefficients, anchors)
-        return reply, self._rows(offered)
+        return reply, self._unsent(common, offered)
 
-    def _rows(self, numbers: Integers) -> Rows:
-        return Rows(self._members[numbers], self._table.take(numbers), self._halvings[numbers])
+    def _sent_to(self, common: Common) -> Booleans:
+        """Which of this shard's rows lie on that leader's desk."""
+        desk, sent = self._sent.get(common.lane, (None, None))
+        if sent is None or desk != common.desk:
+            sent = np.zeros(len(self._members), bool)
+            self._sent[common.lane] = common.desk, sent
+        return sent
 
-    def rows(self, members: Integers) -> Rows:
-        return self._rows(self._guests.number_of[members])
+    def _unsent(self, common: Common, numbers: Integers) -> Rows | None:
+        sent = self._sent_to(common)
+        numbers = np.unique(numbers[~sent[numbers]])
+        if len(numbers) == 0:
+            return None
+        sent[numbers] = True
+        halvings = self._halvings.take(numbers, axis=0)
+        return Rows(self._members[numbers], self._table.take(numbers), halvings)
 
-    def solve_tiles(self, tiles: list[Tile]) -> tuple[list[bytes], Rows]:
-        jobs, own_numbers = [], []
-        for tile in tiles:
-            numbers = self._guests.number_of[tile.members]
-            is_own = (numbers >= 0) & (numbers < len(self._members))
-            X = self.kernel.layout.stack([self._table.take(numbers[is_own]), tile.others])
-            lines = np.where(is_own, np.cumsum(is_own), is_own.sum() + np.cumsum(~is_own)) - 1
-            jobs.append((tile.job, self.kernel.of(X[lines])))
-            own_numbers.append(np.where(is_own, numbers, -1))
-        results = self._core.solve_tiles(jobs)
-        wanted: list[Integers] = []
-        for tile, numbers, (_, moved) in zip(tiles, own_numbers, results, strict=True):
-            own = numbers[moved][numbers[moved] >= 0]
-            wanted.append(own[self._halvings[own].min(axis=1, initial=_places.OWN) < tile.horizon])
-        return [result for result, _ in results], self._rows(np.concatenate(wanted))
+    def rows(self, common: Common, members: Integers) -> Rows | None:
+        return self._unsent(common, self._guests.number_of[members])
+
+    def solve_tiles(self, common: Common, tiles: Tiles) -> tuple[list[bytes], Rows | None]:
+        is_here = ~tiles.is_sent
+        numbers = self._guests.number_of[tiles.members]
+        X = self.kernel.layout.stack(
+            [self._table.take(self._guests.lines_of(numbers[is_here])), tiles.X]
+        )
+        lines = np.where(is_here, is_here.cumsum(), is_here.sum() + tiles.is_sent.cumsum()) - 1
+        results, moved = self._core.solve_tiles(tiles.jobs, self.kernel.of(X), lines)
+        own = numbers[moved[is_here[moved]]]
+        own = own[own < len(self._members)]
+        return results, self._unsent(common, own[self._fewest_halvings[own] < tiles.horizon])

@@ -62,7 +62,8 @@ class PythonLink final : public Link {
       const py::tuple tables = link_.attr("tables")(copy_to_numpy(members));
       const Inputs inputs = inputs_of(tables);
       const ReleasedGil released;
-      fill_tile_of(inputs, expression_, precision, tile, team);
+      fill_tile_of(inputs, index_range(0, inputs[0].matrix.rows), expression_, precision, tile,
+                   team);
     });
   }
 

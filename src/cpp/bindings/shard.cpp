@@ -71,14 +71,18 @@ class Shard {
     return py::make_tuple(py::bytes(reply), to_numpy(std::move(offered)));
   }
 
-  // For each pair of a packed TileJob and its tables: the packed result, and the rows that moved.
-  py::list solve_tiles(const py::list& pairs) {
+  // `lines` has the rows of all tiles in turn. Returns the packed results, and what moved in it.
+  py::tuple solve_tiles(const py::list& packed, const py::tuple& tables,
+                        const Array<Index>& lines) {
+    const Inputs inputs = inputs_of(tables);
+    const std::vector<Index> rows = rows_of(lines, inputs[0].matrix.rows);
     std::vector<TileJob> jobs;
-    std::vector<Inputs> inputs;
-    for (const py::handle pair : pairs) {
-      jobs.push_back(wire::unpacked<TileJob>(pair[py::int_(0)].cast<std::string>()));
-      inputs.push_back(inputs_of(pair[py::int_(1)]));
+    std::vector<Index> starts{0};
+    for (const py::handle bytes : packed) {
+      jobs.push_back(wire::unpacked<TileJob>(bytes.cast<std::string_view>()));
+      starts.push_back(starts.back() + std::ssize(jobs.back().values));
     }
+    require(starts.back() == std::ssize(rows), "a tile needs one row for each variable");
     std::vector<InnerResult> results(jobs.size());
     {
       const ReleasedGil released;
@@ -86,20 +90,22 @@ class Shard {
       std::atomic<Index> next{0};
       team().run(std::ssize(tiles_), [&](Index own) {
         for (Index k = next++; k < std::ssize(jobs); k = next++) {
-          fill_tile_of(inputs[k], expression_, jobs[k].precision, tiles_[own], team());
+          fill_tile_of(inputs, Indices(rows).subspan(starts[k], jobs[k].values.size()), expression_,
+                       jobs[k].precision, tiles_[own], team());
           results[k] = solve_job(jobs[k], tiles_[own], team());
         }
       });
       team().rest();
     }
     py::list answers;
+    std::vector<Index> moved;
     for (Index k = 0; k < std::ssize(jobs); ++k) {
-      std::vector<Index> moved = index_range(0, std::ssize(jobs[k].values));
-      std::erase_if(moved, [&](Index at) { return results[k].values[at] == jobs[k].values[at]; });
-      answers.append(py::make_tuple(py::bytes(wire::packed(std::move(results[k]))),
-                                    to_numpy(std::move(moved))));
+      for (Index at = 0; at < std::ssize(jobs[k].values); ++at) {
+        if (results[k].values[at] != jobs[k].values[at]) moved.push_back(starts[k] + at);
+      }
+      answers.append(py::bytes(wire::packed(std::move(results[k]))));
     }
-    return answers;
+    return py::make_tuple(answers, to_numpy(std::move(moved)));
   }
 
   void abandon() { abandoned_ = true; }

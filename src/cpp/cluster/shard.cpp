@@ -86,8 +86,6 @@ Survey ShardRows::survey(Query query, const Order& order, Indices anchors,
   // The shard with most of a neighbourhood will solve its tile, and so keeps those rows at home.
   for (Index k = 0; k < std::ssize(found.near); ++k)
     publish(found.near[k], !order.keeps_neighbourhoods || order.anchor_shares[k] <= 0.5);
-  std::ranges::sort(offered);
-  offered.erase(std::ranges::unique(offered).begin(), offered.end());
   return found;
 }
 
@@ -106,16 +104,15 @@ Reply ShardRows::take_steps(Order order, const Visitors& visitors, std::vector<I
   return reply;
 }
 
-void fill_tile_of(Inputs inputs, Expression expression, Precision precision, Tile& tile,
-                  Team& team) {
-  const std::vector<Index> all = index_range(0, inputs.at(0).matrix.rows);
-  const TrainingRows data(std::move(inputs), std::move(expression), all);
+void fill_tile_of(Inputs inputs, Indices rows, Expression expression, Precision precision,
+                  Tile& tile, Team& team) {
+  const std::vector<Index> all = index_range(0, std::ssize(rows));
+  const TrainingRows data(std::move(inputs), std::move(expression), {rows.begin(), rows.end()});
   if (precision == Precision::float32) return data.compute_tile<float>(all, tile, team);
   data.compute_tile<double>(all, tile, team);
 }
 
 InnerResult solve_job(const TileJob& job, Tile& tile, Team& team) {
-  require(tile.size == job.part.variables(), "a tile needs one row for each variable");
   const Monitor clock;
   const WorkingSet set{index_range(0, tile.size), job.gradients};
   return solve_tile(job.part, job.values, set, job.extremes, tile,

@@ -19,7 +19,7 @@ class ShardRows {
   // All guests start at zero.
   ShardRows(KernelStore& store, const Opening& opening, Team& team);
 
-  // `offered` gets the members whose features the leader will need for its tiles.
+  // `offered` gets the members whose features the leader will need for its tiles, some twice.
   Reply take_steps(Order order, const Visitors& visitors, std::vector<Index>& offered);
 
   // The members whose features this problem may still read as those of sources.
@@ -41,10 +41,10 @@ class ShardRows {
   Index guests_ = 0;
 };
 
-// The tile's rows are all those of `inputs`. They get a plan of their own: a shard's leaves out the
-// columns that do not vary in it, and so cannot compare two rows from elsewhere.
-void fill_tile_of(Inputs inputs, Expression expression, Precision precision, Tile& tile,
-                  Team& team);
+// A tile's rows get a plan of their own: a shard's leaves out the columns that do not vary in it,
+// and so cannot compare two rows from elsewhere.
+void fill_tile_of(Inputs inputs, Indices rows, Expression expression, Precision precision,
+                  Tile& tile, Team& team);
 
 InnerResult solve_job(const TileJob& job, Tile& tile, Team& team);
 
