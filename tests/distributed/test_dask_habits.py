@@ -1,5 +1,6 @@
 """A fit gets on with what Dask does by itself: idling, adapting, trimming and optimising."""
 
+import platform
 import time
 
 import dask
@@ -83,3 +84,24 @@ def test_frames_in_different_orders_are_refused(estimator):
             for method in (estimator.score, estimator.fit):
                 with pytest.raises(ValueError, match="misaligned"):
                     method(features, labels)
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the nanny's setting is for glibc")
+def test_workers_reuse_freed_memory_during_a_fit_and_only_then(client, in_round):
+    def faults():
+        import resource
+
+        np.ones(3 * 2**17)  # 3 MB, for which NumPy does not yet ask for huge pages
+        before = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
+        for _ in range(10):
+            blocks = [np.ones(3 * 2**17) for _ in range(4)]
+            del blocks
+        return resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before
+
+    during = []
+    in_round(2, lambda *_: during.extend(client.run(faults).values()))
+    X, y = xor(4000)
+    SVC(C=10).fit(da.from_array(X, (1000, 4)), y)
+    deadline = time.monotonic() + 5
+    while min(client.run(faults).values()) <= 3 * max(during):
+        assert time.monotonic() < deadline

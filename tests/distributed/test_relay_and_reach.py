@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 
 from svmcore import _core
 from svmcore._base import _data
-from svmcore.distributed import Traffic, _relay
+from svmcore.distributed import Traffic, _places, _relay
 
 
 class Echo:
@@ -56,6 +56,16 @@ def test_halvings_bound_the_kernel_and_are_not_idle(seed):
     exact = gamma * np.log2(np.e) * cdist(*parts, "sqeuclidean").min(axis=1)
     assert (halvings <= exact).all()
     assert halvings.mean() > 0.8 * np.minimum(exact, 64).mean()
+
+
+@pytest.mark.parametrize("negligible", [0.0, 1e-12, 2.0**-20])
+def test_a_row_counts_for_a_shard_exactly_while_its_bound_is_not_negligible(negligible):
+    coefficients = np.append(np.random.default_rng(0).normal(size=200) ** 9, [0, 1, 1e300])
+    halvings = np.arange(_places.OWN + 1)[:, None]
+    bounds = np.where(halvings == _places.OWN, 0, 0.5**halvings * abs(coefficients))
+    assert np.array_equal(
+        halvings < _places.reach_of(coefficients, negligible), bounds > negligible
+    )
 
 
 def test_traffic_from_the_first_release_has_every_field():

@@ -109,6 +109,33 @@ def test_shards_by_place_solve_their_tiles_and_copy_few_rows(estimator, sparse, 
     assert_optimal(fitted, X, y)
 
 
+@pytest.mark.parametrize("gamma", [30, 0.3])
+def test_features_travel_once_unless_the_leader_must_clear_its_desk(watch_leaders, gamma):
+    def note_rows(notes, link, *_):
+        notes.append((link._desk.common.desk, len(link._desk._held)))
+
+    def leave_no_room(notes, link, *_):
+        from svmcore.distributed import _desk
+
+        notes.append((link._desk.common.desk, 0))
+        room, _desk._FEW_BYTES, _desk._SLACK = (_desk._FEW_BYTES, _desk._SLACK), 0, 0
+        link._desk.tidy()
+        _desk._FEW_BYTES, _desk._SLACK = room
+
+    X, y = clouds(4000, features=3)
+    lazy_X, estimator = da.from_array(X, 2000), SVR(C=3, gamma=gamma, epsilon=0.05)
+    seen = watch_leaders("step", note_rows)
+    roomy = clone(estimator).fit(lazy_X, y)
+    desks, held = zip(*seen(), strict=True)
+    assert len(set(desks)) == 1
+    assert max(held) <= len(X)
+    seen = watch_leaders("step", leave_no_room)
+    cramped = clone(estimator).fit(lazy_X, y)
+    assert len({desk for desk, _ in seen()}) > 5
+    assert cramped.traffic_.bytes_received > roomy.traffic_.bytes_received
+    assert_optimal(cramped, X, y)
+
+
 def test_columns_that_are_constant_in_a_shard_still_part_its_guests():
     X, y = clouds(3000, features=2)
     X = np.column_stack([X, np.arange(3000) % 2 * (np.arange(3000) >= 1500) * 0.7])
@@ -127,7 +154,7 @@ def test_copies_are_dropped_when_their_coefficients_return_to_zero(watch_leaders
 
 
 def test_pairs_of_classes_have_leaders_on_different_workers(watch_leaders):
-    lanes = watch_leaders("step", lambda notes, link, *_: notes.append(link._leader.lane))
+    lanes = watch_leaders("step", lambda notes, link, *_: notes.append(link._lane.number))
     X, y = clouds(900, classes=3)
     assert_optimal(SVC(verbose=True).fit(da.from_array(X, 300), y), X, y)
     assert set(lanes()) == {0, 1}

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -119,9 +119,10 @@ def is_closing(worker: Any) -> bool:
 
 def finished(futures: Collection[Any], seconds: float) -> list[Any]:
     """Those that have ended in any way, after waiting up to `seconds` for the first."""
-    with suppress(TimeoutError, distributed.CancelledError):
-        distributed.wait(list(futures), seconds, "FIRST_COMPLETED")
-    return [future for future in futures if future.done()]
+    deadline = time.monotonic() + seconds
+    while not (ended := [f for f in futures if f.done()]) and time.monotonic() < deadline:
+        time.sleep(POLL_SECONDS / 10)  # cheaper than `distributed.wait`, which wakes the event loop
+    return ended
 
 
 def cancellation() -> Callable[..., bool]:

@@ -6,19 +6,17 @@ and chooses the worker for each tile.
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .._base._types import Booleans, Floats, Integers
 from ._desk import Desk
+from ._lane import Lane
 from ._messages import COUNTED_BEFORE, COUNTS_NOW, Copies, Moves, Tiles
 from ._places import points_of, reach_of
 from ._post import Post
 from ._tables import KernelTables
-
-if TYPE_CHECKING:
-    from ._leader import Leader
 
 # What a tile costs more, as a share of solving it, for rows that its worker does not own, and for
 # those of them that the leader must first fetch.
@@ -26,12 +24,12 @@ _COST_OF_SENDING, _COST_OF_FETCHING = 0.25, 1.0
 
 
 class Link:
-    def __init__(self, leader: "Leader", kernel: KernelTables, post: Post) -> None:
+    def __init__(self, lane: Lane, kernel: KernelTables, post: Post) -> None:
         self.code = kernel.program.code
-        self.begin, self.note = leader.begin, leader.note
-        self._leader, self._chart, self._kernel, self._post = leader, leader.chart, kernel, post
-        self._shards = len(leader.chart.addresses)
-        self._desk = Desk(leader.chart, kernel.layout, post, leader.lane)
+        self.begin, self.note = lane.begin, lane.note
+        self._lane, self._chart, self._kernel, self._post = lane, lane.chart, kernel, post
+        self._shards = len(lane.chart.addresses)
+        self._desk = Desk(lane.chart, kernel.layout, post, lane.number)
         self._taking_part: list[int] = []  # the shards with rows in the present problem
         self._negligible = 0.0
         self._horizon = 1  # rows with fewer halvings have had to be sent
@@ -47,7 +45,7 @@ class Link:
         anchors: Integers,
     ) -> tuple[list[bytes], Floats]:
         desk, self._negligible = self._desk, negligible
-        self._leader.move(members, after)
+        self._lane.move(members, after)
         self._taking_part = [shard for shard, order in enumerate(orders) if order]
         for_all: Moves | None = None
         for_each: Sequence[Moves | np.ndarray | None] = [None] * self._shards
@@ -116,7 +114,7 @@ class Link:
         """A worker has its own rows, and those whose coefficients count for its shard."""
         sent = self._chart.shard_of[members] != workers
         foreign, workers = members[sent], workers[sent]
-        coefficients = self._leader.coefficients[foreign]
+        coefficients = self._lane.coefficients[foreign]
         if self._chart.places is None:
             counts = coefficients != 0
         else:

@@ -15,7 +15,7 @@ from .._engines.store import DualRequest
 from . import _places, _relay
 from ._cluster import worker_resources
 from ._guests import Guests
-from ._leader import Leader
+from ._lane import Lane
 from ._messages import Answer, Common, Copies, Moves, Rows, Tiles
 from ._post import Chart
 from ._tables import GrowingRows, KernelTables
@@ -47,7 +47,7 @@ class ShardActor:
         self._fewest_halvings = np.zeros(len(order), np.uint8)
         self._sent: dict[int, tuple[int, Booleans]] = {}  # by lane
         self._recipe = recipe
-        self.leader: Leader | None = None
+        self.lane: Lane | None = None
 
     # The client's calls. They travel as bytes: Dask would spend longer looking through their parts.
 
@@ -57,7 +57,7 @@ class ShardActor:
 
     async def ask_leader(self, message: bytes) -> bytes:
         """As a coroutine, it does not queue behind a running step."""
-        return pickle.dumps(getattr(self.leader, pickle.loads(message)[0])())
+        return pickle.dumps(getattr(self.lane, pickle.loads(message)[0])())
 
     async def abandon(self, _message: bytes) -> None:
         """Break off a running step."""
@@ -94,7 +94,7 @@ class ShardActor:
         return np.asarray(self._fewest_halvings)
 
     def appoint(self, chart: Chart, lane: int, request: DualRequest) -> None:
-        self.leader = Leader(chart, lane, request)
+        self.lane = Lane(chart, lane, request)
 
     def features(self, members: Integers) -> Features:
         return self._table.take(self._guests.number_of[members])
