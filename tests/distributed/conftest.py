@@ -26,6 +26,7 @@ def _start_cluster():
     return _open.enter_context(loopback_client(2, silence_logs=logging.CRITICAL))
 
 
+@pytest.hookimpl(trylast=True)  # after the fixtures, which still need the cluster
 def pytest_runtest_teardown(nextitem):
     if nextitem is None or nextitem.path.parent != Path(__file__).parent:
         _open.close()
