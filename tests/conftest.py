@@ -5,10 +5,9 @@ import signal
 from pathlib import Path
 
 import pytest
+from threadpoolctl import ThreadpoolController
 
 ROOT = Path(__file__).resolve().parents[1]
-# LIBSVM starts OpenMP's threads for every row. Spinning ones make that crawl on a busy machine.
-os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 
 def pytest_configure(config):
@@ -31,3 +30,12 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip(f"the public data sets are not in {folder}")
     return folder
+
+
+@pytest.fixture(scope="module")
+def serial_peers():
+    """LIBSVM and gradient boosting on one thread. On small data OpenMP slows them tenfold."""
+    import sklearn.ensemble  # noqa: F401 - only a loaded library can be limited
+
+    with ThreadpoolController().select(internal_api="openmp").limit(limits=1):
+        yield

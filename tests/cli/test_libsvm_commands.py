@@ -10,6 +10,8 @@ from libsvm import svmutil
 from svmcore.io import write_libsvm
 from svmcore.kernels import RBF
 
+pytestmark = pytest.mark.usefixtures("serial_peers")
+
 rng = np.random.default_rng(1)
 X = np.round(rng.normal(size=(120, 4)) * (rng.random((120, 4)) < 0.8), 3)
 SCORE = X[:, 0] + X[:, 1] * X[:, 2] + 0.3 * rng.normal(size=120)

@@ -146,6 +146,7 @@ def run_page(page):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.usefixtures("serial_peers")
 def test_the_code_of_a_page_runs(page):
     run_page(page)
 

@@ -162,6 +162,7 @@ def test_house_prices(run, shared_data):
     assert min(r2["ridge, RBF kernel"], r2["SVR, RBF kernel"]) > expected + 0.03
 
 
+@pytest.mark.usefixtures("serial_peers")
 def test_learnt_scales(run, shared_data):
     ran, r2 = run("learnt_scales", shared_data / "california_housing.csv.xz", fraction=0.1)
     assert r2["learnt scales"] > r2["one width, standardised"] + 0.03

@@ -9,6 +9,8 @@ import svmcore
 from svmcore.io import read_libsvm, read_libsvm_model, write_libsvm_model
 from svmcore.kernels import RBF, Laplacian, Linear
 
+pytestmark = pytest.mark.usefixtures("serial_peers")
+
 rng = np.random.default_rng(0)
 X = rng.normal(size=(90, 4)) * (rng.random((90, 4)) < 0.8)
 SCORE = X[:, 0] + X[:, 1] * X[:, 2] + 0.3 * rng.normal(size=90)
