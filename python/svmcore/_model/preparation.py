@@ -10,7 +10,7 @@ import numpy as np
 from .._base import _data, _spelling
 from .._base._advice import Advice
 from .._base._spelling import Missing
-from .._base._types import Floats, Samples
+from .._base._types import Floats, Integers, Samples
 from . import raw_table
 from .raw_table import Cells, Levels, RawTable
 from .scaling import Scaling
@@ -62,10 +62,13 @@ class Preparation:
         return self.levels or (None,) * self.width
 
     @property
+    def sizes(self) -> Integers:
+        """By column: the number of its features."""
+        return np.array([len(levels or [None]) for levels in self.levels_by_column])
+
+    @property
     def n_features(self) -> int:
-        if self.levels is None:
-            return self.width
-        return sum(1 if levels is None else len(levels) for levels in self.levels)
+        return self.width if self.levels is None else int(self.sizes.sum())
 
     def feature_names(self) -> tuple[str, ...] | None:
         if self.names is None or self.levels is None:
@@ -77,8 +80,8 @@ class Preparation:
         )
 
     def features_of(self, column: int) -> range:
-        sizes = [len(levels or [None]) for levels in self.levels or [None] * (column + 1)]
-        return range(sum(sizes[:column]), sum(sizes[: column + 1]))
+        sizes = self.sizes
+        return range(sizes[:column].sum(), sizes[: column + 1].sum())
 
     def learnt_from(self, table: RawTable) -> Self:
         """With the levels and the fill of these rows. A column without values keeps what it had."""
@@ -183,11 +186,11 @@ class Preparation:
 
     def _one_hot(self, numbers: np.ndarray, levels: tuple[Levels | None, ...]) -> Any:
         is_text = np.array([known is not None for known in levels])
-        sizes = np.array([1 if known is None else len(known) for known in levels])
+        sizes = self.sizes
         features = np.cumsum(sizes) - sizes + np.where(is_text, numbers.clip(0), 0).astype(int)
         values = np.where(is_text, numbers >= 0, numbers)
-        shape = len(numbers), self.n_features
-        if self.n_features - self.width <= _MOST_DENSE_INDICATORS:
+        shape = len(numbers), int(sizes.sum())
+        if shape[1] - self.width <= _MOST_DENSE_INDICATORS:
             encoded = np.zeros(shape)
             np.put_along_axis(encoded, features, values, axis=1)
             return encoded

@@ -169,9 +169,8 @@ def _result_lines(job: _Job, fit: Fit) -> Iterator[str]:
         elif by_nu and task.is_regression:
             yield f"epsilon = {_tube_width(job, model):f}"
         objective = solution.reports.dual_objective[pair]
-        if (
-            by_nu and task.classifies
-        ):  # LIBSVM prints ½‖w‖², not the objective of the equivalent C-SVC
+        # LIBSVM prints ½‖w‖², not the objective of the equivalent C-SVC.
+        if by_nu and task.classifies:
             objective += sums[pair]
         yield f"obj = {objective:f}, rho = {-model.intercept[pair]:f}"
         yield f"nSV = {supporting[pair]:.0f}, nBSV = {at_bound[pair]:.0f}"

@@ -19,6 +19,7 @@ from ._kernel_text import VECTOR_KERNELS, read_kernel
 
 _SOLVER_OPTIONS = ("tol", "max_iter", "max_time", "precision", "cache_size", "n_jobs")
 _MODEL_OPTIONS = ("probability", "random_state")
+_TASK_OPTIONS = ("C", "nu", "epsilon", "quantiles", "cell_size")
 _KERNEL_HELP = (
     f"{', '.join(VECTOR_KERNELS)}, precomputed, or an expression such as "
     "'RBF(gamma=0.5) + 0.1 * Linear()' (rbf; linear for the linear tasks)"
@@ -188,16 +189,7 @@ def _finish(arguments: argparse.Namespace, model: Model, facts: dict[str, Any]) 
 
 def _refuse_unused(arguments: argparse.Namespace, task: Task) -> None:
     """`train` would refuse these too, but only if they differ from their defaults."""
-    for name in (
-        "C",
-        "nu",
-        "epsilon",
-        "quantiles",
-        "class_weight",
-        "probability",
-        "precision",
-        "cell_size",
-    ):
+    for name in (*_TASK_OPTIONS, "class_weight", "probability", "precision"):
         if not task.takes(name) and getattr(arguments, name, None) is not None:
             raise UsageError(f"--{name.replace('_', '-')} does not apply to the task {task.name}.")
 
@@ -206,17 +198,7 @@ def run_train(arguments: argparse.Namespace) -> None:
     task, data, facts = _prepare(arguments, [arguments.kernel])
     text = arguments.kernel or task.default_kernel
     kernel = read_kernel(text, data.preparation, **_given(arguments, "gamma", "degree", "coef0"))
-    options = _given(
-        arguments,
-        "C",
-        "nu",
-        "epsilon",
-        "quantiles",
-        "loss",
-        "penalty",
-        "fit_intercept",
-        "cell_size",
-    )
+    options = _given(arguments, *_TASK_OPTIONS, "loss", "penalty", "fit_intercept")
     model = data.fit(train, task=task.name, kernel=kernel, **options, **_options(arguments, data))
     _finish(arguments, model, facts)
 

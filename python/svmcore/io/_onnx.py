@@ -20,7 +20,7 @@ from ._streams import File, writing
 
 
 def _encoded(g: Graph, steps: Preparation, dtype: str, facts: dict[str, str]) -> str:
-    levels = steps.levels or (None,) * steps.width
+    levels = steps.levels_by_column
     numeric = [at for at, known in enumerate(levels) if known is None]
     text = [at for at, known in enumerate(levels) if known is not None]
     for name, columns in (("X", numeric), ("text", text)):
@@ -46,7 +46,7 @@ def _encoded(g: Graph, steps: Preparation, dtype: str, facts: dict[str, str]) ->
             commonest = np.arange(len(known)) == steps.fill[at]
             hits = g("Or", hits, g("And", g("Equal", column, np.array([""], object)), commonest))
         blocks.append(g.cast(hits, np.float64))
-    owners = np.repeat(numeric + text, [len(levels[at] or "1") for at in numeric + text])
+    owners = np.repeat(numeric + text, steps.sizes[numeric + text])
     return g.columns(g("Concat", *blocks, axis=1), np.argsort(owners, kind="stable"))
 
 

@@ -159,7 +159,7 @@ def _what_was_learnt(estimator: Any, data: Prepared) -> dict[str, Any]:
     facts = {}
     if (shares := getattr(estimator, "feature_importances_", None)) is not None:
         table = data.preparation
-        sizes = [len(levels or [None]) for levels in table.levels_by_column]
+        sizes = table.sizes
         by_column = np.add.reduceat(shares, np.cumsum(sizes) - sizes)
         names = table.names or [str(at) for at in range(table.width)]
         order = np.argsort(-by_column, kind="stable")
