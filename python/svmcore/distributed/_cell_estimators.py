@@ -32,8 +32,9 @@ def _sample(X: PartitionedRows, responses: Responses, size: int, options: Option
     used, random = rows_with_weight(responses), np.random.default_rng(options.random_state)
     share = min(MOST_SAMPLED, _MOST_ENTRIES / max(X.entries, 1))
     size = min(len(used), size, max(options.cell_size or 0, math.ceil(share * len(used))))
-    of_each_class = used[np.unique(responses.codes[used], return_index=True)[1]]
-    return np.union1d(random.choice(used, size, replace=False), of_each_class)
+    firsts = np.full(responses.codes.max() + 1, X.shape[0])
+    np.minimum.at(firsts, responses.codes[used], used)
+    return np.union1d(random.choice(used, size, replace=False), firsts[firsts < X.shape[0]])
 
 
 def _with_defaults(

@@ -37,6 +37,7 @@ from ._cluster import (
     worker_resources,
     workers_of,
 )
+from ._heap import reusing_memory
 from ._partitions import PartitionedRows
 from ._regions import sample_of
 from ._shuffle import shuffled
@@ -55,7 +56,7 @@ _shares_done: dict[str, float] = {}  # on a worker, by task
 class _Routes:
     tree: CellTree
     reaches: Floats  # by region, like the next
-    bundle_of: Integers  # the task that solves it, or -1 if it is solved
+    bundle_of: np.ndarray  # the task that solves it, or -1 if it is solved
     bundles: int
     layout: Layout
 
@@ -98,6 +99,7 @@ def _cut(X: Features, routes: _Routes, own: tuple[int, Integers, Responses]) -> 
     X = routes.layout.convert(X[used])
     router = _core.Router(routes.tree, X.shape[1])
     visitors, regions, distances = router.spread(_data.table(X), routes.reaches)
+    regions = regions.astype(np.min_scalar_type(len(routes.reaches)))  # NumPy sorts these by radix
     bundle = routes.bundle_of[regions]
     order = np.argsort(bundle, kind="stable")
     pieces = []
@@ -150,7 +152,8 @@ def _solve_bundle(parcels: Sequence[Parcel], given: Parcel) -> Parcel:
             raise ConnectionAbortedError("The fit was abandoned.")
 
     try:
-        solved = solve_cells(plan, options, threads, began, observe)
+        with reusing_memory():
+            solved = solve_cells(plan, options, threads, began, observe)
     finally:
         _shares_done.pop(key, None)
     return Parcel((plan.trees, solved.renumbered(np.concatenate([p.rows for p in pieces]))))
@@ -207,7 +210,7 @@ class _Run:
         X, client = self._X, self._X.client
         workers_of(client)
         hands = _dealt(regions, dict(sorted(client.nthreads().items())))
-        bundle_of = np.full(len(self._top.cells), -1)
+        bundle_of = np.full(len(self._top.cells), -1, np.int16)
         for bundle, own in enumerate(hands.values()):
             bundle_of[own] = bundle
         routes = _Routes(self._top.tree, self._top.reaches, bundle_of, len(hands), X.layout)

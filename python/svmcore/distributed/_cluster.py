@@ -132,12 +132,12 @@ def cancellation() -> Callable[..., bool]:
     return lambda *_: task.state == "cancelled" or is_closing(worker)
 
 
+@reusing_memory()
 def _stay(*_held: object) -> None:
     is_cancelled = cancellation()
     distributed.secede()
-    with reusing_memory(distributed.get_worker()):
-        while not is_cancelled():
-            time.sleep(POLL_SECONDS / 5)  # a worker that closes with the task there would warn
+    while not is_cancelled():
+        time.sleep(POLL_SECONDS / 5)  # a worker that closes with the task still there would warn
 
 
 @contextmanager

@@ -11,7 +11,8 @@ import platform
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+
+import distributed
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # as in <malloc.h>
 _USUAL_MMAP_THRESHOLD = 2**17
@@ -29,13 +30,12 @@ def _set_thresholds(trim: int, mmap: int) -> None:
 
 
 @contextmanager
-def reusing_memory(worker: Any) -> Iterator[None]:
+def reusing_memory() -> Iterator[None]:
     """When the last user leaves, the nanny's setting returns, and the system gets what is free."""
     trim = os.environ.get("MALLOC_TRIM_THRESHOLD_", "")
     mmap = os.environ.get("MALLOC_MMAP_THRESHOLD_", str(_USUAL_MMAP_THRESHOLD))
-    if not (
-        worker.nanny and trim.isdigit() and mmap.isdigit() and platform.libc_ver()[0] == "glibc"
-    ):
+    has_nanny = distributed.get_worker().nanny is not None  # else it may have been set too late
+    if not (has_nanny and trim.isdigit() and mmap.isdigit() and platform.libc_ver()[0] == "glibc"):
         yield
         return
     user = object()

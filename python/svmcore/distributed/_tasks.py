@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from pickle import PickleBuffer
 from typing import Any, TypeVar
 
 import cloudpickle  # type: ignore[import-untyped, unused-ignore]
 import distributed
+import numpy as np
 from dask.sizeof import sizeof
 from distributed import Client
 
 from ._cluster import ClusterError, occupied, workers_of
 
 Result = TypeVar("Result")
+_LARGE_BYTES = 2**16
 
 
 class Parcel:
@@ -24,8 +27,16 @@ class Parcel:
         return _size(self.content)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Left to Dask, arrays arrive as unaligned views of a message, which the core refuses.
-        return _unpack, (cloudpickle.dumps(self.content),)
+        """Large arrays stay out of the pickle, so that Dask can send them without a copy."""
+        large: list[np.ndarray] = []
+
+        def stays_inside(buffer: PickleBuffer) -> bool:
+            if buffer.raw().nbytes < _LARGE_BYTES:
+                return True
+            large.append(np.frombuffer(buffer.raw(), np.uint8))
+            return False
+
+        return _unpack, (cloudpickle.dumps(self.content, 5, stays_inside), large)
 
 
 def _size(value: object) -> int:
@@ -34,8 +45,9 @@ def _size(value: object) -> int:
     return int(sizeof(value) if fields is None else sizeof([getattr(value, f) for f in fields]))
 
 
-def _unpack(packed: bytes) -> Parcel:
-    return Parcel(cloudpickle.loads(packed))
+def _unpack(packed: bytes, large: list[np.ndarray]) -> Parcel:
+    """Arrays may arrive as unaligned views of a message, which the core refuses."""
+    return Parcel(cloudpickle.loads(packed, buffers=[array.copy() for array in large]))
 
 
 def _run(function: Callable[..., Result], *parcels: Parcel) -> Result:
