@@ -2,6 +2,7 @@
 
 import asyncio
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
@@ -14,34 +15,79 @@ from svmcore._base import _data
 from svmcore.distributed import Traffic, _places, _relay
 
 
+class Line:
+    def __init__(self, peer):
+        self.peer, self.peer_address, self.is_aborted = peer, peer.address, False
+
+    async def write(self, message):
+        self.message = message
+
+    async def read(self):
+        if (handler := self.peer.handlers.get(self.message.pop("op"))) is None:
+            return {"status": "uncaught-error", "exception_text": "it is blocked"}
+        return await handler(**self.message)
+
+    def abort(self):
+        self.is_aborted = True
+
+
 class Echo:
+    """A worker, its pool of connections and its shard."""
+
     status = SimpleNamespace(name="running")
 
-    def __init__(self, address):
-        self.address, self.handlers, self.executors, self.calls = address, {}, {"actor": None}, 0
+    def __init__(self, address, peers, pool):
+        self.address, self.peers, self.handlers, self.executors = (
+            address,
+            peers,
+            {},
+            {"actor": pool},
+        )
+        self.rpc, self.lent, self.returned = self, 0, []
+        _relay.register(self, "fit", self)
 
-    def rpc(self, address):
-        self.calls += 1
+    async def connect(self, address):
         if address not in self.peers:
             raise ConnectionRefusedError(address)
-        return SimpleNamespace(**self.peers[address].handlers)
+        self.lent += 1
+        return Line(self.peers[address])
+
+    def reuse(self, _address, line):
+        self.returned.append(line)
 
     def read(self, common, letter):
         return common + letter + self.address.encode()
 
 
+@pytest.fixture
+def echoes():
+    workers = {}
+    with ThreadPoolExecutor(1) as pool:
+        workers.update({str(k): Echo(str(k), workers, pool) for k in range(16)})
+        yield workers
+    assert all(worker.lent == len(worker.returned) for worker in workers.values())
+
+
+def answers_to(letters, worker):
+    own, others = asyncio.run(_relay.relay(worker, "fit", b">", letters))
+    return [own.result(), *others] if own else others
+
+
 @pytest.mark.parametrize(("count", "first"), [(1, 0), (2, 1), (7, 0), (16, 0), (16, 5)])
-def test_letters_reach_all_workers_through_few_calls_of_each(count, first):
-    workers = {str(k): Echo(str(k)) for k in range(count)}
-    for worker in workers.values():
-        worker.peers = workers
-        _relay.register(worker, "fit", worker)
-    letters = [(str(k), b"%d@" % k) for k in range(first, count)]
-    answers = asyncio.run(_relay.relay(workers["0"], "fit", b">", letters))
+def test_letters_reach_all_workers_through_few_calls_of_each(echoes, count, first):
+    answers = answers_to([(str(k), b"%d@" % k) for k in range(first, count)], echoes["0"])
     assert answers == [b">%d@%d" % (k, k) for k in range(first, count)]
-    assert max(worker.calls for worker in workers.values()) <= np.ceil(np.log2(count)) + (first > 0)
-    answers = asyncio.run(_relay.relay(workers["0"], "fit", b"", [*letters, ("gone", b"")]))
-    assert isinstance(pickle.loads(answers[-1]).value, ConnectionRefusedError)
+    assert max(worker.lent for worker in echoes.values()) <= np.ceil(np.log2(count)) + (first > 0)
+    assert not any(line.is_aborted for worker in echoes.values() for line in worker.returned)
+
+
+def test_a_failed_branch_gives_its_error_and_leaves_no_answer_on_a_line(echoes):
+    answers = answers_to([(address, b"") for address in ("0", "gone", "2", "3")], echoes["0"])
+    assert [type(pickle.loads(answer).value) for answer in answers] == [ConnectionRefusedError] * 4
+    assert [line.is_aborted for line in echoes["0"].returned] == [True]
+    echoes["3"].handlers.clear()
+    answers = answers_to([(address, b"") for address in "0123"], echoes["0"])
+    assert "3 refused a message: it is blocked" in str(pickle.loads(answers[-1]).value)
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -4,8 +4,9 @@ import asyncio
 import pickle
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from . import _relay
 from ._cluster import POLL_SECONDS, Traffic
 from ._messages import Answer, Common
 from ._places import Places
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +47,12 @@ class Post:
         shards = sorted(calls, key=lambda shard: (shard - self._own) % len(chart.addresses))
         letters = [(chart.addresses[k], pickle.dumps(calls[k], -1)) for k in shards]
         shared = pickle.dumps(common, -1)
-        packed = self._await(_relay.relay(self._worker, chart.fit, shared, letters))
+        sending = _relay.relay(self._worker, chart.fit, shared, letters)
+        own, packed = self._await(
+            asyncio.run_coroutine_threadsafe(sending, self._worker.loop.asyncio_loop)
+        )
+        if own is not None:
+            packed.insert(0, self._await(own))
         answers: list[Answer] = list(map(pickle.loads, packed))
         for (address, letter), answer in zip(letters, answers, strict=True):
             if isinstance(answer.value, BaseException):
@@ -60,12 +68,11 @@ class Post:
         traffic.seconds_waiting += time.perf_counter() - began
         return {shard: answer.value for shard, answer in zip(shards, answers, strict=True)}
 
-    def _await(self, coroutine: Any) -> list[bytes]:
+    def _await(self, future: Future[Result]) -> Result:
         """A call to a dead machine may never return. The client hears of it, and cancels."""
-        future = asyncio.run_coroutine_threadsafe(coroutine, self._worker.loop.asyncio_loop)
         while not self._is_cancelled():
             try:
-                return list(future.result(POLL_SECONDS))
+                return future.result(POLL_SECONDS)
             except TimeoutError:
                 continue
         future.cancel()

@@ -7,8 +7,8 @@ rest, and so on. It takes log2(workers) calls to reach all, and the answers retu
 
 import asyncio
 import pickle
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
+from concurrent.futures import Future
 from types import MethodType
 from typing import Any
 from weakref import WeakValueDictionary
@@ -17,6 +17,8 @@ import cloudpickle  # type: ignore[import-untyped, unused-ignore]
 
 from ._cluster import is_closing
 from ._messages import Answer
+
+_HANDLER = "svmcore_relay"
 
 Letter = tuple[str, bytes]  # a worker's address, and what is for it alone
 
@@ -27,7 +29,7 @@ _shards: WeakValueDictionary[tuple[str, str], Any] = WeakValueDictionary()
 def register(worker: Any, fit: str, shard: object) -> None:
     """Dask keeps the shard alive, as an actor, for as long as the client wants it."""
     _shards[fit, worker.address] = shard
-    worker.handlers.setdefault("svmcore_relay", MethodType(_handle, worker))
+    worker.handlers.setdefault(_HANDLER, MethodType(_handle, worker))
 
 
 def shard_on(worker: Any, fit: str) -> Any:
@@ -37,36 +39,59 @@ def shard_on(worker: Any, fit: str) -> Any:
     return shard
 
 
-async def _guarded(call: Callable[[], Any], count: int) -> Sequence[bytes]:
+def _failed(error: Exception) -> bytes:
     """An error travels as an answer. Raised, it would be logged by each worker on its way."""
+    return bytes(cloudpickle.dumps(Answer(error)))
+
+
+def _read(shard: Any, common: bytes, letter: bytes) -> bytes:
     try:
-        answers: Sequence[bytes] = await call()
+        answer: bytes = shard.read(common, letter)
     except Exception as error:
-        return [cloudpickle.dumps(Answer(error))] * count
+        return _failed(error)
+    return answer
+
+
+async def _answers_from(comm: Any) -> list[bytes]:
+    reply = await comm.read()
+    if not isinstance(reply, bytes):  # from Dask itself, as when the handler is blocked
+        raise RuntimeError(f"{comm.peer_address} refused a message: {reply['exception_text']}")
+    answers: list[bytes] = pickle.loads(reply)
     return answers
 
 
+async def relay(
+    worker: Any, fit: str, common: bytes, letters: Sequence[Letter]
+) -> tuple[Future[bytes] | None, list[bytes]]:
+    """A pickled Answer for each letter. The first may be for this worker, and still be at work.
+
+    All is sent before anything is awaited, so this needs no task for each branch. A message is one
+    string of bytes, since Dask would measure and look through every part of it.
+    """
+    branches: list[tuple[str, Any]] = []
+    answers: list[bytes] = []
+    own, count = None, len(letters)
+    try:
+        while letters and (len(letters) > 1 or letters[0][0] != worker.address):
+            letters, half = letters[: len(letters) // 2], letters[len(letters) // 2 :]
+            comm = await worker.rpc.connect(half[0][0])
+            branches.append((half[0][0], comm))
+            await comm.write({"op": _HANDLER, "packet": pickle.dumps((fit, common, half), -1)})
+        if letters:
+            shard = shard_on(worker, fit)
+            own = worker.executors["actor"].submit(_read, shard, common, letters[0][1])
+        while branches:
+            answers += await _answers_from(branches[-1][1])
+            worker.rpc.reuse(*branches.pop())
+    except Exception as error:
+        return None, [_failed(error)] * count
+    finally:
+        for address, comm in branches:  # an answer may still come, which nobody must get
+            comm.abort()
+            worker.rpc.reuse(address, comm)
+    return own, answers
+
+
 async def _handle(worker: Any, packet: bytes) -> bytes:
-    """Both ways it is one string of bytes: Dask would measure and look through every part."""
-    return pickle.dumps(await relay(worker, *pickle.loads(packet)), -1)
-
-
-async def relay(worker: Any, fit: str, common: bytes, letters: Sequence[Letter]) -> list[bytes]:
-    """A pickled Answer for each letter. If one is for this worker, it comes first."""
-
-    async def forward(half: Sequence[Letter]) -> Any:
-        packet = pickle.dumps((fit, common, half), -1)
-        return pickle.loads(await worker.rpc(half[0][0]).svmcore_relay(packet=packet))
-
-    def read(letter: bytes) -> Any:
-        shard, loop = shard_on(worker, fit), asyncio.get_running_loop()
-        return loop.run_in_executor(worker.executors["actor"], lambda: [shard.read(common, letter)])
-
-    calls = []
-    while letters and (len(letters) > 1 or letters[0][0] != worker.address):
-        letters, half = letters[: len(letters) // 2], letters[len(letters) // 2 :]
-        calls.append(_guarded(partial(forward, half), len(half)))
-    if letters:
-        calls.append(_guarded(partial(read, letters[0][1]), 1))
-    parts = [await calls[0]] if len(calls) == 1 else await asyncio.gather(*calls)
-    return [answer for part in reversed(parts) for answer in part]
+    own, others = await relay(worker, *pickle.loads(packet))
+    return pickle.dumps([await asyncio.wrap_future(own), *others] if own else others, -1)
