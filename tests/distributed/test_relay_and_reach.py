@@ -13,6 +13,7 @@ from scipy.spatial.distance import cdist
 from svmcore import _core
 from svmcore._base import _data
 from svmcore.distributed import Traffic, _places, _relay
+from svmcore.distributed._tile_plan import workers_for
 
 
 class Line:
@@ -112,6 +113,16 @@ def test_a_row_counts_for_a_shard_exactly_while_its_bound_is_not_negligible(negl
     assert np.array_equal(
         halvings < _places.reach_of(coefficients, negligible), bounds > negligible
     )
+
+
+@pytest.mark.parametrize(
+    ("lacks", "expected"), [(False, [2, 2, 2, 2]), (True, [7, 0, 1, 0])], ids=["at hand", "at home"]
+)
+def test_tiles_leave_a_busy_worker_only_if_their_rows_are_cheap_to_send(lacks, expected):
+    owners = np.repeat([0, 0, 0, 2, 0, 0, 0, 0], 100)
+    solvers = workers_for(np.full(8, 100), owners, np.full(800, lacks), 4)
+    assert np.bincount(solvers, minlength=4).tolist() == expected
+    assert solvers[3] == 2
 
 
 def test_traffic_from_the_first_release_has_every_field():

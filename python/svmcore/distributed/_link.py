@@ -1,7 +1,6 @@
 """`Link` of src/cpp/cluster/link.hpp.
 
-The core decides, and packs its orders as bytes. This adds the rows of features that go with them,
-and chooses the worker for each tile.
+The core decides, and packs its orders as bytes. This adds the rows of features that go with them.
 """
 
 import math
@@ -17,10 +16,7 @@ from ._messages import COUNTED_BEFORE, COUNTS_NOW, Copies, Moves, Tiles
 from ._places import points_of, reach_of
 from ._post import Post
 from ._tables import KernelTables
-
-# What a tile costs more, as a share of solving it, for rows that its worker does not own, and for
-# those of them that the leader must first fetch.
-_COST_OF_SENDING, _COST_OF_FETCHING = 0.25, 1.0
+from ._tile_plan import workers_for
 
 
 class Link:
@@ -97,18 +93,9 @@ class Link:
         return self._kernel.of(self._desk.features(members))
 
     def _workers_for(self, tiles: Sequence[Integers]) -> list[int]:
-        """The largest first, each goes to the worker that would have it solved soonest."""
-        sizes, members = np.array(list(map(len, tiles))), np.concatenate(tiles)
-        cells = np.repeat(np.arange(len(tiles)) * self._shards, sizes)
-        cells += self._chart.shard_of[members]
-        moving = _COST_OF_SENDING + _COST_OF_FETCHING * self._desk.lacks(members)
-        spared = np.bincount(cells, moving, len(tiles) * self._shards).reshape(len(tiles), -1)
-        costs = sizes[:, None] * ((sizes + spared.sum(axis=1))[:, None] - spared)
-        loads, workers = np.zeros(self._shards), [0] * len(tiles)
-        for k in np.argsort(-costs.max(axis=1), kind="stable").tolist():
-            workers[k] = best = int((loads + costs[k]).argmin())
-            loads[best] += costs[k, best]
-        return workers
+        members = np.concatenate(tiles)
+        owners, lacks = self._chart.shard_of[members], self._desk.lacks(members)
+        return workers_for(np.array(list(map(len, tiles))), owners, lacks, self._shards)
 
     def _must_send(self, members: Integers, workers: Integers) -> Booleans:
         """A worker has its own rows, and those whose coefficients count for its shard."""
