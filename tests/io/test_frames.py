@@ -50,10 +50,6 @@ def test_a_frame_gives_the_result_of_its_numbers(make, estimator):
     "values",
     [
         ["north", "south"] * 15,
-        [datetime.datetime(2020, 1, day) for day in range(1, 31)],
-        [datetime.date(2020, 1, day) for day in range(1, 31)],
-        [datetime.timedelta(day) for day in range(30)],
-        [datetime.time(1, minute) for minute in range(30)],
         [[1, 2]] * 30,
         [1, None] * 15,
         [True, None] * 15,
@@ -64,6 +60,31 @@ def test_a_frame_gives_the_result_of_its_numbers(make, estimator):
 def test_an_error_names_the_column(make, values):
     with pytest.raises(ValueError, match="'odd'"):
         svmcore.SVC().fit(make(COLUMNS | {"odd": values}), y)
+
+
+@pytest.mark.parametrize("kernel", [RBF(), RBF().on(["x", "odd"])], ids=repr)
+@pytest.mark.parametrize(
+    "values",
+    [
+        [datetime.datetime(2020, 1, day) for day in range(1, 31)],
+        [datetime.date(2020, 1, day) for day in range(1, 31)],
+        [datetime.timedelta(day) for day in range(30)],
+        [datetime.time(1, minute) for minute in range(30)],
+    ],
+    ids=lambda values: repr(values[1]),
+)
+def test_dates_are_refused_but_those_of_polars_are_its_numbers(make, values, kernel):
+    frame = make({"x": COLUMNS["x"], "odd": values})
+    if make is not pl.DataFrame:
+        with pytest.raises(ValueError, match=r"'odd'|column 1"):
+            svmcore.SVC(kernel=kernel).fit(frame, y)
+        return
+    with pytest.warns(UserWarning, match="'odd' of X holds .* whole numbers"):
+        model = svmcore.SVC(kernel=kernel).fit(frame, y).model_
+    assert np.array_equal(model.support_vectors, np.asarray(frame)[model.support])
+    with pytest.warns(UserWarning, match="'odd'"):
+        values = model.decision_function(frame)
+    assert np.array_equal(values, model.decision_function(np.asarray(frame)))
 
 
 @pytest.mark.parametrize("dtype", ["Int64", "boolean", "Float32", "int64[pyarrow]", "category"])

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _checks
+from ._advice import Advice
 from ._types import DataFrame, Features, Sparse
 
 if TYPE_CHECKING:
@@ -40,11 +41,22 @@ def float_type(dtypes: Sequence[np.dtype]) -> type[np.floating]:
     return np.float32 if all(np.can_cast(dtype, np.float32) for dtype in dtypes) else np.float64
 
 
+def _is_polars_moment(series: "Series") -> bool:
+    """polars itself gives NumPy a date or a time as a count of its units, unlike the others."""
+    return series.implementation.is_polars() and series.dtype.is_temporal()
+
+
 def _numbers(series: "Series", name: str) -> np.ndarray:
     """Missing values are NaN."""
     import narwhals.stable.v2 as nw
 
     subject = f"Column {series.name!r:.60} of {name}"
+    if _is_polars_moment(series):
+        Advice(
+            f"{subject} holds {series.dtype}, and is taken for the whole numbers that polars "
+            f"stores, such as days or microseconds since 1970. {_REMEDY}"
+        ).warn()
+        series = nw.from_native(series.to_native().to_physical(), series_only=True)
     if series.dtype.is_temporal() or series.dtype.is_nested():
         raise _checks.ParameterError(f"{subject} must hold numbers, not {series.dtype}. {_REMEDY}")
     if (series.dtype.is_numeric() or series.dtype == nw.Boolean) and series.null_count():
@@ -125,4 +137,6 @@ def holds_only_numbers(frame: DataFrame) -> bool:
     import narwhals.stable.v2 as nw
 
     columns = series_of(frame) or ()
-    return all(series.dtype.is_numeric() or series.dtype == nw.Boolean for series in columns)
+    return all(
+        c.dtype.is_numeric() or c.dtype == nw.Boolean or _is_polars_moment(c) for c in columns
+    )
