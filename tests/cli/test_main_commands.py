@@ -162,7 +162,7 @@ def test_too_many_classes_are_refused(command):
 
 def test_a_terminal_gets_a_progress_bar(command, monkeypatch):
     write_table("data.csv")
-    assert command("train data.csv -o model").err == ""
+    assert "%" not in command("train data.csv -o model").err
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     assert "100%" in command("train data.csv -o model").err
 

@@ -31,16 +31,18 @@ def test_train_and_tune_say_what_they_read(command):
     FRAME.assign(b=FRAME["b"].mask(FRAME.index < 4)).to_parquet("data.parquet")
     for verb in ("train", f"tune {SEARCH}"):
         line = f"{verb} data.parquet --fill-missing -o model"
-        rows = [row.split() for row in command(line).out.splitlines()]
-        assert ["b", "feature", "number", "4"] in rows
+        _, out, err = command(line)
+        assert ["b", "feature", "number", "4"] in [row.split() for row in err.splitlines()]
+        assert out.startswith(("rows ", "best params "))
+        assert "left out" not in out
         assert as_json(command, line)["reading"]["columns"][2]["role"] == "target"
-        assert command(line, "-q").out == ""
+        assert command(line, "-q") == (0, "", "")
     assert len(command("predict model data.parquet").out.split()) == N
 
 
 def test_a_columns_name_cannot_drive_the_terminal(command):
     save(FRAME.rename(columns={"a": "\x1b[2J"}).assign(id="\x1b[2J"))
-    assert "\x1b" not in command("train data.csv --target churn -o model").out
+    assert "\x1b" not in "".join(command("train data.csv --target churn -o model")[1:])
     assert "\x1b" not in command("predict model data.csv --keep id").out
 
 

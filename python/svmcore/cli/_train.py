@@ -12,7 +12,7 @@ from .._train import train
 from ..io._contents import Account, describe, find_label, looks_like_classes
 from ..io._limits import check_class_count
 from ..io._prepared import Prepared
-from ._console import UsageError, on_terminal, write_facts, write_lines
+from ._console import UsageError, note, on_terminal, write_facts
 from ._input import add_data_options, check_output, read_training_data
 from ._inspect import summary
 from ._kernel_text import VECTOR_KERNELS, read_kernel
@@ -151,6 +151,11 @@ def _check_threshold(arguments: argparse.Namespace, task: Task, y: np.ndarray | 
         raise UsageError("--threshold needs two classes, several labels or the task one_class.")
 
 
+def _show_reading(account: Account) -> None:
+    for line in (*describe(account), ""):
+        note(line)
+
+
 def _prepare(arguments: argparse.Namespace, kernels: list[str]) -> tuple[Task, Prepared, Account]:
     """The task, the data, and what there is to say of it."""
     check_output(arguments)
@@ -160,7 +165,7 @@ def _prepare(arguments: argparse.Namespace, kernels: list[str]) -> tuple[Task, P
     if data._account is not None:
         facts["reading"] = data._account
         if on_terminal() and not (arguments.json or arguments.quiet):  # before a long fit
-            write_lines([*describe(facts.pop("reading")), ""])
+            _show_reading(facts.pop("reading"))
     if task is None or not task.detects_outliers:
         task = _task_for(arguments, data.y)
     _refuse_unused(arguments, task)
@@ -182,7 +187,7 @@ def _finish(arguments: argparse.Namespace, model: Model, facts: dict[str, Any]) 
     if arguments.output is not None:
         model.save(arguments.output)
     if "reading" in facts and not (arguments.json or arguments.quiet):
-        write_lines([*describe(facts.pop("reading")), ""])
+        _show_reading(facts.pop("reading"))
     if arguments.json or not arguments.quiet:
         write_facts(facts | summary(model) | {"model": arguments.output}, as_json=arguments.json)
 
