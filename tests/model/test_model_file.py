@@ -256,3 +256,34 @@ def test_what_a_later_release_may_add_asks_for_an_upgrade(path, change):
     change(header["model"])
     with pytest.raises(ValueError, match="does not know: upgrade it"):
         load_bytes(put_together(header, arrays), path)
+
+
+@pytest.mark.parametrize(
+    ("cell", "options", "later"),
+    [
+        ("{}.5", {}, set()),
+        ("{}.5", {"fill_missing": True}, set()),
+        ("{}.5", {"missing": []}, {"missing"}),
+        ("{}.5", {"missing": -999}, {"missing"}),
+        ("town {}", {}, {"missing"}),
+        ("2024-01-0{}", {}, {"formats"}),
+        ("{},5", {}, {"decimal"}),
+        ("{}.5", {"target": ["b", "y"]}, {"further_targets"}),
+    ],
+)
+def test_a_field_that_the_first_release_lacks_is_written_only_if_set(path, cell, options, later):
+    rows = [f"{cell.format(1 + at % 3)};{at % 4};{at % 2}\n" for at in range(12)]
+    data = svmcore.io.read_csv(io.BytesIO("".join(["a;b;y\n", *rows]).encode()), **options)
+    data.train(task="svr").save(path)
+    fields = "formats", "missing", "further_targets", "decimal"
+    assert {field for field in fields if f'"{field}"'.encode() in path.read_bytes()} == later
+    found, expected = svmcore.load(path)._preparation, data._preparation
+    assert found.layout == expected.layout
+    assert (found.formats, found.missing) == (expected.formats, expected.missing)
+
+
+def test_the_usual_spellings_of_a_missing_number_hold_though_they_are_not_written(path):
+    table = io.BytesIO(b"a,y\n1,0\n2,0\n7,1\n")
+    svmcore.io.read_csv(table, fill_missing=True).train().save(path)
+    values = svmcore.load(path).decision_function({"a": ["NA", "nan", "?", "2", "7"]})
+    assert values[0] == values[1] == values[2] == values[3] != values[4]

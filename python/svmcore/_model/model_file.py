@@ -34,6 +34,8 @@ _REMARKS = {("Report", "rows"), ("Report", "method")}  # stored apart from their
 # Fields that are left out while they have their default, so that earlier releases read on.
 _LATER = {("Report", key) for key in ("gap_by_output", "held_out_error", "held_out_agreement")}
 _LATER |= {("Mismatch", "_pairwise"), ("WeightedDegree", "_pairwise")}
+_LATER |= {("Preparation", "formats"), ("Preparation", "missing")}
+_LATER |= {("Layout", "further_targets"), ("Layout", "decimal")}
 _DEEPEST = 100
 _TOO_DEEP = f"has a kernel or a label that is nested too deeply: the limit is {_DEEPEST} levels"
 
@@ -108,7 +110,8 @@ class _Encoder:
                 )
             keys = [key for key in stored_fields(value) if (name, key) not in _REMARKS]
             found = {key: getattr(value, key) for key in keys}
-            unset = {k for k in keys if (name, k) in _LATER and found[k] in (None, ())}
+            # A dataclass keeps a field's plain default as an attribute of the class.
+            unset = {k for k in keys if (name, k) in _LATER and found[k] == getattr(type(value), k)}
             return {name: self.fields({key: found[key] for key in keys if key not in unset})}
         if not self._attach:
             raise ValueError(

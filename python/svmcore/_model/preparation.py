@@ -55,7 +55,8 @@ class Preparation:
     fill: np.ndarray | None = None  # by column: the median, or the commonest level's position
     scaling: Scaling | None = None
     formats: tuple[str | None, ...] | None = None  # by column, of dates and times
-    missing: Missing | None = None  # without it, text in a frame or a dict is taken literally
+    # If None, the usual ones hold among numbers, and text in a frame or a dict is literal.
+    missing: Missing | None = None
 
     @property
     def levels_by_column(self) -> tuple[Levels | None, ...]:
@@ -171,7 +172,8 @@ class Preparation:
         if moments and by_position and (days := raw_table.plain_numbers(cells)) is not None:
             return None, days
         fault = functools.partial(self._fault, at)
-        return None, raw_table.read_numbers(cells, moments, self.missing or (), fault)
+        missing = _spelling.USUAL_MISSING if self.missing is None else self.missing
+        return None, raw_table.read_numbers(cells, moments, missing, fault)
 
     def _among_known(self, at: int, own: Levels, known: Levels, codes: Floats) -> Floats:
         """Positions among the known levels, with -1 for a new one."""

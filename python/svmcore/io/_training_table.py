@@ -238,6 +238,8 @@ def read_for_training(sheet: Sheet, request: Request) -> Contents:
     table = RawTable(features.numbers, tuple(values.levels for values in features.found))
     formats = tuple(values.format for values in features.found)
     named = [(at, heading.labels[at] if heading.names else None) for at in targets]
+    # Without text, the usual spellings go without saying, and so 0.1.0 can read the model's file.
+    is_implied = request.missing == _spelling.USUAL_MISSING and not any(table.levels)
     preparation = Preparation(
         width=len(positions),
         layout=Layout(
@@ -252,7 +254,7 @@ def read_for_training(sheet: Sheet, request: Request) -> Contents:
         levels=table.levels if any(table.levels) else None,
         fill=np.zeros(len(positions)) if request.fill_missing else None,
         formats=formats if any(formats) else None,
-        missing=request.missing,
+        missing=None if is_implied else request.missing,
     )
     if request.fill_missing:
         preparation = preparation.learnt_from(table)
