@@ -1,4 +1,4 @@
-"""A cluster of worker processes on this machine that touches no other network interface."""
+"""A cluster of workers on this machine that touches no other network interface."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +8,7 @@ LOOPBACK = "127.0.0.1"
 
 
 @contextmanager
-def loopback_client(workers: int, **options: Any) -> Iterator[Any]:
+def loopback_client(workers: int, *, processes: bool = True, **options: Any) -> Iterator[Any]:
     """Left to choose an address, Dask looks for a route to a public host. Given one, it does not.
 
     With the dashboard off the scheduler and the workers still serve HTTP, so those servers get the
@@ -19,7 +19,7 @@ def loopback_client(workers: int, **options: Any) -> Iterator[Any]:
     cluster = LocalCluster(
         n_workers=workers,
         threads_per_worker=1,
-        processes=True,
+        processes=processes,
         protocol="tcp",
         host=LOOPBACK,
         dashboard_address=None,

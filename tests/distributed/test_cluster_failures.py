@@ -14,7 +14,7 @@ import pytest
 import svmcore
 from benchmarks import referee
 from svmcore.distributed import SVC, ClusterError
-from svmcore.distributed._shards import share_out
+from svmcore.distributed._sharding import share_out
 
 PARAMETERS = {"C": 10, "gamma": 0.5}
 

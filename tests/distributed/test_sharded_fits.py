@@ -1,5 +1,6 @@
 """A fit on shards is the local fit: the referee checks its gap, and the two objectives agree."""
 
+import logging
 import pickle
 
 import dask
@@ -14,7 +15,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 import svmcore
 from benchmarks import referee
+from benchmarks.dask_cluster import loopback_client
 from svmcore.distributed import SVC, SVR
+from svmcore.distributed._link import Link
 from svmcore.kernels import RBF, Laplacian, Linear
 
 pytestmark = pytest.mark.usefixtures("client")
@@ -134,6 +137,22 @@ def test_features_travel_once_unless_the_leader_must_clear_its_desk(watch_leader
     assert len({desk for desk, _ in seen()}) > 5
     assert cramped.traffic_.bytes_received > roomy.traffic_.bytes_received
     assert_optimal(cramped, X, y)
+
+
+def test_moves_reach_many_shards_in_one_message_or_in_one_for_each(monkeypatch):
+    within_reach, as_one = Link._within_reach, set()
+
+    def noting(*given):
+        found = within_reach(*given)
+        as_one.add(found[0] is not None)
+        return found
+
+    monkeypatch.setattr(Link, "_within_reach", noting)
+    X, y = clouds(3000, features=3)
+    with loopback_client(5, processes=False, silence_logs=logging.CRITICAL):
+        for estimator in (SVC(C=10, gamma=8), SVR(C=1, gamma=100)):
+            assert_optimal(estimator.fit(da.from_array(X, 1000), y), X, y)
+    assert as_one == {False, True}
 
 
 def test_columns_that_are_constant_in_a_shard_still_part_its_guests():

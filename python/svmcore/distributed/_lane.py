@@ -1,6 +1,7 @@
 """The functions that one leader solves in turn, and how far it has come with them."""
 
 import threading
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,17 @@ import numpy as np
 from .. import _core
 from .._base._types import Floats, Integers
 from .._engines.store import DualRequest
-from ._messages import Function
 from ._post import Chart
+
+
+@dataclass(frozen=True)
+class Function:
+    """A decision function, as far as its training has come."""
+
+    support: Integers
+    coefficients: Floats
+    intercept: float = 0.0
+    gap: float = np.inf
 
 
 class Lane:

@@ -3,7 +3,6 @@
 Rows are named by their members in the whole training set.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -71,13 +70,3 @@ class Answer(NamedTuple):
     computed: int = 0  # kernel values
     reused: int = 0
     guests: int = 0  # held now
-
-
-@dataclass(frozen=True)
-class Function:
-    """A decision function, as far as its training has come."""
-
-    support: Integers
-    coefficients: Floats
-    intercept: float = 0.0
-    gap: float = np.inf

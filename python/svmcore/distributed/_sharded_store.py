@@ -19,8 +19,8 @@ from .._engines.solution import UNEXAMINED, Coefficients, Reports, Solution
 from .._engines.store import DualRequest, Store
 from .._engines.training_set import TrainingSet
 from ._cluster import POLL_SECONDS, ClusterError, finished
+from ._lane import Function
 from ._leader import lead
-from ._messages import Function
 from ._partitions import PartitionedRows
 from ._shards import LostError, Shard, Shards
 from ._subproblems import merged, runs_of_functions

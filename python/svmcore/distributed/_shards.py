@@ -1,4 +1,4 @@
-"""The shards of one fit as the client sees them: where the rows go, and whether they are there."""
+"""The shards of one fit as the client sees them: building them, calling them, losing them."""
 
 import asyncio
 import math
@@ -14,23 +14,20 @@ import dask
 import distributed
 import numpy as np
 
-from .._base._types import Features, Integers
+from .._base._types import Integers
 from .._engines.store import OutOfTimeError
 from .._engines.training_set import TrainingSet
-from .._model.cells import CellTree
 from . import _places
 from ._cluster import POLL_SECONDS, ClusterError, Traffic, finished, occupied, workers_of
 from ._partitions import PartitionedRows
 from ._post import Chart
-from ._shuffle import shuffled
+from ._sharding import pieces_of, regions_of
 from ._tables import KernelTables
 from ._tasks import Parcel
 from ._worker import Recipe, ShardActor
 
 # A nanny needs about this long to replace a worker. Without it, the others take over its rows.
 _SECONDS_FOR_REPLACEMENT = 10.0
-# A partition stays where it is while that leaves its worker no further above an even share.
-_TOLERATED_EXCESS = 1.05
 _BOXES, _FEWEST_BOXES = 1024, 32  # in all outlines together, and in each
 
 
@@ -47,32 +44,6 @@ class Shard:
     @property
     def is_lost(self) -> bool:
         return bool(self.future.status != "finished")
-
-
-def share_out(
-    sizes: Mapping[int, int], workers: Sequence[str], homes: Mapping[int, Sequence[str]]
-) -> dict[str, list[int]]:
-    """Partitions for each worker, so that all end with about the same number of rows."""
-    loads = dict.fromkeys(workers, 0)
-    limit = _TOLERATED_EXCESS * sum(sizes.values()) / len(loads)
-    shares: dict[str, list[int]] = {}
-    for number in sorted(sizes, key=lambda number: -sizes[number]):
-        near = [w for w in homes[number] if w in loads and loads[w] + sizes[number] <= limit]
-        worker = min(near or loads, key=loads.__getitem__)
-        loads[worker] += sizes[number]
-        shares.setdefault(worker, []).append(number)
-    return {worker: sorted(numbers) for worker, numbers in shares.items()}
-
-
-def _cut(
-    X: Features, shared: tuple[KernelTables, CellTree | None, int], own: tuple[Integers, Integers]
-) -> list[tuple[Integers, Features]]:
-    (kernel, regions, count), (rows, members) = shared, own
-    X = kernel.layout.convert(X[rows])
-    if regions is None:
-        return [(members, X)]
-    shard_of = _places.region_of(regions, kernel, X) % count
-    return [(members[at], X[at]) for at in (np.flatnonzero(shard_of == k) for k in range(count))]
 
 
 async def _call(shard: Shard, entry: str, message: bytes) -> Any:
@@ -136,8 +107,9 @@ class Shards:
         workers = workers_of(self.client, self._workers, _SECONDS_FOR_REPLACEMENT)
         self._workers = len(workers)
         recipe = Recipe(uuid.uuid4().hex, self._kernel, self._data.class_starts, *self._resources)
-        regions = self._regions(len(workers))
-        for worker, pieces in self._pieces(workers, regions).items():
+        given = self._X, self._data.rows, self._kernel
+        regions = regions_of(*given, len(workers))
+        for worker, pieces in pieces_of(*given, workers, regions).items():
             self._keepers.enter_context(occupied(self.client, worker))
             future = self.client.submit(
                 ShardActor, pieces, Parcel(recipe), actor=True, workers=[worker], pure=False
@@ -166,38 +138,6 @@ class Shards:
         self.traffic.rows_by_worker = dict(
             zip(self.chart.addresses, map(len, members), strict=True)
         )
-
-    def _regions(self, workers: int) -> CellTree | None:
-        size = min(_places.SAMPLED_PER_SHARD * workers, len(self._data) // 4)
-        if not 1 < workers <= size or _places.gamma_of(self._kernel) is None:
-            return None
-        rows = np.random.default_rng(0).choice(self._data.rows, size, replace=False)
-        return _places.regions_for(self._kernel, self._X[rows], workers)
-
-    def _pieces(self, workers: list[str], regions: CellTree | None) -> dict[str, list[Any]]:
-        """Without regions, a worker gets whole partitions, and if it can those that it has."""
-        X, members = self._X, np.argsort(self._data.rows)
-        own = {
-            number: (rows, members[at]) for number, at, rows in X.split(self._data.rows[members])
-        }
-        if regions is not None:
-            count = min(len(workers), len(regions.sides) + 1)
-            pieces = shuffled(X, _cut, (self._kernel, regions, count), own, count)
-            shares = dict(zip(workers, pieces, strict=False))
-        else:
-            futures = dict(zip(own, X.futures(list(own)), strict=True))
-            homes = self.client.who_has(list(futures.values()))
-            numbers = share_out(
-                {number: len(own[number][0]) for number in own},
-                workers,
-                {number: homes.get(future.key, ()) for number, future in futures.items()},
-            )
-            [whole] = shuffled(X, _cut, (self._kernel, None, 1), own, 1)
-            piece_of = dict(zip(own, whole, strict=True))
-            shares = {worker: [piece_of[k] for k in numbers[worker]] for worker in sorted(numbers)}
-        flat = [piece for pieces in shares.values() for piece in pieces]
-        computed = iter(self.client.compute(flat, optimize_graph=False))
-        return {worker: [next(computed) for _ in pieces] for worker, pieces in shares.items()}
 
     def _survey_places(self, members: Sequence[Integers]) -> _places.Places:
         boxes = max(_BOXES // len(self.all), _FEWEST_BOXES)

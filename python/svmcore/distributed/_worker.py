@@ -139,9 +139,9 @@ class ShardActor:
 
     def _unsent(self, common: Common, numbers: Integers) -> Rows | None:
         sent = self._sent_to(common)
-        numbers = np.unique(numbers[~sent[numbers]])
-        if len(numbers) == 0:
+        if len(numbers := numbers[~sent[numbers]]) == 0:
             return None
+        numbers = np.unique(numbers)
         sent[numbers] = True
         halvings = self._halvings.take(numbers, axis=0)
         return Rows(self._members[numbers], self._table.take(numbers), halvings)
