@@ -53,6 +53,11 @@ def estimators():
         "LogisticRegression": svmcore.LogisticRegression(),
         "kernel LogisticRegression": svmcore.LogisticRegression(kernel="rbf"),
         "SVCCV": svmcore.SVCCV([1, 2], gammas=[0.3], cv=2),
+        "one against the rest": svmcore.SVC(multi_class="ovr", loss="squared_hinge"),
+        "learnt scales": svmcore.SVCCV([1], cv=2, learn_scales=True),
+        "learnt weights": svmcore.SVCCV(
+            [1], kernel=k.RBF(0.3) + k.Linear(), cv=2, learn_weights=True
+        ),
     }
     others = {
         "SVR": svmcore.SVR(kernel="linear"),
@@ -61,19 +66,30 @@ def estimators():
         "LinearSVR": svmcore.LinearSVR(),
         "Ridge": svmcore.Ridge(),
         "kernel Ridge": svmcore.Ridge(kernel="rbf"),
+        "QuantileSVR": svmcore.QuantileSVR(quantiles=[0.2, 0.8]),
         "LeastSquares": svmcore.LeastSquares(),
         "SVRCV": svmcore.SVRCV([1, 2], gammas=[0.3], epsilons=[0.1], cv=2),
     }
     found = {f"unfitted {name}": getattr(svmcore, name)() for name in ("SVC", "Ridge", "SVRCV")}
-    for name in ("SVC", "SVR", "SVCCV", "SVRCV"):
+    for name in ("SVC", "SVR", "SVCCV", "SVRCV", "CellSVC", "CellSVR"):
         found[f"distributed {name}"] = getattr(distributed, name)()
+    rows, labels = np.r_[X, X + 0.05, X + 0.1], np.tile(y, 3)
+    found |= {
+        "CellSVC": svmcore.CellSVC(cell_size=30, probability=True).fit(rows, labels),
+        "CellSVR": svmcore.CellSVR(cell_size=30).fit(rows, rows[:, 0] + labels),
+        "many labels": svmcore.SVC().fit(X, X > 1),
+        "many targets": svmcore.SVR().fit(X, X[:, :2] ** 2),
+        "threshold": svmcore.SVCCV([1], gammas=[0.3], cv=2, threshold="tune").fit(X, y > 0),
+        "compressed": svmcore.SVC.from_model(svmcore.train(X, y > 0).compress(3, X)),
+    }
     found |= {name: estimator.fit(X, y) for name, estimator in classifiers.items()}
     return found | {name: estimator.fit(X, X[:, 0] + y) for name, estimator in others.items()}
 
 
 def kernels():
     plain = "Linear Polynomial RBF Laplacian Exponential ChiSquared Sigmoid Cosine Intersection"
-    found = {name: getattr(k, name)() for name in [*plain.split(), "Power"]}
+    found = {name: getattr(k, name)() for name in [*plain.split(), "Power", "Tanimoto"]}
+    found["scaled"] = k.RBF(0.5).scaled([2, 0, 0.5])
     found["combined"] = (k.RBF(2).on([0, 2]) * k.Cosine() + 0.5 * k.Linear() + 1).normalized() ** 2
     found["Function"] = k.Function(np.inner)
     strings = k.Spectrum(2), k.Mismatch(3, 1), k.WeightedDegree(2), k.Fisher()
@@ -85,7 +101,12 @@ def datasets():
     table = "a,b,kind,label\n" + "".join(rows) + ",1,u,p\n"
     sparse = "".join(f"{label} 1:{a} 3:{b}\n" for label, (a, b, _) in zip(y, X, strict=True))
     with_names = "name,a,label\n" + "".join(f"n{at},{at % 5},{at % 2}\n" for at in range(60))
+    dated = "day;at;ok;w;a;label\n" + "".join(
+        f"{at + 10}/01/2024;{at}:30;{at % 2 == 0};{1 + at % 2};{at % 5},5;{label}\n"
+        for at, label in enumerate(y)
+    )
     return {
+        "with dates": svmcore.io.read_csv(io.BytesIO(dated.encode()), weight="w", missing="-"),
         "CSV": svmcore.io.read_csv(io.BytesIO(table.encode()), fill_missing=True),
         "LIBSVM": svmcore.io.read_libsvm(io.BytesIO(sparse.encode())),
         "with advice": svmcore.io.read_csv(io.BytesIO(with_names.encode())),
