@@ -28,6 +28,7 @@ from ..kernels import Kernel
 from .calibration import SOLVE_SHARE, calibrate, needs_calibration
 from .diagnosis import advise, check_nu_is_feasible, quicker_ways
 from .growth import Growth, start_from, watch_whole
+from .underfitting import advise_of_scales
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,8 @@ def fit_with(
             found = Fit(model._with(report=report), data, solution, whole.advice if whole else None)
         watch.cut_short = found.solution.reports.limit is not None
     advice = advise(found.model.report, options, data, engine.kernel) or found.advice or about_nu
+    if advice is None and supervisor is None:  # one cell or fold of many may well be constant
+        advice = advise_of_scales(found.model.report, options, data, engine.kernel)
     return Fit(found.model, data, found.solution, advice)
 
 

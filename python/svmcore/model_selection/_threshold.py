@@ -12,6 +12,7 @@ from .._base import _data
 from .._base._advice import Advice
 from .._base._types import Floats, Integers, Samples
 from .._model import Model
+from .._train.underfitting import uneven_features
 from ._fold_fit import FoldFit
 from ._metrics import Scorer, score_with
 from ._study import Study
@@ -125,8 +126,10 @@ def warn_of_missed_classes(study: Study, model: Model, values: Floats, *, by_cla
     listed += f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
     tune = " with threshold='tune'" * (data.scheme.classes <= 2)
     metric = "f1_macro" if data.has_labels else "balanced_accuracy"
+    fault = uneven_features(data, model.kernel)
+    first = f"That may be because {fault} If that does not help, use" if fault else "Use"
     Advice(
         f"The winner of the search never predicts the {'label' if data.has_labels else 'class'} "
-        f"{listed} on held-out rows. Use a score that counts rare classes, such as "
+        f"{listed} on held-out rows. {first} a score that counts rare classes, such as "
         f"scoring={metric!r}{tune}, or class_weight='balanced'."
     ).warn()
