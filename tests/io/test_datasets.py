@@ -3,6 +3,7 @@
 import datetime as dt
 import io
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -248,3 +249,63 @@ def test_onnx_fills_in_a_number_that_stands_for_a_missing_value():
     [found] = session.run(["decision"], {"X": X.astype(np.float32)})
     X[1, 0] = 3
     np.testing.assert_allclose(found.ravel(), model.decision_function(X), atol=1e-5)
+
+
+NUMBERS = Dataset.from_frame(pd.DataFrame({"a": np.arange(N) / N, "y": np.arange(N) % 2}))
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda data: NUMBERS.train().predict(data),
+        lambda data: NUMBERS.train().compress(2, data),
+        lambda data: Dataset.from_frame(FRAME, **OPTIONS).train().decision_function(data),
+        lambda data: svmcore.train(*NUMBERS).predict(data),
+        svmcore.train,
+        lambda data: svmcore.train(data, data.y, cell_size=100),
+        lambda data: svmcore.train(data, data.y, kernel=np.inner),
+        lambda data: svmcore.train(data, data.y, kernel=svmcore.kernels.Spectrum()),
+        lambda data: svmcore.train(data, data.y, kernel=svmcore.kernels.RBF().on(0)),
+        lambda data: svmcore.SVC().fit(*NUMBERS).score(data, data.y),
+        lambda data: svmcore.LinearSVC().fit(*NUMBERS).predict(data),
+        lambda data: svmcore.train(pd.DataFrame({"a": NUMBERS.y}), NUMBERS.y).predict(data),
+        lambda data: svmcore.OneClassSVM().fit(data),
+        lambda data: svmcore.SVCCV().fit(data, data.y),
+        lambda data: svmcore.CellSVC().fit(data, data.y),
+        svmcore.kernels.RBF(),
+        lambda data: svmcore.diagnostics.margins(NUMBERS.train(), data, data.y),
+        lambda data: svmcore.diagnostics.explain(NUMBERS.train(), data[:1]),
+        lambda data: svmcore.model_selection.leave_one_out(svmcore.SVC(), data, data.y),
+        lambda data: svmcore.io.write_libsvm(io.BytesIO(), data, data.y),
+        lambda data: MinMaxScaler().fit(data),
+    ],
+)
+def test_a_dataset_in_place_of_its_samples_is_named(use):
+    with pytest.raises(ValueError, match=r"^A Dataset was given.*data\.X"):
+        use(NUMBERS)
+
+
+@pytest.mark.parametrize("targets", ["y", ["y", "z"]])
+@pytest.mark.parametrize("as_column", [False, True])
+def test_a_weight_of_k_is_k_copies_of_the_row(targets, as_column):
+    a, b = np.random.default_rng(0).random((2, N))
+    frame = pd.DataFrame({"a": a, "y": 1e5 * a**4 + 1e4 * b, "z": a + b, "k": np.arange(N) % 2})
+    frame.loc[a > 0.7, "k"] = 9
+    frame.loc[0, ["a", "y", "k"]] = 50, 1e9, 0
+    copies = Dataset.from_frame(
+        frame.loc[frame.index.repeat(frame["k"])], target=targets, ignore="k"
+    )
+    role, options = ("weight", {}) if as_column else ("ignore", {"sample_weight": frame["k"]})
+    weighted = Dataset.from_frame(frame, target=targets, **{role: "k"})
+    found = weighted.train(task="svr", tol=1e-9, **options).predict(frame)
+    assert found == pytest.approx(copies.train(task="svr", tol=1e-9).predict(frame), rel=1e-6)
+
+
+@pytest.mark.parametrize("cents", [0, 0.5])
+def test_prices_taken_for_classes_name_the_task_that_was_meant(cents):
+    data = Dataset.from_frame(pd.DataFrame({"a": NUMBERS.X[:, 0], "y": np.arange(N) ** 2 + cents}))
+    remedy = 'task="svr".*--task svr'
+    with pytest.raises((UserWarning, ValueError), match=remedy):
+        data.train()
+    with warnings.catch_warnings(action="ignore"), pytest.raises(ValueError, match=remedy):
+        data.tune()

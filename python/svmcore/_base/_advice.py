@@ -10,6 +10,8 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+# For those who gave a regression's target to a classifier, in any of the three ways to train.
+USE_REGRESSION = 'To predict a number, use task="svr", or --task svr in a command, or SVR or SVRCV.'
 _listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import _core
 from . import _checks, _frames
+from ._advice import USE_REGRESSION
 from ._after_import import if_loaded
 from ._types import ClassWeight, Column, DataFrame, Features, Sparse, Table
 
@@ -100,6 +101,8 @@ def _as_floats(values: object, name: str) -> np.ndarray:
     _refuse_masked(values, name)
     try:
         array = np.asarray(values)
+    except _checks.ParameterError:
+        raise
     except ValueError as error:
         raise ValueError(f"{name} is not a rectangular array of numbers: {error}") from None
     if array.dtype in _FLOATS:
@@ -302,7 +305,7 @@ def labels(y: Column | None, rows: int) -> tuple[np.ndarray, np.ndarray]:
     if array.dtype.kind in "fO" and any(_is_fractional(label) for label in classes):
         raise ValueError(
             "Unknown label type: continuous. y has fractional values, which are not classes; "
-            "use regression, or turn the labels into integers or strings."
+            f"use regression, or turn the labels into integers or strings. {USE_REGRESSION}"
         )
     if len(classes) < 2:
         raise ValueError(

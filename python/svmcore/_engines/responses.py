@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import _core
 from .._base import _checks, _data
-from .._base._advice import Advice
+from .._base._advice import USE_REGRESSION, Advice
 from .._base._copies import replaced
 from .._base._types import ClassWeight, Column, Features, Floats, Integers
 from .._spec.options import Options
@@ -22,7 +22,7 @@ _FEW_ROWS = 20
 def _question_classes(scheme: Scheme, rows: int) -> None:
     """Very many classes are most often the targets of a regression, or the rows' names."""
     found = f"y has {scheme.classes:,} different labels in {rows:,} rows"
-    question = "Is this a regression, or the wrong column?"
+    question = f"Is this a regression, or the wrong column? {USE_REGRESSION}"
     if scheme.classes > scheme.most_classes:
         raise ValueError(
             f"{found}, which is above the limit of {scheme.most_classes:,} classes with one "

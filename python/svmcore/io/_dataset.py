@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .._base import _checks
+from .._base import _checks, _data
 from .._base._advice import Advice
 from .._base._types import DataFrame, Estimator, Features
 from .._model import Model
@@ -181,6 +181,13 @@ class Dataset:
     def __iter__(self) -> Iterator[Any]:
         return iter((self.X, self.y))
 
+    def __array__(self, *_: object, **__: object) -> NoReturn:
+        """NumPy calls this wherever a Dataset is mistaken for its X, in other libraries too."""
+        raise _checks.ParameterError(
+            "A Dataset was given in place of an array. Pass its samples, as in "
+            "model.predict(data.X), and its targets as data.y. To train on it, call data.train()."
+        )
+
     def __len__(self) -> int:
         return int((self.X if "X" in vars(self) else self._table).shape[0])
 
@@ -216,7 +223,7 @@ class Dataset:
         return repr(self) if self._account is None else "\n".join(describe(self._account))
 
     def _prepare(
-        self, task: Task, kernels: Sequence[object], *, scale: bool, has_epsilon: bool
+        self, task: Task, kernels: Sequence[object], *, scale: bool, has_epsilon: bool, **sides: Any
     ) -> Prepared:
         for kernel in kernels:
             leaves = kernel._leaves() if isinstance(kernel, Kernel) else ()
@@ -232,7 +239,7 @@ class Dataset:
             self._samples,
             self.y,
             self._preparation,
-            self._sides,
+            self._sides | sides,
             task,
             scale=scale,
             in_one_unit=has_epsilon,
@@ -257,8 +264,13 @@ class Dataset:
         Model
         """
         has_epsilon = options.get("epsilon") is not None
+        weight = _data.on_host(options.get("sample_weight", self._sides.get("weight")))
         prepared = self._prepare(
-            task_named(task), [options.get("kernel")], scale=scale, has_epsilon=has_epsilon
+            task_named(task),
+            [options.get("kernel")],
+            scale=scale,
+            has_epsilon=has_epsilon,
+            weight=weight,
         )
         return prepared.fit(train, task=task, **options)
 

@@ -64,8 +64,9 @@ class Prepared:
         X = steps.encode(raw)
         if task.classifies and y is not None and y.dtype.kind == "f":
             y = whole_if_possible(y)
+        weights = _data.sample_weights(sides.get("weight"), X.shape[0])
         if scale:
-            scaling = Scaling.fit(X)
+            scaling = Scaling.fit(X if weights.all() else X[np.flatnonzero(weights)])
             X, steps = scaling.apply(X), dataclasses.replace(steps, scaling=scaling)
         if scale and task.is_regression:
             y = (
@@ -73,7 +74,10 @@ class Prepared:
                 if y is not None and y.ndim == 2
                 else _data.numbers(y, X.shape[0])
             )
-            centre, spread = y.mean(axis=0), np.where(y.std(axis=0) > 0, y.std(axis=0), 1)
+            shares = weights / weights.max()
+            centre = np.average(y, axis=0, weights=shares)
+            deviation = np.sqrt(np.average((y - centre) ** 2, axis=0, weights=shares))
+            spread = np.where(deviation > 0, deviation, 1)
             if y.ndim == 1 or in_one_unit:
                 spread = float(np.exp(np.log(spread).mean()) if y.ndim == 2 else spread)
             y = (y - centre) / spread
@@ -98,6 +102,8 @@ class Prepared:
             steps = dataclasses.replace(whole, fill=fill)
         X = steps.encode(raw)
         if whole.scaling is not None:
+            if "weight" in self.sides and (weighs := self.sides["weight"][training] > 0).any():
+                training = training[weighs]
             X = Scaling.fit(X[training]).apply(X)
         elif unseen.any():
             seen_at = np.flatnonzero(~unseen)
@@ -113,6 +119,6 @@ class Prepared:
     def fit(self, fit: Callable[..., Model], **options: Any) -> Model:
         if options.get("epsilon") is not None:
             options["epsilon"] = _checks.number("epsilon", options["epsilon"]) / self.spread
-        if "weight" in self.sides:
+        if self.sides.get("weight") is not None:
             options.setdefault("sample_weight", self.sides["weight"])
         return self.restore(fit(self.X, self.y, **options))

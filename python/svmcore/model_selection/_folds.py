@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.model_selection import check_cv
 
 from .._base import _checks
-from .._base._advice import Advice
+from .._base._advice import USE_REGRESSION, Advice
 from .._base._types import Column, Samples
 from .._engines.training_set import TrainingSet
 
@@ -66,6 +66,9 @@ def _check_class_sizes(data: TrainingSet, splitter: Any) -> bool:
         return False
     message = f"There are too few rows for {folds} folds in {_name_classes(data, small)}."
     remedy = "Use fewer folds, merge small classes, or get more samples."
+    assert data.classes is not None
+    if data.classes.dtype.kind in "iuf" and small.sum() > max(2, len(small) / 2):
+        remedy = f"Is this a regression? {USE_REGRESSION} Otherwise, {remedy.lower()}"
     if small.all():
         raise ValueError(f"{message} {remedy}")
     Advice(f"{message} Some folds cannot test them. {remedy}").warn()
