@@ -51,7 +51,8 @@ class SVC(KernelClassifier):
     break_ties : bool, default=False
         Settle tied votes by the summed margins, not for the first class.
     random_state : int, NumPy generator or None, default=None
-        Chooses the folds for `probability`. None gives the same ones each time.
+        Chooses the folds for `probability`, and the samples that a large fit may solve first if it
+        has a limit or shows progress. None gives the same ones each time.
     loss : {"hinge", "squared_hinge"}, default='hinge'
         Whether each slack counts as it is or squared.
     multi_class : {"ovo", "ovr"}, default='ovo'
@@ -61,7 +62,9 @@ class SVC(KernelClassifier):
     device : {"cpu", "cuda", "cuda:N"}, default='cpu'
         Where the kernel is computed. A GPU needs the extra `cuda`, and ignores `cache_size`.
     precision : {"auto", "float32", "float64"}, default='auto'
-        What the kernel is computed in during training. The gap is checked in float64 regardless.
+        What the kernel is computed in during training. After a float32 fit, the rows that are near
+        to violating their conditions are checked in float64, and the others only by a sample.
+        "float64" has every row proved.
     max_time : float or None, default=None
         The most seconds for the fit. If they run out, the fit warns and keeps its model so far.
     warm_start : bool, default=False
@@ -175,13 +178,16 @@ class NuSVC(KernelClassifier):
     break_ties : bool, default=False
         Settle tied votes by the summed margins, not for the first class.
     random_state : int, NumPy generator or None, default=None
-        Chooses the folds for `probability`. None gives the same ones each time.
+        Chooses the folds for `probability`, and the samples that a large fit may solve first if it
+        has a limit or shows progress. None gives the same ones each time.
     n_jobs : int or None, default=None
         Threads. None or -1 is all available cores. The result does not depend on it.
     device : {"cpu", "cuda", "cuda:N"}, default='cpu'
         Where the kernel is computed. A GPU needs the extra `cuda`, and ignores `cache_size`.
     precision : {"auto", "float32", "float64"}, default='auto'
-        What the kernel is computed in during training. The gap is checked in float64 regardless.
+        What the kernel is computed in during training. After a float32 fit, the rows that are near
+        to violating their conditions are checked in float64, and the others only by a sample.
+        "float64" has every row proved.
     max_time : float or None, default=None
         The most seconds for the fit. If they run out, the fit warns and keeps its model so far.
     warm_start : bool, default=False
@@ -288,7 +294,9 @@ class SVR(KernelRegressor):
     device : {"cpu", "cuda", "cuda:N"}, default='cpu'
         Where the kernel is computed. A GPU needs the extra `cuda`, and ignores `cache_size`.
     precision : {"auto", "float32", "float64"}, default='auto'
-        What the kernel is computed in during training. The gap is checked in float64 regardless.
+        What the kernel is computed in during training. After a float32 fit, the rows that are near
+        to violating their conditions are checked in float64, and the others only by a sample.
+        "float64" has every row proved.
     max_time : float or None, default=None
         The most seconds for the fit. If they run out, the fit warns and keeps its model so far.
     warm_start : bool, default=False
@@ -386,7 +394,9 @@ class NuSVR(KernelRegressor):
     device : {"cpu", "cuda", "cuda:N"}, default='cpu'
         Where the kernel is computed. A GPU needs the extra `cuda`, and ignores `cache_size`.
     precision : {"auto", "float32", "float64"}, default='auto'
-        What the kernel is computed in during training. The gap is checked in float64 regardless.
+        What the kernel is computed in during training. After a float32 fit, the rows that are near
+        to violating their conditions are checked in float64, and the others only by a sample.
+        "float64" has every row proved.
     max_time : float or None, default=None
         The most seconds for the fit. If they run out, the fit warns and keeps its model so far.
     warm_start : bool, default=False
@@ -482,7 +492,9 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
     device : {"cpu", "cuda", "cuda:N"}, default='cpu'
         Where the kernel is computed. A GPU needs the extra `cuda`, and ignores `cache_size`.
     precision : {"auto", "float32", "float64"}, default='auto'
-        What the kernel is computed in during training. The gap is checked in float64 regardless.
+        What the kernel is computed in during training. After a float32 fit, the rows that are near
+        to violating their conditions are checked in float64, and the others only by a sample.
+        "float64" has every row proved.
     max_time : float or None, default=None
         The most seconds for the fit. If they run out, the fit warns and keeps its model so far.
     warm_start : bool, default=False

@@ -229,7 +229,8 @@ class LogisticRegression(LossClassifier, WithProbabilities, KernelAttributes):
     verbose : bool or int, default=0
         Show a progress bar.
     random_state : int, NumPy generator or None, default=None
-        It has no effect, since every fit repeats exactly. Code for scikit-learn may pass it.
+        Chooses the samples that a large fit with a kernel may solve first if it has `max_time` or
+        shows progress. None gives the same ones each time. A linear fit has no use for it.
     n_jobs : int or None, default=None
         Threads. None or -1 is all available cores. The result does not depend on it.
     max_time : float or None, default=None
@@ -371,7 +372,8 @@ class Ridge(SquaredErrorRegressor, KernelAttributes):
     solver : str, default='auto'
         Any of scikit-learn's names. It has no effect, since they all have the same optimum.
     random_state : int, NumPy generator or None, default=None
-        It has no effect, since every fit repeats exactly. Code for scikit-learn may pass it.
+        Chooses the samples that a large fit with a kernel may solve first if it has a limit or
+        shows progress. None gives the same ones each time. A linear fit has no use for it.
 
     Attributes
     ----------

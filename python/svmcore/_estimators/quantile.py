@@ -49,7 +49,9 @@ class QuantileSVR(KernelRegressor):
     device : {"cpu", "cuda", "cuda:N"}, default='cpu'
         Where the kernel is computed. A GPU needs the extra `cuda`, and ignores `cache_size`.
     precision : {"auto", "float32", "float64"}, default='auto'
-        What the kernel is computed in during training. The gap is checked in float64 regardless.
+        What the kernel is computed in during training. After a float32 fit, the rows that are near
+        to violating their conditions are checked in float64, and the others only by a sample.
+        "float64" has every row proved.
     max_time : float or None, default=None
         The most seconds for the fit. If they run out, the fit warns and keeps its model so far.
     warm_start : bool, default=False

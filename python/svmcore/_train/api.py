@@ -46,8 +46,8 @@ def train(
 ) -> Model:
     """Train a support vector machine.
 
-    The result meets `tol` when its gap is recomputed in float64, or a `ConvergenceWarning` says
-    that it does not, and why. An option that the task has no use for is refused.
+    The result meets `tol`, or a `ConvergenceWarning` says that it does not, and why. `precision`
+    says how that is checked. An option that the task has no use for is refused.
 
     Parameters
     ----------
@@ -105,11 +105,13 @@ def train(
     probability : bool
         Fit class probabilities by cross-validation. `predict` is then their argmax.
     random_state : int or NumPy generator, optional
-        Chooses the folds for `probability`. Nothing else is random.
+        Chooses the folds for `probability`, and the samples that a large fit may solve first if it
+        has a limit, a callback or a progress bar. None gives the same ones each time.
     cell_size : int, optional
-        For "svc" and "svr": split the space into cells of about this many distinct rows, and train
-        one machine for each, as `CellSVC` and `CellSVR` do. The time is then linear in the rows,
-        but the model is not the global optimum.
+        For "svc" and "svr": split the space into cells of at most this many distinct rows, and
+        train one machine for each, as `CellSVC` and `CellSVR` do. A cell also borrows three tenths
+        as many from its neighbours. The time is then linear in the rows, but the model is not the
+        global optimum.
     tol : float, optional
         The largest gap that counts as optimal. By default 1e-3 for the kernel machines, 1e-6 for
         "ridge", 1e-10 for "least_squares" and 1e-4 for the rest.
@@ -121,7 +123,9 @@ def train(
     warm_start : Model, optional
         An earlier model to start from. Its rows should be the first rows of X.
     precision : {"auto", "float32", "float64"}
-        What the kernel is computed in during training. The gap is checked in float64 regardless.
+        What the kernel is computed in during training. After a float32 fit, the rows that are near
+        to violating their conditions are checked in float64, and the others only by a sample.
+        "float64" has every row proved.
     shrinking : bool
         Set aside rows that are unlikely to matter until the end.
     cache_size : float, optional

@@ -67,7 +67,7 @@ def _add_shared_options(parser: argparse.ArgumentParser, model: Any) -> None:
     add("--precision", choices=("auto", "float32", "float64"), help="of the kernel in training")
     add("--cache-size", type=float, metavar="MB", help="(a quarter of the available memory)")
     add("-j", "--jobs", dest="n_jobs", type=int, metavar="THREADS", help="(all cores)")
-    add("--seed", dest="random_state", type=int, metavar="N", help="for the choice of folds (0)")
+    add("--seed", dest="random_state", type=int, metavar="N", help="for folds and samples (0)")
     parser.add_argument("-q", "--quiet", action="store_true", help="no summary and no progress bar")
 
 
@@ -87,7 +87,7 @@ def describe_train(parser: argparse.ArgumentParser) -> None:
     add("--loss", type=_task, help="hinge, epsilon_insensitive, or either with squared_ before it")
     add("--penalty", choices=("l2", "l1"), help="of a linear model (l2)")
     add("--no-intercept", dest="fit_intercept", action="store_false", default=None, help="b = 0")
-    add("--cell-size", type=int, metavar="ROWS", help="one machine for each cell of this size")
+    add("--cell-size", type=int, metavar="ROWS", help="a machine for each cell of at most so many")
     _add_shared_options(parser, model)
 
 

@@ -5,9 +5,11 @@ from typing import TypeAlias
 
 from .._base import _checks
 from ._base import Kernel
-from ._distance import RBF, ChiSquared, Laplacian
+from ._distance import RBF, ChiSquared, Exponential, Laplacian, Power
 from ._external import Function, Precomputed
-from ._vector import Cosine, Linear, Polynomial, Sigmoid, Tanimoto, check_gamma
+from ._fisher import Fisher
+from ._strings import Mismatch, Spectrum, WeightedDegree
+from ._vector import Cosine, Intersection, Linear, Polynomial, Sigmoid, Tanimoto, check_gamma
 
 KernelLike: TypeAlias = str | Kernel | Callable[..., object]
 
@@ -16,6 +18,20 @@ _NAMES = (
     "'linear', 'poly', 'rbf', 'sigmoid', 'laplacian', 'chi2', 'cosine', 'tanimoto', "
     "'precomputed', a kernel object or a function"
 )
+_OBJECTS = (
+    *(Linear, Polynomial, Sigmoid, Cosine, Intersection, Tanimoto),
+    *(RBF, Laplacian, Exponential, ChiSquared, Power),
+    *(Spectrum, Mismatch, WeightedDegree, Fisher),
+)
+
+
+def _unknown(kernel: object) -> _checks.ParameterError:
+    """The commands take a class's name, in any case and with underscores, so people try it here."""
+    error = _checks.refuse("kernel", _NAMES, kernel)
+    for name in (kind.__name__ for kind in _OBJECTS):
+        if isinstance(kernel, str) and kernel.lower().replace("_", "") == name.lower():
+            return _checks.ParameterError(f"{error} Pass the object svmcore.kernels.{name}().")
+    return error
 
 
 def as_kernel(
@@ -50,4 +66,4 @@ def as_kernel(
             return Tanimoto()
         case "precomputed":
             return Precomputed()
-    raise _checks.refuse("kernel", _NAMES, kernel)
+    raise _unknown(kernel)

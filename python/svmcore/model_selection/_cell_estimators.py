@@ -186,7 +186,9 @@ class CellSVC(CellEstimator, KernelClassifier):
     n_jobs : int or None, default=None
         Threads. None or -1 is all available cores. The result does not depend on it.
     precision : {"auto", "float32", "float64"}, default='auto'
-        What the kernel is computed in during training. The gap is checked in float64 regardless.
+        What the kernel is computed in during training. After a float32 fit, the rows that are near
+        to violating their conditions are checked in float64, and the others only by a sample.
+        "float64" has every row proved.
     max_time : float or None, default=None
         The most seconds for the fit, of which the choice of parameters may take three tenths. If
         they run out, the fit warns, and each unfinished cell keeps the machine of a sample.
@@ -301,7 +303,9 @@ class CellSVR(CellEstimator, KernelRegressor):
     n_jobs : int or None, default=None
         Threads. None or -1 is all available cores. The result does not depend on it.
     precision : {"auto", "float32", "float64"}, default='auto'
-        What the kernel is computed in during training. The gap is checked in float64 regardless.
+        What the kernel is computed in during training. After a float32 fit, the rows that are near
+        to violating their conditions are checked in float64, and the others only by a sample.
+        "float64" has every row proved.
     max_time : float or None, default=None
         The most seconds for the fit, of which the choice of parameters may take three tenths. If
         they run out, the fit warns, and each unfinished cell keeps the machine of a sample.

@@ -90,7 +90,9 @@ class SVCCV(Tuner, KernelClassifier):
     shrinking : bool, default=True
         Set aside rows that are unlikely to matter until the end. The optimum is the same.
     precision : {"auto", "float32", "float64"}, default='auto'
-        What the kernel is computed in during training. The gap is checked in float64 regardless.
+        What the kernel is computed in during training. After a float32 fit, the rows that are near
+        to violating their conditions are checked in float64, and the others only by a sample.
+        "float64" has every row proved.
     cache_size : float or None, default=None
         The most megabytes for cached kernel rows, in all. None is a quarter of the available
         memory.
@@ -347,7 +349,9 @@ class SVRCV(Tuner, KernelRegressor):
     shrinking : bool, default=True
         Set aside rows that are unlikely to matter until the end. The optimum is the same.
     precision : {"auto", "float32", "float64"}, default='auto'
-        What the kernel is computed in during training. The gap is checked in float64 regardless.
+        What the kernel is computed in during training. After a float32 fit, the rows that are near
+        to violating their conditions are checked in float64, and the others only by a sample.
+        "float64" has every row proved.
     cache_size : float or None, default=None
         The most megabytes for cached kernel rows, in all. None is a quarter of the available
         memory.
