@@ -1,20 +1,21 @@
 """Race single-thread Dask workers against one local thread, by the clock and by processor time.
 
 With more workers than cores the clock says nothing, so the critical path is put together from each
-process's processor time: all of the client's and the scheduler's, the most that any worker spends
-outside its shard (on the outer loop, on messages and in Dask), and for each round trip the
-computing of its slowest shard. It leaves out the network.
+process's processor time: the client's and the scheduler's, the most that any worker spends outside
+its shard (on the outer loop, on messages and in Dask), and for each round trip the computing of its
+slowest shard. It leaves out the network.
 
-An idle cluster spends processor time too, on heartbeats, monitors and timers. That *upkeep* goes by
-the clock, which runs long where workers take turns at the cores, and no round waits for it. It is
-measured just before the fit, and the path is given both without and with it.
+While the client only waits for a leader or for cells, its process runs the heartbeats and monitors
+of the scheduler and of every nanny. Those go by the clock, which runs long where workers take turns
+at the cores, and no round waits for them. So the path is given both without and with that time.
 """
 
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import psutil
@@ -26,48 +27,50 @@ from .dask_cluster import loopback_client
 from .datasets import Split
 from .tables import figure, markdown
 
-IDLE_SECONDS = 3
-
 
 @dataclass(frozen=True)
 class Measured:
-    """Processor times are by process: first this one, with client and scheduler, then workers."""
-
     fitted: Any
     seconds: float
-    workers: list[str]
-    spent: np.ndarray
-    upkeep: np.ndarray  # what the idle cluster would have spent in as many seconds
+    own_seconds: float  # the processor time of this process: the client and the scheduler
+    worker_seconds: dict[str, float]
+    waiting_seconds: float = 0.0  # of this process's, while the client only waited
 
-    def critical_path(self, *, with_upkeep: bool = False) -> float:
-        own, *others = self.spent if with_upkeep else self.spent - self.upkeep
+    @property
+    def critical_path(self) -> float:
+        own = self.own_seconds - self.waiting_seconds
         traffic = getattr(self.fitted, "traffic_", None)
         if traffic is None:
-            return float(own + max(others, default=0))
-        inside = [traffic.seconds_by_worker.get(worker, 0) for worker in self.workers]
-        return float(own + np.subtract(others, inside).max() + traffic.seconds_working)
+            return own + max(self.worker_seconds.values(), default=0)
+        inside = traffic.seconds_by_worker
+        outside = max(spent - inside.get(w, 0) for w, spent in self.worker_seconds.items())
+        return float(own + outside + traffic.seconds_working)
 
 
 def measure(estimator: Any, X: Any, y: np.ndarray, pids: dict[str, int]) -> Measured:
-    def times_of(action: Callable[[], object]) -> tuple[float, np.ndarray]:
-        def clocks() -> np.ndarray:
-            workers = (sum(psutil.Process(pid).cpu_times()[:2]) for pid in pids.values())
-            return np.array([time.perf_counter(), time.process_time(), *workers])
+    from svmcore.distributed import _cells, _cluster, _sharded_store
 
+    def clocks() -> np.ndarray:
+        workers = (sum(psutil.Process(pid).cpu_times()[:2]) for pid in pids.values())
+        return np.array([time.perf_counter(), time.process_time(), *workers])
+
+    def timed_wait(*arguments: Any) -> list[Any]:
+        began = time.process_time()
+        ended = _cluster.finished(*arguments)
+        waits.append(time.process_time() - began)
+        return ended
+
+    waits: list[float] = []
+    with (
+        mock.patch.object(_sharded_store, "finished", timed_wait),
+        mock.patch.object(_cells, "finished", timed_wait),
+    ):
         before = clocks()
-        action()
-        passed = clocks() - before
-        return passed[0], passed[1:]
-
-    rates = np.zeros(1 + len(pids))
-    if pids:
-        time.sleep(1)  # for what came before to end
-        seconds, spent = times_of(lambda: time.sleep(IDLE_SECONDS))
-        rates[0], rates[1:] = spent[0] / seconds, spent[1:].mean() / seconds
-    seconds, spent = times_of(lambda: estimator.fit(X, y))
+        estimator.fit(X, y)
+        seconds, own, *workers = (clocks() - before).tolist()
     if not estimator.model_.report.converged:
         raise SystemExit(f"A fit ended with the status {estimator.model_.report.status}.")
-    return Measured(estimator, seconds, list(pids), spent, rates * seconds)
+    return Measured(estimator, seconds, own, dict(zip(pids, workers, strict=True)), sum(waits))
 
 
 def on_workers(client: Any, X: np.ndarray) -> Any:
@@ -101,18 +104,18 @@ def on_cluster(name: str, parameters: dict[str, Any], data: Split, workers: int)
 def column(run: Measured, local: Measured, data: Split) -> dict[str, str]:
     cells = {
         "Time on the clock, s": figure(run.seconds),
-        "Critical path, s": figure(run.critical_path()),
-        "One thread's time over that": f"{local.critical_path() / run.critical_path():.2f}",
+        "Critical path, s": figure(run.critical_path),
+        "One thread's time over that": f"{local.critical_path / run.critical_path:.2f}",
         "Score": f"{run.fitted.score(data.X_test[:10_000], data.y_test[:10_000]):.4f}",
     }
-    if run.workers:
+    if spent := list(run.worker_seconds.values()):
         cells |= {
-            "Critical path with Dask's upkeep, s": figure(run.critical_path(with_upkeep=True)),
-            "Client and scheduler, with upkeep, s": figure(run.spent[0]),
-            "Of that, upkeep, s": figure(run.upkeep[0]),
-            "Busiest worker, with upkeep, s": figure(run.spent[1:].max()),
-            "Median worker, with upkeep, s": figure(float(np.median(run.spent[1:]))),
-            "A worker's upkeep, s": figure(run.upkeep[1]),
+            "Client and scheduler on the path, s": figure(run.own_seconds - run.waiting_seconds),
+            "The path with their time while waiting, s": figure(
+                run.critical_path + run.waiting_seconds
+            ),
+            "Busiest worker, s": figure(max(spent)),
+            "Median worker, s": figure(float(np.median(spent))),
         }
     if traffic := getattr(run.fitted, "traffic_", None):
         trips = traffic.round_trips
