@@ -113,6 +113,14 @@ def test_short_warm_fits_add_up_to_a_whole_one(name):
     assert true_gap(fitted, X, y) <= 1e-3
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_resuming_leaves_variables_near_a_bound_where_they_are(seed):
+    X, y = problem("NuSVR", 200, classes=3)
+    X = X + 1e-3 * np.random.default_rng(seed).normal(size=X.shape)
+    fitted = make("NuSVR", warm_start=True, max_iter=40)
+    assert not all(fit_and_listen(fitted, X, y) for _ in range(60))
+
+
 @pytest.mark.parametrize("change", ["nothing", "higher", "lower", "more rows"])
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_a_warm_start_saves_steps(name, change):
