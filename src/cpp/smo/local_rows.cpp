@@ -121,9 +121,9 @@ std::vector<Candidate> LocalRows::worst_violators(int group, bool rising, Index 
     worst = take(*among,
                  least_scores(near_sums.data(), near_offsets.data(), sign, length, count, team_));
   }
-  std::vector<Candidate> candidates;
-  candidates.reserve(worst.size());
-  for (const Index at : worst) candidates.push_back(candidate_at(at, group, rising));
+  std::vector<Candidate> candidates(worst.size());
+  for_each_index(std::ssize(worst), 10 * kGatherCycles, team_,
+                 [&](Index k) { candidates[k] = candidate_at(worst[k], group, rising); });
   return candidates;
 }
 
@@ -151,36 +151,63 @@ std::vector<Index> LocalRows::members_of(Indices variables) const {
 
 Survey LocalRows::survey(const Query& query) { return survey(query, members_of(query.anchors)); }
 
-Survey LocalRows::survey(const Query& query, Indices anchors, Doubles shares) {
-  std::vector<std::vector<Index>> near = neighbourhoods(anchors, query.neighbours, shares);
-  if (query.sample.size > 0) near.push_back(positions_in(query.sample, active_rows()));
-  Survey survey{.near = std::vector<Violators>(near.size())};
+// The worst violators of each of these sets of positions, or of all active rows for a null one.
+std::vector<Violators> LocalRows::violators_among(std::span<const Among> sets) const {
+  std::vector<Violators> found(sets.size());
   const Index lists = Index{2} * problem_.groups();
-  const auto find = [&](Index task) {
-    const Index anchor = task / lists - 1;
-    const int group = static_cast<int>(task % lists / 2);
-    const bool rising = task % 2 == 0;
-    Violators& found = anchor < 0 ? survey.worst : survey.near[anchor];
-    (rising ? found.rising : found.falling)[group] =
-        anchor < 0 ? worst_violators(group, rising, query.count, nullptr)
-                   : worst_violators(group, rising, share_of(query.near_count, shares, anchor),
-                                     &near[anchor]);
-  };
-  const auto cycles = static_cast<double>(active_rows() + 200 * query.count);
-  team_.split(lists * (1 + std::ssize(near)), cycles, 1, [&](Index begin, Index end) {
-    for (Index task = begin; task < end; ++task) find(task);
-  });
-  if (query.sample.size > 0) {
-    survey.sampled = std::move(survey.near.back());
-    survey.near.pop_back();
+  double cycles = 0;
+  for (const auto& [positions, count] : sets) {
+    const Index rows = std::ssize(positions == nullptr ? sums_.active() : *positions);
+    cycles +=
+        static_cast<double>(rows + 100 * std::min(count, rows)) / static_cast<double>(sets.size());
   }
-  if (query.local_pairs > 0) survey.local_pairs = local_pairs(query.local_pairs);
-  survey.watched_gradients.resize(query.watched.size());
-  for_each_index(std::ssize(query.watched), 4 * kGatherCycles, team_, [&](Index k) {
-    const Index v = query.watched[k];
-    survey.watched_gradients[k] =
+  team_.split(lists * std::ssize(sets), cycles, 1, [&](Index begin, Index end) {
+    for (Index task = begin; task < end; ++task) {
+      const auto& [positions, count] = sets[task / lists];
+      const int group = static_cast<int>(task % lists / 2);
+      const bool rising = task % 2 == 0;
+      Violators& own = found[task / lists];
+      (rising ? own.rising : own.falling)[group] = worst_violators(group, rising, count, positions);
+    }
+  });
+  return found;
+}
+
+std::vector<double> LocalRows::gradients_of(Indices variables) const {
+  std::vector<double> gradients(variables.size());
+  for_each_index(std::ssize(variables), 10 * kGatherCycles, team_, [&](Index k) {
+    const Index v = variables[k];
+    gradients[k] =
         sums_.active_sums()[sums_.position_of(problem_.row_of(v))] + problem_.offset(v, values_[v]);
   });
+  return gradients;
+}
+
+// The search for neighbours takes longest, and the other parts of a survey need not wait for it.
+Survey LocalRows::survey(const Query& query, Indices anchors, Doubles shares) {
+  Survey survey;
+  const auto survey_parts = [&] {
+    std::vector<std::vector<Index>> near = neighbourhoods(anchors, query.neighbours, shares);
+    if (query.sample.size > 0) near.push_back(positions_in(query.sample, active_rows()));
+    std::vector<Among> sets;
+    for (Index k = 0; k < std::ssize(near); ++k)
+      sets.push_back({&near[k], share_of(query.near_count, shares, k)});
+    survey.near = violators_among(sets);
+    if (query.sample.size > 0) {
+      survey.sampled = std::move(survey.near.back());
+      survey.near.pop_back();
+    }
+    if (query.local_pairs > 0) survey.local_pairs = local_pairs(query.local_pairs);
+  };
+  const auto survey_all = [&] {
+    survey.worst = std::move(violators_among(std::array{Among{nullptr, query.count}})[0]);
+    survey.watched_gradients = gradients_of(query.watched);
+  };
+  if (anchors.empty() && query.sample.size == 0 && query.local_pairs == 0) {
+    survey_all();
+  } else {
+    team_.run(2, [&](Index half) { half == 0 ? survey_parts() : survey_all(); });
+  }
   return survey;
 }
 

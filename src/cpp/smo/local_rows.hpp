@@ -39,6 +39,11 @@ class LocalRows final : public Rows {
     std::vector<double> fall;
   };
 
+  struct Among {
+    const std::vector<Index>* positions;
+    Index count;  // the most candidates in each list
+  };
+
   void refresh(Index position);
   void refresh_all();
   std::vector<Index> rows_of(Indices variables);
@@ -48,6 +53,8 @@ class LocalRows final : public Rows {
   std::vector<std::vector<Index>> neighbourhoods(Indices anchors, Index size, Doubles shares);
   std::vector<Candidate> worst_violators(int group, bool rising, Index count,
                                          const std::vector<Index>* among) const;
+  std::vector<Violators> violators_among(std::span<const Among> sets) const;
+  std::vector<double> gradients_of(Indices variables) const;
   double safety(Index position, const std::array<double, 2>& levels) const;
 
   const Problem& problem_;

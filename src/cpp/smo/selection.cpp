@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "base/least_first.hpp"
+#include "base/shared_loops.hpp"
 #include "base/tuning.hpp"
 #include "simd/dispatch.hpp"
 
@@ -22,8 +24,11 @@ struct Scored {
 
 constexpr Index kLongestRun = 512;
 
-Index run_length(Index length, Index runs_wanted) {
-  const Index run = std::clamp<Index>(length / runs_wanted, 8, kLongestRun);
+// Finding the threshold among the runs costs about this many scores of the second reading for each.
+constexpr double kScoresPerRun = 12;
+
+Index run_length(Index wanted) {
+  const Index run = std::clamp<Index>(wanted, 8, kLongestRun);
   return static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(run)));
 }
 
@@ -43,7 +48,8 @@ std::vector<double> least_by_run(const double* values, const double* offsets, do
 // threshold that at least `count` scores meet, and only the runs that meet it are read again.
 std::vector<Index> least_scores(const double* values, const double* offsets, double sign,
                                 Index length, Index count, Team& team) {
-  const Index run = run_length(length, 3 * count);
+  const Index run = run_length(static_cast<Index>(
+      std::sqrt(kScoresPerRun * static_cast<double>(length) / static_cast<double>(count))));
   const Index runs = ceil_div(length, run);
   const std::vector<double> minima = least_by_run(values, offsets, sign, run, runs, team);
   double threshold = std::numeric_limits<double>::max();
@@ -82,22 +88,24 @@ std::vector<Index> least_scores(const double* values, const double* offsets, dou
 
 std::vector<Pair> worst_local_pairs(const double* values, const double* rise, const double* fall,
                                     Index length, Index count, Team& team) {
-  const Index run = run_length(length, kTuning.local_pairs.runs_per_pair * count);
+  const Index run = run_length(length / (kTuning.local_pairs.runs_per_pair * count));
   const Index runs = ceil_div(length, run);
   std::vector<double> lowest = least_by_run(values, rise, 1, run, runs, team);
   std::vector<double> minus_highest = least_by_run(values, fall, -1, run, runs, team);
   lowest.resize(round_up(runs, kLongestRun), kInfinity);
   minus_highest.resize(lowest.size(), kInfinity);
-  std::vector<Pair> pairs;
-  for (const Index index :
-       least_scores(lowest.data(), minus_highest.data(), 1, runs, count, team)) {
+  const std::vector<Index> worst =
+      least_scores(lowest.data(), minus_highest.data(), 1, runs, count, team);
+  std::vector<Pair> pairs(worst.size());
+  for_each_index(std::ssize(worst), kFetchCycles + static_cast<double>(run), team, [&](Index k) {
+    const Index index = worst[k];
     const auto holder = [&](const double* offsets, double score) {
       Index at = index * run;
       while (at + 1 < (index + 1) * run && values[at] + offsets[at] != score) ++at;
       return at;
     };
-    pairs.push_back({holder(rise, lowest[index]), holder(fall, -minus_highest[index])});
-  }
+    pairs[k] = {holder(rise, lowest[index]), holder(fall, -minus_highest[index])};
+  });
   return pairs;
 }
 
