@@ -19,7 +19,7 @@ struct TileDepth {
 struct OuterLoopTuning {
   TileDepth violators_depth{0.15, 0.65};
   // A neighbourhood holds the rows that would undo its work, so more of that work lasts.
-  TileDepth neighbourhood_depth{0.1, 0.4};
+  TileDepth neighbourhood_depth{0.08, 0.4};
   // Of a sample's work, only the moves to a bound last.
   TileDepth sample_depth{0.3, 0.65};
   // One tile of all active rows goes to just inside the target, or as far as its precision
@@ -124,12 +124,14 @@ struct LocalPairTuning {
 struct NeighbourhoodTuning {
   // A round seeks one for this many free variables, within these limits. More of them would go to
   // spots that are hardly violated, and add work.
-  Index free_per_anchor = 3000;
+  Index free_per_anchor = 2000;
   Index fewest = 4;
   Index most = 64;
   // Variables in each: a larger tile leaves the second-level cache. Most of them do not move.
   Index largest = 1024;
   double variables_per_move = 6;
+  // A set is worth its tile if its gap is this many times the one that it would be solved to.
+  double worthwhile_gap = 3;
   // They pay only with this many times more free variables than one of them holds, or with so many
   // in all; and once there have been so many moves of free variables for each.
   Index free_per_variable = 2;
@@ -137,23 +139,23 @@ struct NeighbourhoodTuning {
   double repeats_per_free = 0.3;
   // The rows around a neighbourhood will undo part of its step, so the step is made longer by this
   // factor, as in successive over-relaxation. Any factor below 2 lowers the objective.
-  double over_relaxation = 1.3;
+  double over_relaxation = 1.25;
   // Where fewer of the active rows than this are free, they are searched more widely, up to a
   // limit.
   double usually_free = 0.3;
   double widest_search = 2;
   // The worst violators of all rows join them, to tie their levels together.
-  Index violators_per_anchor = 24;
+  Index violators_per_anchor = 32;
   // Kernel values beside the diagonal. Two violators above the first disturb each other, and share
   // a tile. Anchors lie below the second, so that their tiles hardly interact.
   double interacting = 1e-2;
-  double independent = 1e-4;
+  double independent = 1e-5;
   // Tiles have overshot together if the slope along their joint step has risen to this share of its
-  // size before. That halves their number. At the second share the step is cut back.
+  // size before. At the second share the step is cut back.
   double overshoot = 0.65;
   double ruinous = 0.95;
-  // Their number grows by the first factor after a good joint step, and by the second after one
-  // tile.
+  // Their number changes by these factors after overshooting, a good joint step, and a single tile.
+  double decline = 0.7;
   double growth = 1.2;
   double growth_alone = 1.05;
 };

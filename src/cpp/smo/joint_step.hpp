@@ -49,7 +49,7 @@ class JointStep {
       after += move * (gradients[k] - levels[problem.group_of(v)]);
     }
     before /= kTuned.over_relaxation;
-    allow(after > kTuned.overshoot * std::abs(before) ? 0.5 : kTuned.growth);
+    allow(after > kTuned.overshoot * std::abs(before) ? kTuned.decline : kTuned.growth);
     if (!(before < 0 && after > -kTuned.ruinous * before)) return {};
     for (Index k = 0; k < step.size(); ++k)
       step.after[k] = std::lerp(step.before[k], step.after[k], before / (before - after));

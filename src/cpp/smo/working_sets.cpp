@@ -207,14 +207,15 @@ std::vector<WorkingSet> WorkingSets::choose(double target, Index most) {
   if (kind_ == Kind::neighbourhoods) {
     std::vector<WorkingSet> sets =
         neighbourhoods_.choose(survey_, {size_, anchors_wanted(), target / 2}, picker_);
+    const double enough = (survey_.worst.extremes().gap() + target) / 2;
+    const double least = std::min(kTuning.neighbourhoods.worthwhile_gap * target, enough);
     std::vector<double> gaps(sets.size());
     team_.run(std::ssize(sets), [&](Index k) {
       gaps[k] = gap_of(sets[k]);
-      if (gaps[k] <= target) sets[k] = {};
+      if (gaps[k] <= least) sets[k] = {};
       over_relax(sets[k]);
     });
     std::erase_if(sets, [](const WorkingSet& set) { return set.variables.empty(); });
-    const double enough = (survey_.worst.extremes().gap() + target) / 2;
     if (!sets.empty() && std::ssize(sets) <= most && std::ranges::max(gaps) > enough) return sets;
   }
   return {single_set(target)};
