@@ -38,7 +38,9 @@ struct Scene final : AuditedSums {
     for (const Index row : rows) sums.push_back({truth[row], error});
     return sums;
   }
-  double proved_gap() { return Audit().run(problem, values, {{0, 0}, {0, 0}}, kTol, *this).gap(); }
+  double proved_gap() {
+ Team team(1);
+ return Audit().run(problem, values, {{0, 0}, {0, 0}}, kTol, *this, team).gap(); }
 
   Precision kept;
   Problem problem{.rows = kRows,

@@ -1,3 +1,4 @@
+#include "base/least_first.hpp"
 #include "check.hpp"
 #include "reference.hpp"
 #include "smo/selection.hpp"
@@ -46,6 +47,32 @@ TEST(selection_agrees_with_a_sort) {
     }
   }
   check_against_a_sort(60'000, 100, -1, 1'000'000);
+}
+
+TEST(partitions_without_branches_agree_with_a_sort) {
+  constexpr Index kLength = 700;
+  Random random(5);
+  const std::vector<std::function<Index(Index)>> patterns{
+      [&](Index) { return random.below(1'000'000); },
+      [&](Index) { return random.below(3); },
+      [](Index) { return Index{4}; },
+      [](Index k) { return k; },
+      [](Index k) { return -k; },
+      [](Index k) { return std::min(k, kLength - k); }};
+  for (const auto& pattern : patterns) {
+    std::vector<Index> items = index_range(0, kLength);
+    std::ranges::transform(items, items.begin(), pattern);
+    std::vector<Index> sorted = items;
+    std::ranges::sort(sorted);
+    for (const Index rank : {Index{0}, Index{13}, kLength / 2, kLength - 1}) {
+      std::vector<Index> copy = items;
+      CHECK(select_rank(std::span(copy), rank) == sorted[rank]);
+      copy = items;
+      least_first(std::span(copy), rank + 1);
+      CHECK(std::equal(copy.begin(), copy.begin() + rank + 1, sorted.begin()));
+      CHECK(std::ranges::is_permutation(copy, sorted));
+    }
+  }
 }
 
 TEST(selection_finds_the_worst_pair_in_each_run) {

@@ -115,7 +115,8 @@ class DeviceRows final : public Rows, OwnRounds, AuditedSums {
       sources_.push_back(members_[row]);
       coefficients_.push_back(coefficients[row]);
     }
-    return audit_.run(problem_, values_, extremes, tolerance, *this);
+    Team team = helpers();
+    return audit_.run(problem_, values_, extremes, tolerance, *this, team);
   }
 
   void use_float64() override {

@@ -6,9 +6,7 @@
 namespace svmcore {
 
 Extremes Audit::run(const Problem& problem, Doubles values, const Extremes& extremes,
-                    double tolerance, AuditedSums& sums, Team* threads) {
-  Team alone(1);
-  Team& team = threads != nullptr ? *threads : alone;
+                    double tolerance, AuditedSums& sums, Team& team) {
   const AuditTuning& tuning = kTuning.audit;
   std::vector<Bounded> known = sums.current_sums();
   const std::array levels{extremes.level(0), extremes.level(1)};

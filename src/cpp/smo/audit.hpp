@@ -39,10 +39,10 @@ class AuditedSums {
 class Audit {
  public:
   // Corrects the sums, and returns the extremes of the gradient with each row moved by its error.
-  // `extremes` are those of the whole problem, of which `problem` may be a part. With `threads`,
-  // several may call `error_scale` at once.
+  // `extremes` are those of the whole problem, of which `problem` may be a part. Several threads
+  // may call `error_scale` at once.
   Extremes run(const Problem& problem, Doubles values, const Extremes& extremes, double tolerance,
-               AuditedSums& sums, Team* threads = nullptr);
+               AuditedSums& sums, Team& team);
 
  private:
   double largest_error_ = 0;  // found in float32 sums, in units of the rows' error scales

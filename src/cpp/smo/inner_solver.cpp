@@ -199,7 +199,7 @@ InnerResult solve_tile(const Problem& problem, Doubles values, const WorkingSet&
     const double own_term = std::abs(value * tile.at(k, k));
     mass += std::abs(value);
     scales.typical_kernel_value += own_term;
-    if (value <= problem.lower[v] || value >= problem.upper[v]) continue;
+    if (!problem.is_free(v, value)) continue;
     const double parts =
         own_term + std::abs(problem.linear[v]) + std::abs(extremes.level(problem.group_of(v)));
     scales.coarsest_resolution = std::max(scales.coarsest_resolution, 2 * kUnit64 * parts);

@@ -298,7 +298,7 @@ bool LocalRows::restore() {
 }
 
 Extremes LocalRows::audit(const Extremes& extremes, double tolerance) {
-  return audit_.run(problem_, values_, extremes, tolerance, sums_, &team_);
+  return audit_.run(problem_, values_, extremes, tolerance, sums_, team_);
 }
 
 void LocalRows::use_float64() {
