@@ -39,8 +39,9 @@ struct Scene final : AuditedSums {
     return sums;
   }
   double proved_gap() {
- Team team(1);
- return Audit().run(problem, values, {{0, 0}, {0, 0}}, kTol, *this, team).gap(); }
+    Team team(1);
+    return Audit().run(problem, values, {{0, 0}, {0, 0}}, kTol, *this, team).gap();
+  }
 
   Precision kept;
   Problem problem{.rows = kRows,

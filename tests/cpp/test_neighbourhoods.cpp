@@ -69,7 +69,7 @@ TEST(neighbourhoods_give_disjoint_sets_with_over_relaxed_gradients) {
   planner.find_violators();
   CHECK(planner.kind() == WorkingSets::Kind::worst_violators);
   // As if every variable had just moved.
-  planner.record({WorkingSet{}}, {index_range(0, kRows), scene.values, scene.problem.linear});
+  planner.record({WorkingSet{}}, {.variables = index_range(0, kRows), .were_free = kRows, .are_free = kRows});
   planner.find_violators();
   CHECK(planner.kind() == WorkingSets::Kind::neighbourhoods);
   CHECK(planner.choose(1e-3, 100).size() == 1);  // the first anchors are picked in this round
@@ -103,8 +103,8 @@ JointStep::Retreat judged(JointStep& step, double coupling) {
     given.push_back(-kTuning.neighbourhoods.over_relaxation * sign);
     after.push_back(coupling * sign);
   }
-  step.record(2, {index_range(0, 4), std::vector(4, 0.0), given});
-  return step.judge(problem, signs, after, {{0, 0}, {0, 0}});
+  step.record(2, {index_range(0, 4), std::vector(4, 0.0), signs, given});
+  return step.judge(problem, after, {{0, 0}, {0, 0}});
 }
 
 TEST(tiles_that_overshoot_together_become_fewer_and_recover) {

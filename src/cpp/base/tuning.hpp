@@ -124,7 +124,7 @@ struct LocalPairTuning {
 struct NeighbourhoodTuning {
   // A round seeks one for this many free variables, within these limits. More of them would go to
   // spots that are hardly violated, and add work.
-  Index free_per_anchor = 2000;
+  Index free_per_anchor = 1500;
   Index fewest = 4;
   Index most = 64;
   // Variables in each: a larger tile leaves the second-level cache. Most of them do not move.
@@ -139,7 +139,7 @@ struct NeighbourhoodTuning {
   double repeats_per_free = 0.3;
   // The rows around a neighbourhood will undo part of its step, so the step is made longer by this
   // factor, as in successive over-relaxation. Any factor below 2 lowers the objective.
-  double over_relaxation = 1.25;
+  double over_relaxation = 1.3;
   // Where fewer of the active rows than this are free, they are searched more widely, up to a
   // limit.
   double usually_free = 0.3;

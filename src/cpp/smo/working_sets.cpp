@@ -141,11 +141,13 @@ JointStep::Retreat WorkingSets::retreat() {
   return back;
 }
 
-// Their number follows the problem, and never the threads.
+// Their number follows the problem, and never the threads. Where few independent ones can be found,
+// seeking more would only crowd the tiles with the violators that were asked for.
 Index WorkingSets::anchors_wanted() const {
   const NeighbourhoodTuning& tuning = kTuning.neighbourhoods;
-  return std::min(std::max(free_ / tuning.free_per_anchor, tuning.fewest),
-                  joint_step_.tiles_allowed());
+  const Index sought =
+      std::min(free_ / tuning.free_per_anchor, 2 * std::ssize(neighbourhoods_.anchors()));
+  return std::min(std::max(sought, tuning.fewest), joint_step_.tiles_allowed());
 }
 
 // Where rows are dense beside the kernel's width, the worst violators crowd into one spot, and a
