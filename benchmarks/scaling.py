@@ -8,6 +8,7 @@ probability  what probability=True costs, in plain fits
 """
 
 import functools
+import time
 import timeit
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -89,7 +90,10 @@ def critical_path(data: Path, chosen: Sequence[Workload]) -> str:
         split = workload.load(data)
         options = workload.parameters | {"cache_size": workload.cache_size, "n_jobs": 1}
         estimator = getattr(svmcore, workload.estimator)(**options)
-        work, path = _core.critical_path(functools.partial(estimator.fit, split.X, split.y))
+        fit = functools.partial(estimator.fit, split.X, split.y)
+        # Cutting the loops finely adds work, which must not count in the ratio's favour.
+        work = timeit.timeit(fit, timer=time.process_time, number=1)
+        path = _core.critical_path(fit)[1]
         rows.append([workload.name, figure(work), figure(path), f"{work / path:.1f}"])
     return markdown(["Workload", "Work, s", "Critical path, s", "Ratio"], rows)
 

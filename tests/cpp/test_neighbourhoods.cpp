@@ -69,7 +69,8 @@ TEST(neighbourhoods_give_disjoint_sets_with_over_relaxed_gradients) {
   planner.find_violators();
   CHECK(planner.kind() == WorkingSets::Kind::worst_violators);
   // As if every variable had just moved.
-  planner.record({WorkingSet{}}, {.variables = index_range(0, kRows), .were_free = kRows, .are_free = kRows});
+  planner.record({WorkingSet{}},
+                 {.variables = index_range(0, kRows), .were_free = kRows, .are_free = kRows});
   planner.find_violators();
   CHECK(planner.kind() == WorkingSets::Kind::neighbourhoods);
   CHECK(planner.choose(1e-3, 100).size() == 1);  // the first anchors are picked in this round
