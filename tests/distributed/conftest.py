@@ -38,9 +38,11 @@ def pytest_sessionfinish():
 
 @pytest.fixture
 def client():
-    client = _start_cluster()
-    client.wait_for_workers(2)
-    return client
+    try:
+        _start_cluster().wait_for_workers(2, timeout=30)
+    except TimeoutError:  # a nanny does not always bring back the worker that a test has killed
+        _open.close()
+    return _start_cluster()
 
 
 @pytest.fixture
