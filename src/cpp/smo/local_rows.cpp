@@ -189,9 +189,9 @@ Survey LocalRows::survey(const Query& query, Indices anchors, Doubles shares) {
   const auto survey_parts = [&] {
     std::vector<std::vector<Index>> near = neighbourhoods(anchors, query.neighbours, shares);
     if (query.sample.size > 0) near.push_back(positions_in(query.sample, active_rows()));
-    std::vector<Among> sets;
+    std::vector<Among> sets(near.size());
     for (Index k = 0; k < std::ssize(near); ++k)
-      sets.push_back({&near[k], share_of(query.near_count, shares, k)});
+      sets[k] = {&near[k], share_of(query.near_count, shares, k)};
     survey.near = violators_among(sets);
     if (query.sample.size > 0) {
       survey.sampled = std::move(survey.near.back());
