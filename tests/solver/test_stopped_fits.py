@@ -67,9 +67,10 @@ class WorkClock:
     """Time that passes only as the kernel solver works, and by which its deadlines go."""
 
     def __init__(self):
-        self.now, self.seconds_per_value = 0.0, 1e-9
+        self.now, self.seconds_per_value, self.seconds_to_set_up = 0.0, 1e-9, 0.0
 
     def solve(self, solve, engine, options, *, observer=None, **rest):
+        self.now += self.seconds_to_set_up
         began, core, late = self.now, engine.store().core, []
         before = sum(core.work())
 
@@ -285,11 +286,17 @@ def test_a_search_short_of_time_compares_on_a_sample_and_delivers_its_score(cloc
 
 
 @pytest.mark.parametrize(
-    ("task", "classes", "options"),
-    [("svc", 2, {"C": 0.1}), ("svc", 2, {"C": 8}), ("svc", 3, {}), ("svr", 2, {})],
+    ("task", "classes", "options", "set_up"),
+    [
+        ("svc", 2, {"C": 0.1}, 0),
+        ("svc", 2, {"C": 8}, 0),
+        ("svc", 3, {}, 0),
+        ("svc", 3, {}, 0.01),  # as when a sample computes its whole kernel matrix first
+        ("svr", 2, {}, 0),
+    ],
 )
-def test_the_fraction_tells_the_work_of_the_whole_fit(task, classes, options, clock):
-    seen = []
+def test_the_fraction_tells_the_work_of_the_whole_fit(task, classes, options, set_up, clock):
+    seen, clock.seconds_to_set_up = [], set_up
     svmcore.train(
         *noisy(task, 16_000, classes), task=task, callback=seen.append, n_jobs=1, **options
     )

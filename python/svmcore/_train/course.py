@@ -55,9 +55,15 @@ class Course:
         return time.perf_counter() - self.began
 
     def finish(self, steps: int) -> Curve:
-        """The measures that the solve went through, and the shares of its time for them."""
-        last = (max(self.elapsed, 1e-9), 1, max(steps, 1))
-        seconds, done, taken = (np.array([(0, 0, 0), *self._seen, last]) / last).T
+        """The measures that the solve went through, and the shares of its time for them.
+
+        The time counts from the first round. Before it, a small problem may have computed its whole
+        kernel matrix, which a larger one does not.
+        """
+        first = (self._seen[0][0] if self._seen else 0, 0, 0)
+        last = (max(self.elapsed - first[0], 1e-9), 1, max(steps, 1))
+        moments = np.array([first, *self._seen]) - first
+        seconds, done, taken = (np.vstack([moments, last]) / last).T
         return np.maximum.accumulate(done + taken) / 2, seconds
 
     def share_done(self, latest: SolverProgress) -> float:
