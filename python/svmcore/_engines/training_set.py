@@ -107,7 +107,11 @@ class TrainingSet:
             member_of_row = np.full(len(row_weights), -1)
             member_of_row[rows] = np.arange(len(rows))
 
-        codes, sample_weights = row_codes[rows], _merged(row_weights, member_of_row, len(rows))
+        # Where the three kinds of weight are equal, they share one array.
+        codes, sample_weights = row_codes[rows], row_weights
+        if len(rows) < len(row_weights) or np.ptp(row_weights) > 0:
+            sample_weights = _merged(row_weights, member_of_row, len(rows))
+        has_factors = (class_factors != 1).any()
         return cls(
             X=samples,
             feature_names=feature_names,
@@ -124,7 +128,7 @@ class TrainingSet:
             codes=codes,
             targets=targets.T.take(rows, axis=0).T,
             sample_weights=sample_weights,
-            weights=sample_weights * class_factors[codes],
+            weights=sample_weights * class_factors[codes] if has_factors else sample_weights,
             class_starts=np.searchsorted(codes, np.arange(scheme.classes + 1)),
         )
 

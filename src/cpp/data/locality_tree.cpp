@@ -94,7 +94,7 @@ LocalityTree::LocalityTree(const Axes& axes, Indices rows, Team& team)
   for (Index rank = 0; rank < count; ++rank) {
     rank_[builder.members[rank]] = rank;
     if (rank == 0 || depth_by_rank[rank] != kInsideLeaf) depth_.push_back(depth_by_rank[rank]);
-    leaf_of_[rank] = std::ssize(depth_) - 1;
+    leaf_of_[rank] = static_cast<std::uint32_t>(depth_.size() - 1);
   }
 }
 
@@ -115,7 +115,7 @@ std::vector<Index> LocalityTree::cut(Indices ranks, Index longest) const {
 std::vector<std::uint8_t> LocalityTree::partings(Indices ranks) const {
   std::vector<std::uint8_t> between(ranks.size(), kInsideLeaf);
   for (Index k = 1; k < std::ssize(ranks); ++k) {
-    for (Index leaf = leaf_of_[ranks[k - 1]] + 1; leaf <= leaf_of_[ranks[k]]; ++leaf) {
+    for (Index leaf = Index{leaf_of_[ranks[k - 1]]} + 1; leaf <= leaf_of_[ranks[k]]; ++leaf) {
       between[k] = std::min(between[k], depth_[leaf]);
     }
   }

@@ -29,7 +29,7 @@ class LocalityTree {
  private:
   // The depth of the node that was cut between leaves l - 1 and l is depth_[l]: this is the tree.
   std::vector<std::uint8_t> depth_;
-  std::vector<Index> leaf_of_;  // by rank
+  std::vector<std::uint32_t> leaf_of_;  // by rank
   std::vector<Index> rank_;
 };
 

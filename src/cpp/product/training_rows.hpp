@@ -15,6 +15,8 @@ struct TrainingRows {
         plan(std::move(expression), inputs, rows),
         copies(std::move(equal_rows)) {
     plan.check_compatible(inputs);
+    if (std::ranges::all_of(copies, [](Index count) { return count == 1; }))
+      copies = std::vector<Index>();
     watch_callbacks();
   }
 

@@ -21,7 +21,8 @@ class AuditedSums {
 
   // By row, as they stand. An error is infinite where no bound is known.
   virtual std::vector<Bounded> current_sums() = 0;
-  // Computed afresh: in float64, less terms of `negligible` in all; and to about `accuracy`.
+  // For rising rows, afresh: in float64, less terms of `negligible` in all; and to about
+  // `accuracy`.
   virtual std::vector<Bounded> float64_sums(Indices rows, double negligible) = 0;
   virtual std::vector<Bounded> precise_sums(Indices rows, double accuracy) = 0;
   virtual void replace_sums(Indices rows, std::span<const Bounded> sums) = 0;

@@ -232,13 +232,20 @@ std::vector<Bounded> RunningSums::float64_sums(Indices rows, double negligible) 
   std::vector<Bounded> new_sums(new_rows.size());
   if (!new_rows.empty()) add_in_float64(new_rows, changes_since({}), negligible, new_sums);
 
-  std::vector<Bounded> by_row(sums_.size());
-  for (Index k = 0; k < std::ssize(checked_rows_); ++k) by_row[checked_rows_[k]] = checked_sums_[k];
-  for (Index k = 0; k < std::ssize(new_rows); ++k) by_row[new_rows[k]] = new_sums[k];
   const auto middle = checked_rows_.insert(checked_rows_.end(), new_rows.begin(), new_rows.end());
-  std::inplace_merge(checked_rows_.begin(), middle, checked_rows_.end());
-  checked_sums_ = take(by_row, checked_rows_);
-  return take(by_row, rows);
+  checked_sums_.insert(checked_sums_.end(), new_sums.begin(), new_sums.end());
+  std::vector<Index> order = index_range(0, std::ssize(checked_rows_));
+  std::ranges::inplace_merge(order, order.begin() + (middle - checked_rows_.begin()), {},
+                             [&](Index k) { return checked_rows_[k]; });
+  checked_rows_ = take(checked_rows_, order);
+  checked_sums_ = take(checked_sums_, order);
+
+  std::vector<Bounded> found(rows.size());
+  for (Index k = 0, at = 0; k < std::ssize(rows); ++k) {
+    while (checked_rows_[at] != rows[k]) ++at;
+    found[k] = checked_sums_[at];
+  }
+  return found;
 }
 
 std::vector<Bounded> RunningSums::precise_sums(Indices rows, double accuracy) {

@@ -1,5 +1,7 @@
 #include "training/subproblems.hpp"
 
+#include <optional>
+
 #include "base/time_slices.hpp"
 #include "base/tuning.hpp"
 
@@ -166,17 +168,28 @@ class Trainer {
     return true;
   }
 
-  void solve_one(Subproblem& sub, double deadline) {
-    const std::vector<Index> members = members_of(sub);
-    const std::vector<double> targets = targets_of(sub, members);
-    const std::vector<double> weights = own_entries(request_.weights, sub, members);
-    if (settle_if_one_sided(sub, targets, weights)) return;
-
+  Formulation formulation_of(const Subproblem& sub) const {
     Formulation formulation = request_.formulation;
     if (!request_.quantiles.empty()) {
       formulation.quantile = request_.quantiles.at(sub.parts.front().function);
     }
-    const Problem problem = build_problem(formulation, targets, weights);
+    return formulation;
+  }
+
+  // Empty if there is nothing to solve. The targets and weights are not kept through the solve,
+  // when memory is scarcest.
+  std::optional<Problem> problem_of(Subproblem& sub, Indices members) const {
+    const std::vector<double> targets = targets_of(sub, members);
+    const std::vector<double> weights = own_entries(request_.weights, sub, members);
+    if (settle_if_one_sided(sub, targets, weights)) return std::nullopt;
+    return build_problem(formulation_of(sub), targets, weights);
+  }
+
+  void solve_one(Subproblem& sub, double deadline) {
+    const std::vector<Index> members = members_of(sub);
+    const std::optional<Problem> posed = problem_of(sub, members);
+    if (!posed) return;
+    const Problem& problem = *posed;
     SolverOptions options = request_.options;
     options.deadline = deadline;
     options.may_use_float64 = request_.precision != PrecisionChoice::float32;
@@ -190,7 +203,9 @@ class Trainer {
                                          .precision = choose_precision(problem),
                                          .function = sub.parts.front().function},
                                         options, monitor_, team_);
-    record(sub, members, read_solution(formulation, problem, targets, weights, std::move(solved)));
+    record(sub, members,
+           read_solution(formulation_of(sub), problem, targets_of(sub, members),
+                         own_entries(request_.weights, sub, members), std::move(solved)));
   }
 
   void record(Subproblem& sub, Indices members, Fitted fitted) {
