@@ -31,7 +31,7 @@ test-cpp: $(VENV)/.svmcore
 	$(CTEST) build/python
 
 test-python: $(VENV)/.extras $(VENV)/.group-test
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: lint-python lint-cpp
 
