@@ -216,6 +216,15 @@ def test_nested_parameters_in_a_grid_search():
     assert search.fit(X, y).best_estimator_.kernel == Laplacian(1)
 
 
+def test_nested_normalisations_are_compiled_once_each():
+    X = samples(None, 20, 3)
+    kernel, values = Linear(), dot(X, X)
+    for _ in range(40):  # compiling a part twice would never end
+        kernel, values = (kernel + 0.01).normalized(), values + 0.01
+        values /= np.sqrt(np.outer(values.diagonal(), values.diagonal()))
+    np.testing.assert_allclose(kernel(X), values, atol=1e-12)
+
+
 def test_a_long_sum_stays_flat_and_can_be_loaded(tmp_path):
     X = samples(None, 20, 150)
     kernel = sum(np.float64(0.5) * Linear().on(column) for column in range(150))

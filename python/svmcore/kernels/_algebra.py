@@ -216,7 +216,7 @@ class Normalized(_Wrapper):
         return f"{operand(self.kernel, ATOM)}.normalized()"
 
     def _emit(self, program: Program, view: View) -> None:
-        if self.kernel._program().calls_back:
+        if any(leaf._program().calls_back for leaf in self._leaves()):
             # The core has no k(x, x) of a function.
             program.push("similarity", Calls(self._block, view), "callback")
         else:
