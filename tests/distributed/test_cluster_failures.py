@@ -126,7 +126,7 @@ def test_the_cluster_keeps_to_the_loopback_interface(client):
 
     on_workers = set().union(*client.run(routes_looked_up).values())
     assert on_workers | routes_looked_up() == {"127.0.0.1"}
-    processes = [psutil.Process(pid) for pid in client.run(lambda: psutil.Process().pid).values()]
-    sockets = [s for process in [psutil.Process(), *processes] for s in process.net_connections()]
+    processes = {psutil.Process().pid, *client.run(lambda: psutil.Process().pid).values()}
+    sockets = [socket for socket in psutil.net_connections() if socket.pid in processes]
     assert sockets
     assert all(ipaddress.ip_address(socket.laddr.ip).is_loopback for socket in sockets)
