@@ -47,7 +47,10 @@ def client():
 
 @pytest.fixture
 def wait_until_empty(client):
-    """Returns once no worker has data, a task or a shard. Fails if that never comes."""
+    """Returns once no worker has data, a task or a shard of this test. Fails if that never comes.
+
+    The death of a worker in an earlier test can leave scattered keys on the other one.
+    """
 
     def contents(dask_worker):
         import gc
@@ -56,9 +59,14 @@ def wait_until_empty(client):
         shards = [shard for shard in shards if getattr(shard, "__dict__", True)]  # not emptied
         return [*dask_worker.data, *dask_worker.state.tasks, *map(repr, shards)]
 
+    def held():
+        return {name for own in client.run(contents).values() for name in own}
+
+    earlier = {name for name in held() if str(name).startswith("Parcel-")}
+
     def wait():
         for _ in range(30):
-            if not any((left := client.run(contents)).values()):
+            if not (left := held() - earlier):
                 return
             time.sleep(0.5)
         pytest.fail(f"The workers still hold {left}")
